@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+export PATH := $(CURDIR)/.tools/valkey/bin:$(CURDIR)/.tools/kubernetes/bin:$(PATH)
+
+.PHONY: demo test test-all test-heavy lint wheel-demo docs install dev clean
+
+demo: install  ## Run the service against simulated clouds
+	@$(MAKE) --silent .tools/valkey/.ready || echo "Going on without Valkey."
+	@$(BIN)/autoscaler demo
+
+test: dev  ## The quick suite
+	$(BIN)/pytest -m "not heavy"
+
+test-heavy: dev  ## Only the slow and the opt-in suites
+	$(BIN)/pytest -m heavy
+
+test-all: test test-heavy
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+wheel-demo: .venv/.dev .tools/valkey/.ready  ## Prove that the wheel works away from the checkout
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/python -m build --wheel --outdir "$$away" . >/dev/null; \
+	$(PYTHON) -m venv "$$away/venv"; cd "$$away"; \
+	venv/bin/pip install --quiet --constraint "$(CURDIR)/constraints.txt" ./*.whl; \
+	venv/bin/autoscaler init; venv/bin/autoscaler validate fleet.yaml; venv/bin/autoscaler demo
+
+docs: install  ## Regenerate the fleet.yaml reference
+	$(BIN)/python scripts/fleet_reference.py > docs/fleet-reference.md
+
+install: .venv/.installed
+
+dev: .venv/.dev .tools/valkey/.ready .tools/kubernetes/.ready
+
+clean:
+	rm -rf .venv .tools
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
+	@echo "Installing Python packages into .venv ..."
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --editable '.[demo]' py-rattler
+	@touch $@
+
+.venv/.dev: .venv/.installed
+	@echo "Installing development packages into .venv ..."
+	@$(INSTALL) --editable '.[demo,dev]'
+	@touch $@
+
+.tools/%/.ready: scripts/install_programs.py | .venv/.installed
+	@$(BIN)/python scripts/install_programs.py $* .tools/$*
+	@touch $@
