@@ -1,0 +1,154 @@
+"""YAML text to plain data that remembers the line of every key.
+
+Scalars stay text, and the model decides what each one means. So `"8"` equals `8`, a price never
+passes through a float, and a pool called `no` or `1.10` keeps its name.
+"""
+
+import codecs
+import re
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLWarning
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from autoscaler.fleet.problems import Finding, FleetError, KeyPath, Problem, dotted
+
+MAX_DEPTH = 40
+MAX_VALUES = 500_000  # after aliases are expanded; 100 clusters of 200 offers need 60,000
+
+_NULL = "tag:yaml.org,2002:null"
+_MERGE = "tag:yaml.org,2002:merge"
+_INDENTATION = re.compile(r"^[ \u00a0]+", re.MULTILINE)
+
+
+@dataclass
+class Source:
+    file: str
+    data: Any = None
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+    def locate(self, finding: Finding) -> Problem:
+        """Trace a finding to its key's line or, for a missing key, to its parent's."""
+        path = finding.path
+        while path and path not in self.lines:
+            path = path[:-1]
+        line = self.lines.get(path, 1)
+        return Problem(
+            self.file, line, dotted(finding.path), finding.message, finding.fix, finding.severity
+        )
+
+
+def parse(content: bytes, file: str) -> Source:
+    """Raises FleetError if the content is not YAML at all."""
+    source = Source(file)
+    if (root := _compose(_decode(content, file), file)) is not None:
+        source.data = _Builder(source).build(root, ())
+    return source
+
+
+def _fatal(file: str, line: int, message: str, fix: str) -> FleetError:
+    return FleetError([Problem(file, line, "", message, fix)])
+
+
+def _decode(content: bytes, file: str) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise _fatal(file, line, "the text is not UTF-8", "Save the file as UTF-8.") from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Text copied from a web page is often indented with no-break spaces.
+    return _INDENTATION.sub(lambda match: " " * len(match[0]), text)
+
+
+def _compose(text: str, file: str) -> Node | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", YAMLWarning)  # reusing an anchor's name is legal
+            documents = [node for node in YAML(pure=True).compose_all(text) if node.tag != _NULL]
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = mark.line + 1 if mark else 1
+        fix = "Check the indentation, colons, quotes and brackets on this line and the one above."
+        if "\t" in "".join(text.split("\n")[line - 1 : line]):
+            fix = "Replace the tabs with spaces."
+        elif "alias" in str(error.problem):
+            fix = "Define the anchor (&name) above its first use."
+        raise _fatal(file, line, f"not valid YAML: {error.problem}", fix) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        fix = "Remove it, and save the file as UTF-8."
+        raise _fatal(file, line, "the text holds a control character", fix) from None
+    except RecursionError:
+        raise _fatal(file, 1, "values are nested too deeply", "Flatten the file.") from None
+    if len(documents) > 1:
+        message = "a second YAML document starts here"
+        raise _fatal(file, _line(documents[1]), message, "Remove the '---' above it.")
+    return documents[0] if documents else None
+
+
+def _line(node: Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+class _Builder:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._values = 0
+
+    def build(self, node: Node, path: KeyPath) -> Any:
+        self._spend(node, len(path))
+        if isinstance(node, MappingNode):
+            mapping = {}
+            for name, (key, value) in self._entries(node, path, len(path)).items():
+                self._source.lines[*path, name] = _line(key)
+                mapping[name] = self.build(value, (*path, name))
+            return mapping
+        if isinstance(node, SequenceNode):
+            for index, item in enumerate(node.value):
+                self._source.lines[*path, index] = _line(item)
+            return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
+        return None if node.tag == _NULL else str(node.value).strip()
+
+    def _entries(
+        self, node: MappingNode, path: KeyPath, depth: int
+    ) -> dict[str, tuple[Node, Node]]:
+        """A mapping's own entries, over those that it merges in with `<<`."""
+        self._spend(node, depth)
+        merged: dict[str, tuple[Node, Node]] = {}
+        own: dict[str, tuple[Node, Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                self._report(key, path, "a key must be plain text", "Put it in quotes.")
+            elif key.tag == _MERGE:
+                for base in value.value if isinstance(value, SequenceNode) else [value]:
+                    if isinstance(base, MappingNode):
+                        merged = self._entries(base, path, depth + 1) | merged
+                    else:
+                        self._report(key, path, "'<<' merges only mappings", "Write '<<: *name'.")
+            elif (name := str(key.value).strip()) in own:
+                message = f"duplicate key, first given on line {_line(own[name][0])}"
+                self._report(key, (*path, name), message, "Remove or rename one of the two.")
+            else:
+                own[name] = key, value
+        return merged | own
+
+    def _spend(self, node: Node, depth: int) -> None:
+        self._values += 1
+        if depth > MAX_DEPTH:
+            message = f"values are nested over {MAX_DEPTH} deep"
+            fix = "Look for an alias that is used inside its own anchor."
+            raise _fatal(self._source.file, _line(node), message, fix)
+        if self._values > MAX_VALUES:
+            message = f"the file expands to over {MAX_VALUES:,} values"
+            raise _fatal(self._source.file, _line(node), message, "Use fewer nested aliases.")
+
+    def _report(self, node: Node, path: KeyPath, message: str, fix: str) -> None:
+        problem = Problem(self._source.file, _line(node), dotted(path), message, fix)
+        self._source.problems.append(problem)

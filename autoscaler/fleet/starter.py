@@ -1,0 +1,47 @@
+"""The file that `autoscaler init` writes."""
+
+from datetime import date, timedelta
+
+from autoscaler.fleet.schema import DEFAULT_RUNNER_IMAGE
+
+SCHEMA_FILE = "fleet.schema.json"
+
+
+def starter_fleet(github_url: str, today: date) -> str:
+    return f"""\
+# yaml-language-server: $schema={SCHEMA_FILE}
+version: 1
+
+github:
+  url: {github_url}  # a repository, an organisation or an enterprise
+hub:
+  url: https://ci.example.com  # this service, as GitHub and the clusters reach it
+
+accounts:  # who pays
+  sponsor:
+    grants:
+      - {{amount: 10000, starts: {today}, expires: {today + timedelta(days=180)}}}
+    cash_limit_per_month: 0  # no new runners once the credit is gone
+
+clusters:  # each name is a kubeconfig context
+  cloud:
+    provider: aws
+    region: us-east-1
+    account: sponsor
+    capacity: {{cpu: 400, memory: 1600Gi}}
+    pools:
+      linux.2xlarge: {{price_per_hour: 0.34}}
+  donated:  # no account, so it costs nothing
+    provider: byo
+    capacity: {{cpu: 64, memory: 256Gi}}
+    pools:
+      linux.2xlarge: {{}}
+
+pools:  # each name is a runs-on label
+  linux.2xlarge:
+    # GitHub stops sending jobs to a runner version 30 days after the next is out.
+    # Set the newest from https://github.com/actions/runner/releases, and keep it so.
+    image: {DEFAULT_RUNNER_IMAGE}
+    resources: {{cpu: 8, memory: 16Gi}}
+    min_idle: 0
+"""
