@@ -1,0 +1,29 @@
+"""What passes between the scheduler's books and the store."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from autoscaler.model.jobs import Rescue
+from autoscaler.model.money import Meter
+from autoscaler.model.runners import Runner
+
+
+@dataclass(frozen=True)
+class Stored:
+    revision: int = 0
+    runners: Sequence[Runner] = ()
+    rescues: Mapping[int, Rescue] = field(default_factory=dict)
+    charges: Mapping[Meter, int] = field(default_factory=dict)
+
+
+@dataclass
+class Changes:
+    runners: dict[str, Runner] = field(default_factory=dict)
+    forgotten: set[str] = field(default_factory=set)
+    charges: Counter[Meter] = field(default_factory=Counter)
+    rescues: dict[int, Rescue] = field(default_factory=dict)
+    closed_jobs: set[int] = field(default_factory=set)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())

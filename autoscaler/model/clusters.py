@@ -1,0 +1,87 @@
+"""What the autoscaler needs from a cluster. The real adapter and the sandbox both provide it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+from autoscaler.model.runners import Runner
+
+
+class ClusterError(Exception):
+    """The cluster did not answer, or failed in a way that may pass."""
+
+
+class ClusterRefusedError(ClusterError):
+    """The cluster answered no, and would again."""
+
+
+class Phase(StrEnum):
+    PENDING = "pending"
+    UNSCHEDULABLE = "unschedulable"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    OUTDATED = "outdated"
+
+
+ENDED = frozenset({Phase.SUCCEEDED, Phase.FAILED, Phase.OUTDATED})
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """An EphemeralRunner and its pod, as the cluster shows them now."""
+
+    name: str
+    namespace: str
+    pool: str
+    scale_set_id: int
+    phase: Phase = Phase.PENDING
+    detail: str | None = None
+    registered: bool = False
+    marked_busy: bool = False
+    deleting: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterView:
+    problem: str | None = None
+    """Why the cluster cannot be seen. While it is set, the rest says nothing."""
+    runners: Mapping[str, Sighting] = field(default_factory=dict)
+    templates: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
+    """Namespace and pool to what is wrong with the template; None for one that passed."""
+    gateway_problem: str | None = None
+    """Why the cluster does not hold a gateway token."""
+
+    @property
+    def reachable(self) -> bool:
+        return self.problem is None
+
+
+CONNECTING = ClusterView(problem="connecting")
+
+
+@dataclass(frozen=True)
+class ClusterAddress:
+    name: str
+    context: str
+    namespaces: frozenset[str]
+
+
+class ClusterAdapter(Protocol):
+    """Writes raise ClusterError, and may be repeated without harm."""
+
+    async def watch(self, changed: Callable[[], None]) -> None:
+        """Keep `view` current until cancelled, through any outage."""
+
+    def view(self) -> ClusterView: ...
+
+    async def create(self, runner: Runner, gateway_url: str) -> None:
+        """Stamp the runner from its pool's template."""
+
+    async def mark_busy(self, runner: Runner) -> None:
+        """Tell ARC of the job, so that it never restarts a pod with spent credentials."""
+
+    async def delete(self, runner: Runner) -> None: ...
+
+    async def write_gateway_token(self, namespace: str, token: str) -> None: ...

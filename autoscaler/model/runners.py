@@ -1,0 +1,94 @@
+"""The record of a runner, from the decision to place it until it is gone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from enum import StrEnum
+from typing import Self
+
+from autoscaler.fleet import Resources
+from autoscaler.model.jobs import JobKey
+
+
+class RunnerState(StrEnum):
+    PLACED = "placed"  # recorded, and not yet seen in its cluster
+    STARTING = "starting"
+    IDLE = "idle"
+    BUSY = "busy"
+    FINISHED = "finished"  # its job is over, and ARC is about to remove it
+    RETIRING = "retiring"  # it had no job, and is being deregistered and deleted
+    GONE = "gone"
+
+
+ON_ITS_WAY = frozenset({RunnerState.PLACED, RunnerState.STARTING})
+AVAILABLE = ON_ITS_WAY | {RunnerState.IDLE}
+ACTIVE = AVAILABLE | {RunnerState.BUSY}
+
+
+class Farewell(StrEnum):
+    """Why a runner left without running a job."""
+
+    SURPLUS = "surplus"
+    DRAINED = "drained"
+    MAKING_ROOM = "making_room"
+    NOT_OFFERED = "not_offered"
+    UNFUNDED = "unfunded"
+    UNREACHABLE = "unreachable"
+    REJECTED = "rejected"
+    UNSCHEDULABLE = "unschedulable"
+    NEVER_STARTED = "never_started"
+    FAILED = "failed"
+    OUTDATED = "outdated"
+    VANISHED = "vanished"
+
+
+CLUSTER_FAULTS = frozenset(
+    {
+        Farewell.REJECTED,
+        Farewell.UNSCHEDULABLE,
+        Farewell.NEVER_STARTED,
+        Farewell.FAILED,
+        Farewell.OUTDATED,
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Runner:
+    name: str
+    pool: str
+    cluster: str
+    namespace: str
+    scale_set_id: int
+    # Size, payer and price are fixed at placement: editing the fleet file rewrites no runner.
+    resources: Resources
+    account: str | None
+    price_per_hour: Decimal
+    placed_at: float
+    billed_until: float
+    state_since: float
+    state: RunnerState = RunnerState.PLACED
+    passed_over: Mapping[str, str] = field(default_factory=dict)
+    """The clusters that could not take it, each with a reason code."""
+    adopted: bool = False
+    """Found in a cluster instead of placed there. The gateway will not register it."""
+    created: bool = False
+    registered_at: float | None = None
+    unschedulable_since: float | None = None
+
+    started_at: float | None = None
+    job_id: int | None = None
+    """From webhooks. `job_key` and `job_uuid` come from scale-set messages."""
+    job_key: JobKey | None = None
+    job_uuid: str | None = None
+    finished_at: float | None = None
+    settled: bool = False
+    """The scale set has announced the job's end, so its statistics no longer count that job."""
+
+    farewell: Farewell | None = None
+    detail: str | None = None
+    deregistered: bool = False
+    ended_at: float | None = None
+
+    def become(self, state: RunnerState, now: float) -> Self:
+        return self if state is self.state else replace(self, state=state, state_since=now)

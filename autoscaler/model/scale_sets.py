@@ -1,0 +1,40 @@
+"""What a pool's scale set tells its listener."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from autoscaler.model.jobs import JobKey
+
+
+@dataclass(frozen=True, slots=True)
+class Statistics:
+    assigned_jobs: int
+    """Waiting and running together."""
+    running_jobs: int = 0
+
+
+class NoticeKind(StrEnum):
+    AVAILABLE = "JobAvailable"
+    ASSIGNED = "JobAssigned"
+    STARTED = "JobStarted"
+    COMPLETED = "JobCompleted"
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    kind: NoticeKind
+    key: JobKey
+    request_id: int = 0
+    job_uuid: str | None = None
+    runner_name: str | None = None
+    finished_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ScaleSetView:
+    id: int | None = None
+    statistics: Statistics | None = None
+    problem: str | None = None
+    """Why the listener holds no session."""
+    missing_labels: tuple[str, ...] = ()
+    """Labels in the fleet file that GitHub does not have for this set."""

@@ -1,0 +1,49 @@
+"""The waits that the fleet file does not set. The sandbox shortens them."""
+
+from dataclasses import dataclass, fields, replace
+
+
+@dataclass(frozen=True)
+class Timings:
+    """All in seconds."""
+
+    tick: float = 1
+    """The longest pause between scheduling passes."""
+    first_contact: float = 10
+    """The first pass waits this long for clusters, so the quickest does not take the backlog."""
+    retry: float = 1
+    """The first pause after a failed call; it doubles from there."""
+    reload: float = 1
+    recent: float = 60
+    """How long a `queued` webhook counts on its own word."""
+    routing: float = 5
+    """How long GitHub has to say which of several matching pools a job went to."""
+    rescue: float = 60
+    """The pause after a stuck job's runner is placed; it doubles with each one."""
+    rest_check: float = 2
+    """The mean pause between REST checks of stuck jobs: 1,800 requests an hour at most."""
+    disagreement: float = 15
+    """How long statistics may trail webhooks before that is reported."""
+    stale_statistics: float = 120
+    """How long statistics outlive their session."""
+    registration_window: float = 300
+    creation: float = 120
+    """How long a placed runner may stay unseen in its cluster."""
+    lingering: float = 300
+    """How long ARC has to remove a finished runner by itself."""
+    backoff: float = 30
+    """A cluster's first rest from a pool after a failed start; it doubles from there."""
+    billing: float = 60
+    remembered: float = 900
+    """How long the record of a gone runner stays. GitHub may take 10 minutes to miss one."""
+    token_rewrite: float = 60
+    token_rotation: float = 6 * 3600
+    token_overlap: float = 900
+
+    def faster(self, factor: float) -> "Timings":
+        return replace(self, **{f.name: getattr(self, f.name) / factor for f in fields(self)})
+
+
+def doubling(first: float, failures: int, *, most: float) -> float:
+    """The pause after so many failures in a row, up to `most` times the first."""
+    return first * min(2.0 ** min(failures - 1, 30), most)

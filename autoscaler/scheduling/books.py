@@ -1,0 +1,221 @@
+"""The scheduler's memory: it takes in news, yields snapshots, and records plans.
+
+This is state without I/O. The service keeps it in step with Redis through `take_changes`, and
+tests drive it in virtual time.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+
+from autoscaler import health
+from autoscaler.credits import Ledger, accrue
+from autoscaler.fleet import Fleet
+from autoscaler.fleet.names import runner_prefix
+from autoscaler.model.changes import Changes, Stored
+from autoscaler.model.clusters import ClusterView
+from autoscaler.model.controls import Cordon
+from autoscaler.model.jobs import Job, JobKey, JobState
+from autoscaler.model.runners import CLUSTER_FAULTS, Farewell, Runner, RunnerState
+from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
+from autoscaler.model.timings import Timings
+from autoscaler.scheduling import lifecycle, rescue
+from autoscaler.scheduling.decide import Plan
+from autoscaler.scheduling.snapshot import Rotation, Snapshot
+
+GITHUB_QUEUE_LIMIT_SECONDS = 24 * 3600
+
+
+class Books:
+    def __init__(self, stored: Stored, timings: Timings, *, observing: bool = False) -> None:
+        self.runners = {runner.name: runner for runner in stored.runners}
+        self._timings, self._observing = timings, observing
+        self._jobs: dict[int, Job] = {}
+        self._rescues = dict(stored.rescues)
+        self._assignments: dict[JobKey, str] = {}
+        self._assigned_at: dict[JobKey, float] = {}
+        self._backoffs: dict[tuple[str, str], health.Backoff] = {}
+        self._ledger = Ledger()
+        self._ledger.add(stored.charges)
+        self._rotation = Rotation()
+        self._views: Mapping[str, ClusterView] = {}
+        self._unreachable_since: dict[str, float] = {}
+        self._changes = Changes()
+
+    # News
+
+    def hear_job(self, job: Job, now: float) -> None:
+        """`job` is the merger of every report so far."""
+        if runner := self.runners.get(job.runner_name or ""):
+            self._update(lifecycle.after_webhook(runner, job, now), now)
+        if job.state is JobState.QUEUED or (self._observing and job.state is JobState.IN_PROGRESS):
+            self._jobs[job.id] = job
+            self._changes.closed_jobs.discard(job.id)
+        else:
+            self._close_job(job.id)
+
+    def hear_notices(self, pool: str, notices: Iterable[Notice], now: float) -> None:
+        for notice in notices:
+            if notice.kind is NoticeKind.ASSIGNED:
+                self._assignments[notice.key], self._assigned_at[notice.key] = pool, now
+            elif notice.kind is not NoticeKind.AVAILABLE:
+                self._drop_assignment(notice.key)
+            if (runner := self.runners.get(notice.runner_name or "")) and runner.pool == pool:
+                self._update(lifecycle.after_notice(runner, notice, now), now)
+
+    def hear_check(self, job_id: int, answer: JobState | None, now: float) -> None:
+        if job := self._jobs.get(job_id):
+            checked = rescue.after_check(job, self._rescues.get(job_id), answer, now, self._timings)
+            self._rescues[job_id] = self._changes.rescues[job_id] = checked
+
+    def hear_rejection(self, name: str, detail: str, now: float) -> None:
+        if runner := self.runners.get(name):
+            self._update(lifecycle.retire(runner, Farewell.REJECTED, now, detail), now)
+
+    def hear_deregistration(self, name: str, now: float, *, refused: bool) -> None:
+        """GitHub refuses to deregister a runner that has a job."""
+        if (runner := self.runners.get(name)) and runner.state is RunnerState.RETIRING:
+            done = replace(runner, deregistered=True)
+            self._update(lifecycle.took_job(runner, now) if refused else done, now)
+
+    def hear_clusters(self, views: Mapping[str, ClusterView], fleet: Fleet, now: float) -> None:
+        """Also bills, since a cluster's word is the only evidence that a runner still costs."""
+        watched = {name for name, view in self._views.items() if view.reachable}
+        self._views = views
+        self._unreachable_since = {
+            name: self._unreachable_since.get(name, now)
+            for name, view in views.items()
+            if not view.reachable
+        }
+        for runner in list(self.runners.values()):
+            if runner.state is RunnerState.GONE:
+                self._remember(runner, now)
+            elif (view := views.get(runner.cluster)) is None or view.reachable:
+                self._follow(runner, view, now, watched=runner.cluster in watched)
+        for name, view in views.items():
+            if view.reachable and name in fleet.clusters:
+                self._adopt_strays(name, view, fleet, now)
+
+    # Deciding
+
+    def snapshot(
+        self,
+        fleet: Fleet,
+        now: float,
+        scale_sets: Mapping[str, ScaleSetView],
+        cordons: Collection[Cordon] = (),
+        *,
+        throttled: bool = False,
+    ) -> Snapshot:
+        self._expire(now - GITHUB_QUEUE_LIMIT_SECONDS)
+        return Snapshot(
+            now=now,
+            fleet=fleet,
+            timings=self._timings,
+            runners=() if self._observing else tuple(self.runners.values()),
+            jobs=tuple(self._jobs.values()),
+            rescues=dict(self._rescues),
+            assignments=dict(self._assignments),
+            scale_sets=scale_sets,
+            clusters=self._views,
+            unreachable_since=self._unreachable_since,
+            cordons=cordons,
+            backoffs=dict(self._backoffs),
+            balances=self._ledger.balances(fleet.accounts, now),
+            rotation=self._rotation,
+            throttled=throttled,
+            observing=self._observing,
+        )
+
+    def record(self, plan: Plan, unique_suffix: Callable[[], str]) -> None:
+        snapshot = plan.board.snapshot
+        fleet, now = snapshot.fleet, snapshot.now
+        for placement in plan.placements:
+            pool, cluster = placement.pool, placement.cluster
+            name = runner_prefix(pool, cluster) + unique_suffix()
+            scale_set_id = snapshot.scale_set(pool).id or 0
+            runner = lifecycle.new_runner(name, pool, cluster, scale_set_id, fleet, now)
+            self._update(replace(runner, passed_over=placement.passed_over), now)
+        for name, farewell in plan.retirements.items():
+            self._update(lifecycle.retire(self.runners[name], farewell, now), now)
+        self._rescues |= plan.rescues
+        self._changes.rescues |= plan.rescues
+        self._rotation = plan.rotation
+
+    def take_changes(self) -> Changes:
+        """All that must be stored, in one transaction, before anything is done about it."""
+        changes, self._changes = self._changes, Changes()
+        return changes
+
+    # Bookkeeping
+
+    def _follow(
+        self, runner: Runner, view: ClusterView | None, now: float, *, watched: bool
+    ) -> None:
+        if view is None:
+            # Its cluster has left the fleet file, so only GitHub can say that it is done.
+            if runner.state is RunnerState.FINISHED or runner.deregistered:
+                runner = lifecycle.after_absence(runner, now, watched=False)
+        elif sighting := view.runners.get(runner.name):
+            runner = lifecycle.after_sighting(runner, sighting, now)
+            if now - runner.billed_until >= self._timings.billing:
+                runner = self._bill(runner, now)
+        else:
+            runner = lifecycle.after_absence(runner, now, watched=watched)
+        if runner.ended_at is not None:
+            runner = self._bill(runner, runner.ended_at)
+        self._update(runner, now)
+
+    def _remember(self, runner: Runner, now: float) -> None:
+        if now - runner.state_since < self._timings.remembered:
+            self._update(lifecycle.in_hindsight(runner, now, self._timings), now)
+        else:
+            del self.runners[runner.name]
+            self._changes.forgotten.add(runner.name)
+
+    def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:
+        for name, sighting in view.runners.items():
+            known = self.runners.get(name)
+            if known and known.state is not RunnerState.GONE:
+                continue
+            # The name is the test, so that no cluster can claim a runner that is not its own.
+            ours = name.startswith(runner_prefix(sighting.pool, cluster))
+            if ours and sighting.pool in fleet.clusters[cluster].pools:
+                runner = lifecycle.adopt(sighting, cluster, fleet, now)
+                self._update(lifecycle.after_sighting(runner, sighting, now), now)
+
+    def _bill(self, runner: Runner, until: float) -> Runner:
+        runner, charges = accrue(runner, until)
+        self._ledger.add(charges)
+        self._changes.charges.update(charges)
+        return runner
+
+    def _update(self, runner: Runner, now: float) -> None:
+        before = self.runners.get(runner.name)
+        if runner is before or runner == before:
+            return
+        self.runners[runner.name] = self._changes.runners[runner.name] = runner
+        self._changes.forgotten.discard(runner.name)
+        if before is None:
+            return
+        offer = runner.cluster, runner.pool
+        backoff = self._backoffs.get(offer)
+        if runner.farewell in CLUSTER_FAULTS and runner.farewell != before.farewell:
+            cause = f"{runner.farewell}: {runner.detail}" if runner.detail else f"{runner.farewell}"
+            self._backoffs[offer] = health.after_failure(backoff, cause, now, self._timings)
+        elif backoff and runner.started_at and not before.started_at:
+            self._backoffs[offer] = health.after_success(backoff)
+
+    def _expire(self, cutoff: float) -> None:
+        for job_id in [job.id for job in self._jobs.values() if job.heard_at < cutoff]:
+            self._close_job(job_id)
+        for key in [key for key, at in self._assigned_at.items() if at < cutoff]:
+            self._drop_assignment(key)
+
+    def _close_job(self, job_id: int) -> None:
+        self._jobs.pop(job_id, None)
+        self._rescues.pop(job_id, None)
+        self._changes.closed_jobs.add(job_id)
+
+    def _drop_assignment(self, key: JobKey) -> None:
+        self._assignments.pop(key, None)
+        self._assigned_at.pop(key, None)

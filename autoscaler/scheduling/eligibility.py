@@ -1,0 +1,51 @@
+"""Whether a cluster may take a pool's runners at all, however much room it has."""
+
+from autoscaler.fleet.quantities import how_many_fit
+from autoscaler.scheduling.reasons import Reason
+from autoscaler.scheduling.snapshot import Snapshot
+
+GITHUB_RUNNERS_PER_GROUP = 10_000
+
+
+def obstacle(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
+    spec = snapshot.fleet.clusters[cluster]
+    if cordon := snapshot.cordon(cluster, pool):
+        return Reason.DRAINING if cordon.drain else Reason.CORDONED
+    if not spec.weight:
+        return Reason.ZERO_WEIGHT
+    if how_many_fit(snapshot.fleet.pools[pool].resources, spec.capacity) == 0:
+        return Reason.TOO_SMALL
+    if spec.account and not (balance := snapshot.balances[spec.account]).funded:
+        return Reason.CASH_LIMIT if balance.cash_limit else Reason.NO_CREDIT
+    if snapshot.observing:
+        return None
+    view = snapshot.view(cluster)
+    if not view.reachable:
+        return Reason.UNREACHABLE
+    if view.templates.get((spec.namespace, pool), "missing") is not None:
+        return Reason.NO_TEMPLATE
+    if view.gateway_problem:
+        return Reason.NO_GATEWAY_TOKEN
+    if (backoff := snapshot.backoffs.get((cluster, pool))) and snapshot.now < backoff.until:
+        return Reason.BACKING_OFF
+    return None
+
+
+def ceiling(snapshot: Snapshot, cluster: str, pool: str) -> int:
+    """The most runners of this pool that the cluster could hold if it ran nothing else."""
+    spec = snapshot.fleet.clusters[cluster]
+    fit = how_many_fit(snapshot.fleet.pools[pool].resources, spec.capacity)
+    return _least(fit, spec.pools[pool].max_runners)
+
+
+def advertised_capacity(snapshot: Snapshot, pool: str, busy_by_cluster: dict[str, int]) -> int:
+    """What GitHub is told. Never 0: jobs queued at 0 can stay unassigned after it is raised."""
+    total = sum(busy_by_cluster.values())
+    for cluster in snapshot.fleet.offers[pool]:
+        if obstacle(snapshot, cluster, pool) is None:
+            total += max(ceiling(snapshot, cluster, pool) - busy_by_cluster.get(cluster, 0), 0)
+    return max(_least(total, snapshot.fleet.pools[pool].max_runners), 1)
+
+
+def _least(*limits: int | None) -> int:
+    return min(limit for limit in (*limits, GITHUB_RUNNERS_PER_GROUP) if limit is not None)

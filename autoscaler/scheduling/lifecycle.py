@@ -1,0 +1,116 @@
+"""How news from a cluster or from GitHub changes a runner's record.
+
+News comes late, twice and out of order, so each function gives the same result when repeated.
+"""
+
+from dataclasses import replace
+
+from autoscaler.fleet import Fleet
+from autoscaler.model.clusters import ENDED, Phase, Sighting
+from autoscaler.model.jobs import Job, JobState
+from autoscaler.model.runners import AVAILABLE, Farewell, Runner, RunnerState
+from autoscaler.model.scale_sets import Notice, NoticeKind
+from autoscaler.model.timings import Timings
+
+_FAREWELLS = {Phase.FAILED: Farewell.FAILED, Phase.OUTDATED: Farewell.OUTDATED}
+
+
+def new_runner(
+    name: str, pool: str, cluster: str, scale_set_id: int, fleet: Fleet, now: float
+) -> Runner:
+    spec = fleet.clusters[cluster]
+    return Runner(
+        name=name,
+        pool=pool,
+        cluster=cluster,
+        namespace=spec.namespace,
+        scale_set_id=scale_set_id,
+        resources=fleet.pools[pool].resources,
+        account=spec.account,
+        price_per_hour=fleet.price(cluster, pool),
+        placed_at=now,
+        billed_until=now,
+        state_since=now,
+    )
+
+
+def adopt(sighting: Sighting, cluster: str, fleet: Fleet, now: float) -> Runner:
+    """A record for a runner of ours that has none. It is billed from now on."""
+    runner = new_runner(sighting.name, sighting.pool, cluster, sighting.scale_set_id, fleet, now)
+    runner = replace(runner, namespace=sighting.namespace, adopted=True)
+    if sighting.marked_busy:
+        return took_job(runner, now)
+    return runner if sighting.registered else retire(runner, Farewell.SURPLUS, now)
+
+
+def retire(runner: Runner, farewell: Farewell, now: float, detail: str | None = None) -> Runner:
+    if runner.state not in AVAILABLE:
+        return runner
+    retiring = runner.become(RunnerState.RETIRING, now)
+    return replace(retiring, farewell=farewell, detail=detail or runner.detail)
+
+
+def took_job(runner: Runner, now: float) -> Runner:
+    if runner.started_at is not None:
+        return runner
+    runner = replace(runner, started_at=now, farewell=None, unschedulable_since=None)
+    if runner.state is RunnerState.GONE:
+        return runner
+    return runner.become(RunnerState.BUSY, now)
+
+
+def after_notice(runner: Runner, notice: Notice, now: float) -> Runner:
+    runner = replace(took_job(runner, now), job_key=notice.key, job_uuid=notice.job_uuid)
+    if notice.kind is NoticeKind.COMPLETED:
+        return replace(_finish(runner, notice.finished_at, now), settled=True)
+    return runner
+
+
+def after_webhook(runner: Runner, job: Job, now: float) -> Runner:
+    runner = replace(took_job(runner, now), job_id=job.id)
+    return _finish(runner, job.completed_at, now) if job.state is JobState.COMPLETED else runner
+
+
+def after_sighting(runner: Runner, sighting: Sighting, now: float) -> Runner:
+    if not runner.created or runner.detail != (sighting.detail or runner.detail):
+        runner = replace(runner, created=True, detail=sighting.detail or runner.detail)
+    if sighting.registered and runner.registered_at is None:
+        runner = replace(runner, registered_at=now)
+    if runner.state is RunnerState.BUSY and sighting.phase in ENDED:
+        return _finish(runner, None, now)
+    if runner.state not in AVAILABLE:
+        return runner
+    if sighting.phase in ENDED or sighting.deleting:
+        return retire(runner, _FAREWELLS.get(sighting.phase, Farewell.VANISHED), now)
+    if (sighting.phase is Phase.UNSCHEDULABLE) != (runner.unschedulable_since is not None):
+        since = now if sighting.phase is Phase.UNSCHEDULABLE else None
+        runner = replace(runner, unschedulable_since=since, detail=sighting.detail)
+    running = sighting.phase is Phase.RUNNING
+    return runner.become(RunnerState.IDLE if running else RunnerState.STARTING, now)
+
+
+def after_absence(runner: Runner, now: float, *, watched: bool) -> Runner:
+    """Its cluster does not show it. `watched` is false if that was out of sight until now."""
+    if not (runner.created or runner.state is RunnerState.FINISHED or runner.deregistered):
+        return runner  # the watch may lag behind the creation
+    ended_at = now if watched else min(runner.finished_at or now, now)
+    had_job = runner.started_at is not None
+    return replace(
+        runner.become(RunnerState.GONE, now),
+        created=runner.created or had_job,
+        ended_at=max(ended_at, runner.billed_until),
+        farewell=None if had_job else runner.farewell or Farewell.VANISHED,
+    )
+
+
+def in_hindsight(runner: Runner, now: float, timings: Timings) -> Runner:
+    """The runner program exits 0 on most fatal errors, so only the lack of a job shows them."""
+    if runner.farewell is Farewell.VANISHED and now - runner.state_since >= timings.disagreement:
+        detail = runner.detail or "it ended without taking a job"
+        return replace(runner, farewell=Farewell.FAILED, detail=detail)
+    return runner
+
+
+def _finish(runner: Runner, at: float | None, now: float) -> Runner:
+    runner = replace(runner, finished_at=runner.finished_at or at or now)
+    return runner.become(RunnerState.FINISHED, now) if runner.state is RunnerState.BUSY else runner

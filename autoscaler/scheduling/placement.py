@@ -1,0 +1,96 @@
+"""Give each missing runner a cluster.
+
+Pools of equal priority take turns, one runner a turn. A pool whose turn finds no room keeps its
+turn and holds room, so a stream of small runners cannot starve a large one.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from autoscaler.scheduling.board import Board
+from autoscaler.scheduling.demand import Demand
+from autoscaler.scheduling.pacing import Pacer
+from autoscaler.scheduling.reasons import Reason, Wait
+from autoscaler.scheduling.snapshot import Rotation
+from autoscaler.scheduling.weights import appraise
+
+
+@dataclass(frozen=True)
+class Placement:
+    pool: str
+    cluster: str
+    passed_over: Mapping[str, Reason]
+
+
+class Placer:
+    def __init__(self, board: Board, demands: Mapping[str, Demand]) -> None:
+        self.placements: list[Placement] = []
+        self.placed: Counter[str] = Counter()
+        self.waits: dict[str, Wait] = {}
+        self._board, self._snapshot, self._demands = board, board.snapshot, demands
+        self._pacer = Pacer(self._snapshot)
+        before = self._snapshot.rotation
+        self._turns = {pool: before.turns.get(pool, 0) for pool in demands}
+        self._arrears = {pool: before.arrears.get(pool, {}) for pool in demands}
+        self._serial = max(self._turns.values())
+
+    def place_all(self) -> Rotation:
+        """Waiting jobs come first, then warm runners, which never hold room."""
+        self._serve({pool: d.short_for_jobs for pool, d in self._demands.items()}, hold=True)
+        self._serve({pool: d.short_for_warmth for pool, d in self._demands.items()}, hold=False)
+        return Rotation(self._turns, self._arrears)
+
+    def could_place(self, pool: str) -> bool:
+        offers = self._snapshot.fleet.offers[pool]
+        return not self._pool_wait(pool) and any(not self._board.refusal(c, pool) for c in offers)
+
+    def _serve(self, missing: dict[str, int], *, hold: bool) -> None:
+        line = [self._ticket(pool) for pool in missing if missing[pool] and pool not in self.waits]
+        heapq.heapify(line)
+        while line:
+            *_, pool = heapq.heappop(line)
+            if wait := self._pool_wait(pool) or self._place_one(pool):
+                self.waits[pool] = wait
+                if hold and wait is Wait.NO_CLUSTER:
+                    self._board.hold(pool)
+                continue
+            missing[pool] -= 1
+            if missing[pool]:
+                heapq.heappush(line, self._ticket(pool))
+
+    def _ticket(self, pool: str) -> tuple[int, int, str]:
+        return -self._snapshot.fleet.pools[pool].priority, self._turns[pool], pool
+
+    def _pool_wait(self, pool: str) -> Wait | None:
+        most = self._snapshot.fleet.pools[pool].max_runners
+        if most is not None and self._demands[pool].active + self.placed[pool] >= most:
+            return Wait.POOL_MAX_RUNNERS
+        if self._snapshot.observing:
+            return None
+        if self._snapshot.scale_set(pool).id is None:
+            return Wait.NO_SCALE_SET
+        if self._snapshot.throttled:
+            return Wait.GITHUB_THROTTLED
+        return None if self._pacer.allows(pool) else Wait.REGISTRATION_LIMIT
+
+    def _place_one(self, pool: str) -> Wait | None:
+        """Smooth weighted round robin: exact shares with no chance, even in small numbers."""
+        appraisal = appraise(self._board, pool)
+        if not (shares := appraisal.shares):
+            return Wait.NO_CLUSTER
+        arrears = {c: self._arrears[pool].get(c, 0.0) for c in self._snapshot.fleet.offers[pool]}
+        for cluster, share in shares.items():
+            arrears[cluster] += share
+        chosen = max(shares, key=lambda cluster: (arrears[cluster], cluster))
+        arrears[chosen] -= 1
+
+        self._arrears[pool] = arrears
+        self._serial += 1
+        self._turns[pool] = self._serial
+        self._board.place(chosen, pool)
+        self._pacer.spend(pool)
+        self.placed[pool] += 1
+        self.placements.append(Placement(pool, chosen, appraisal.passed_over))
+        return None

@@ -1,0 +1,55 @@
+"""Jobs that stay queued with no runner on its way: ask GitHub, then give each one a runner.
+
+A job that no scale set of ours has claimed may belong to someone else's runners, so there is an
+end to it.
+"""
+
+from dataclasses import replace
+
+from autoscaler.model.jobs import Job, JobState, Rescue
+from autoscaler.model.timings import Timings, doubling
+from autoscaler.scheduling.demand import Demand
+from autoscaler.scheduling.snapshot import Snapshot
+
+MOST_RUNNERS_UNCONFIRMED = 3
+_LONGEST_PAUSE = 16  # times the first
+_APPROVAL_PAUSE = 5
+
+# The runner that a job gets on its webhook's word is its first.
+_FIRST = Rescue(runners_given=1, next_check_at=0)
+
+
+def due_for_check(demand: Demand, just_placed: int, snapshot: Snapshot) -> list[Job]:
+    now, timings = snapshot.now, snapshot.timings
+    overdue = [job for job in demand.queued if now - job.heard_at >= timings.recent]
+    connecting = sum(now - runner.state_since < timings.disagreement for runner in demand.idle)
+    coming = len(demand.on_its_way) + connecting + just_placed
+    # Runners on their way are first for the recent jobs, whose webhooks asked for them.
+    covered = max(coming - (len(demand.queued) - len(overdue)), 0)
+    hopeful = [job for job in overdue if not given_up(job, snapshot)]
+    return [job for job in hopeful[covered:] if _due(snapshot.rescues.get(job.id, _FIRST), now)]
+
+
+def given_up(job: Job, snapshot: Snapshot) -> bool:
+    given = snapshot.rescues.get(job.id, _FIRST).runners_given
+    return given >= MOST_RUNNERS_UNCONFIRMED and job.key not in snapshot.assignments
+
+
+def after_check(
+    job: Job, rescue: Rescue | None, answer: JobState | None, now: float, timings: Timings
+) -> Rescue:
+    """`answer` is None if GitHub would not show the job; its webhook is then believed."""
+    rescue = rescue or _FIRST
+    if answer is JobState.WAITING or (answer is None and job.gated):
+        next_check_at = now + timings.rescue * _APPROVAL_PAUSE
+        return replace(rescue, next_check_at=next_check_at, awaiting_approval=True)
+    return replace(rescue, owed=True, awaiting_approval=False)
+
+
+def after_placement(rescue: Rescue, now: float, timings: Timings) -> Rescue:
+    pause = doubling(timings.rescue, rescue.runners_given, most=_LONGEST_PAUSE)
+    return Rescue(rescue.runners_given + 1, now + pause)
+
+
+def _due(rescue: Rescue, now: float) -> bool:
+    return not rescue.owed and now >= rescue.next_check_at

@@ -1,0 +1,100 @@
+"""Which runners to withdraw. Only those with no job are ever considered."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from autoscaler.model.runners import AVAILABLE, Farewell, Runner, RunnerState
+from autoscaler.scheduling.board import Board
+from autoscaler.scheduling.demand import Demand
+from autoscaler.scheduling.snapshot import Snapshot
+
+_LEAVING = (RunnerState.FINISHED, RunnerState.RETIRING)
+
+
+def retirements(board: Board, demands: Mapping[str, Demand]) -> dict[str, Farewell]:
+    snapshot = board.snapshot
+    chosen = {
+        runner.name: farewell
+        for runner in snapshot.runners
+        if runner.state in AVAILABLE and (farewell := _must_go(runner, snapshot))
+    }
+    for demand in demands.values():
+        chosen |= dict.fromkeys(_surplus(demand, chosen, snapshot), Farewell.SURPLUS)
+    if board.holds:
+        chosen |= dict.fromkeys(_in_the_way(board, demands, chosen), Farewell.MAKING_ROOM)
+    return chosen
+
+
+def _must_go(runner: Runner, snapshot: Snapshot) -> Farewell | None:
+    fleet = snapshot.fleet
+    cluster = fleet.clusters.get(runner.cluster)
+    if (
+        cluster is None
+        or runner.pool not in cluster.pools
+        or runner.namespace != cluster.namespace
+        or snapshot.scale_set(runner.pool).id not in (None, runner.scale_set_id)
+    ):
+        return Farewell.NOT_OFFERED
+    if snapshot.cordons and (c := snapshot.cordon(runner.cluster, runner.pool)) and c.drain:
+        return Farewell.DRAINED
+    if (balance := snapshot.balances.get(runner.account or "")) and not balance.funded:
+        return Farewell.UNFUNDED
+    return _timed_out(runner, snapshot)
+
+
+def _timed_out(runner: Runner, snapshot: Snapshot) -> Farewell | None:
+    now, patience = snapshot.now, snapshot.fleet.scheduling
+    if (since := snapshot.unreachable_since.get(runner.cluster)) is not None:
+        return Farewell.UNREACHABLE if now - since >= patience.unreachable_timeout else None
+    if runner.unschedulable_since is not None:
+        stuck = now - runner.unschedulable_since >= patience.unschedulable_timeout
+        return Farewell.UNSCHEDULABLE if stuck else None
+    waited = now - runner.state_since
+    if runner.state is RunnerState.PLACED and waited >= snapshot.timings.creation:
+        return Farewell.NEVER_STARTED
+    if runner.state is RunnerState.STARTING and waited >= patience.start_timeout:
+        return Farewell.NEVER_STARTED
+    return None
+
+
+def _surplus(demand: Demand, leaving: Mapping[str, Farewell], snapshot: Snapshot) -> list[str]:
+    if not demand.surplus:
+        return []
+    count = demand.surplus - sum(r.name in leaving for r in (*demand.idle, *demand.on_its_way))
+    # While any job waits, a starting runner may be its only hope, whatever the counts say.
+    candidates = demand.idle if demand.queued else [*demand.idle, *demand.on_its_way]
+    cutoff = snapshot.now - snapshot.fleet.scheduling.idle_timeout
+    ripe = [r for r in candidates if r.state_since <= cutoff and r.name not in leaving]
+    ripe.sort(key=lambda r: (r.state is RunnerState.IDLE, -r.price_per_hour, r.state_since, r.name))
+    return [runner.name for runner in ripe[: max(count, 0)]]
+
+
+def _in_the_way(
+    board: Board, demands: Mapping[str, Demand], leaving: Mapping[str, Farewell]
+) -> Iterator[str]:
+    """Warm runners whose room would let a waiting job start: they never leave by themselves."""
+    claimed: defaultdict[str, Counter[str]] = defaultdict(Counter)  # negative: about to be freed
+    spare = {pool: demand.active - demand.jobs for pool, demand in demands.items()}
+    idle: defaultdict[str, list[Runner]] = defaultdict(list)
+    for runner in board.snapshot.runners:
+        if runner.state in _LEAVING or runner.name in leaving:
+            claimed[runner.cluster].subtract(runner.resources)
+            spare[runner.pool] = spare.get(runner.pool, 0) - (runner.name in leaving)
+        elif runner.state is RunnerState.IDLE:
+            idle[runner.cluster].append(runner)
+
+    for hold in board.holds:
+        trial, victims = claimed[hold.cluster].copy(), list[Runner]()
+        for runner in idle[hold.cluster]:
+            lacking = board.lacking(hold.cluster, hold.pool, trial)
+            can_spare = spare[runner.pool] > sum(v.pool == runner.pool for v in victims)
+            if can_spare and any(runner.resources.get(name) for name in lacking):
+                victims.append(runner)
+                trial.subtract(runner.resources)
+        if not board.lacking(hold.cluster, hold.pool, trial):
+            claimed[hold.cluster] = trial
+            for runner in victims:
+                spare[runner.pool] -= 1
+                idle[hold.cluster].remove(runner)
+                yield runner.name
+        claimed[hold.cluster].update(board.snapshot.fleet.pools[hold.pool].resources)

@@ -1,0 +1,63 @@
+"""Everything that one scheduling pass may know."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from autoscaler.credits import Balance
+from autoscaler.fleet import Fleet
+from autoscaler.health import Backoff
+from autoscaler.model.clusters import CONNECTING, ClusterView
+from autoscaler.model.controls import Cordon
+from autoscaler.model.jobs import Job, JobKey, Rescue
+from autoscaler.model.runners import Runner
+from autoscaler.model.scale_sets import ScaleSetView
+from autoscaler.model.timings import Timings
+
+_NO_SCALE_SET = ScaleSetView()
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """What one pass hands to the next, so that fairness holds over time and not only per pass."""
+
+    turns: Mapping[str, int] = field(default_factory=dict)
+    """Pool to the serial number of its latest placement."""
+    arrears: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """Pool, then cluster, to the runners by which that cluster is behind its share."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    now: float
+    fleet: Fleet
+    timings: Timings = field(default_factory=Timings)
+    runners: Collection[Runner] = ()
+    """Those that live, and those that left lately."""
+    jobs: Collection[Job] = ()
+    """Those that webhooks say are queued; when observing, also those in progress."""
+    rescues: Mapping[int, Rescue] = field(default_factory=dict)
+    assignments: Mapping[JobKey, str] = field(default_factory=dict)
+    """The pool whose scale set has said that the job is its own."""
+    scale_sets: Mapping[str, ScaleSetView] = field(default_factory=dict)
+    clusters: Mapping[str, ClusterView] = field(default_factory=dict)
+    unreachable_since: Mapping[str, float] = field(default_factory=dict)
+    cordons: Collection[Cordon] = ()
+    backoffs: Mapping[tuple[str, str], Backoff] = field(default_factory=dict)
+    """By cluster and pool."""
+    balances: Mapping[str, Balance] = field(default_factory=dict)
+    rotation: Rotation = field(default_factory=Rotation)
+    throttled: bool = False
+    """GitHub has told us to stop registering runners for now."""
+    observing: bool = False
+    """There are no scale sets, clusters or runners: the plan is what an empty fleet would do."""
+
+    def view(self, cluster: str) -> ClusterView:
+        return self.clusters.get(cluster, CONNECTING)
+
+    def scale_set(self, pool: str) -> ScaleSetView:
+        return self.scale_sets.get(pool, _NO_SCALE_SET)
+
+    def cordon(self, cluster: str, pool: str) -> Cordon | None:
+        """The strictest one that applies."""
+        covering = (cordon for cordon in self.cordons if cordon.covers(cluster, pool))
+        return max(covering, key=lambda cordon: cordon.drain, default=None)
