@@ -1,0 +1,1 @@
+"""GitHub: its webhooks, its REST API, and the Actions service behind runner scale sets."""

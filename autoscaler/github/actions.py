@@ -1,0 +1,225 @@
+"""The Actions service: scale sets, sessions and runner registrations. It has no public SDK."""
+
+import asyncio
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import httpx
+import jwt
+from pydantic import BaseModel
+
+from autoscaler.github.errors import Brake, GitHubError, error_from
+from autoscaler.github.rest import DEADLINE_SECONDS, USER_AGENT, Rest
+from autoscaler.github.wire import Agent, JitConfig, Listing, RunnerGroup, ScaleSet, Session, Tenant
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+API_VERSION = "6.0-preview"
+SCALE_SETS = "_apis/runtime/runnerscalesets"
+AGENTS = "_apis/distributedtask/pools/0/agents"
+DEFAULT_GROUP_ID = 1
+
+_RENEW_SECONDS = 60
+_FRESH_TOKEN_PAUSES = (0.5, 1, 2)
+
+
+@dataclass(frozen=True)
+class _Admin:
+    url: str
+    token: str = field(repr=False)
+    renew_at: float
+
+
+class Actions:
+    def __init__(self, rest: Rest, deadline: float = DEADLINE_SECONDS) -> None:
+        self.rest = rest
+        self.registrations = Brake()  # a limit of its own, which must not stop the listeners
+        self._brake = Brake()
+        self._deadline = deadline
+        self._admin: _Admin | None = None
+        self._admin_lock = asyncio.Lock()
+        # Each pool's long poll holds a connection, so the pool of connections has no ceiling.
+        self._http = httpx.AsyncClient(
+            verify=rest.tls,
+            timeout=None,  # `send` sets one deadline for the whole call
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=50),
+            headers={"User-Agent": USER_AGENT, "Content-Type": "application/json"},
+        )
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    @property
+    def throttled(self) -> bool:
+        return self.registrations.engaged or self._brake.engaged
+
+    # Scale sets
+
+    async def runner_group_id(self, name: str) -> int:
+        if name.casefold() == "default":
+            return DEFAULT_GROUP_ID
+        what = f"finding runner group '{name}'"
+        response = await self._call(what, "GET", "_apis/runtime/runnergroups/", {"groupName": name})
+        if not (groups := read(what, response, Listing[RunnerGroup]).value):
+            raise GitHubError(f"{what}: there is none", 404)
+        return groups[0].id
+
+    async def find_scale_set(self, group_id: int, name: str) -> ScaleSet | None:
+        what = f"finding scale set '{name}'"
+        query = {"runnerGroupId": str(group_id), "name": name}
+        response = await self._call(what, "GET", SCALE_SETS, query)
+        return next(iter(read(what, response, Listing[ScaleSet]).value), None)
+
+    async def create_scale_set(self, group_id: int, name: str, labels: Sequence[str]) -> ScaleSet:
+        what = f"creating scale set '{name}'"
+        body = {
+            "name": name,
+            "runnerGroupId": group_id,
+            "labels": [{"name": label, "type": "System"} for label in labels],
+            "RunnerSetting": {"disableUpdate": True},  # a pod would update anew for every job
+        }
+        return read(what, await self._call(what, "POST", SCALE_SETS, body=body), ScaleSet)
+
+    # Sessions
+
+    async def create_session(self, scale_set_id: int, owner: str) -> Session:
+        what, path = "opening a message session", f"{SCALE_SETS}/{scale_set_id}/sessions"
+        return read(what, await self._call(what, "POST", path, body={"ownerName": owner}), Session)
+
+    async def refresh_session(self, scale_set_id: int, session_id: str) -> Session:
+        what = "refreshing the message session"
+        path = f"{SCALE_SETS}/{scale_set_id}/sessions/{session_id}"
+        return read(what, await self._call(what, "PATCH", path), Session)
+
+    async def delete_session(self, scale_set_id: int, session_id: str) -> None:
+        path = f"{SCALE_SETS}/{scale_set_id}/sessions/{session_id}"
+        await self._call("closing a message session", "DELETE", path, absent_is_fine=True)
+
+    async def acquire_jobs_url(self, scale_set_id: int) -> httpx.URL:
+        url = f"{(await self._connection()).url}/{SCALE_SETS}/{scale_set_id}/acquirejobs"
+        return httpx.URL(url, params={"api-version": API_VERSION})
+
+    # Runners
+
+    async def register(self, scale_set_id: int, name: str, work_folder: str) -> JitConfig:
+        what, path = f"registering {name}", f"{SCALE_SETS}/{scale_set_id}/generatejitconfig"
+        body = {"name": name, "workFolder": work_folder}
+        response = await self._call(what, "POST", path, body=body, brake=self.registrations)
+        return read(what, response, JitConfig)
+
+    async def runner_named(self, name: str) -> Agent | None:
+        what = f"looking up {name}"
+        response = await self._call(what, "GET", AGENTS, {"agentName": name})
+        return next((a for a in read(what, response, Listing[Agent]).value if a.name == name), None)
+
+    async def runner(self, runner_id: int) -> Agent | None:
+        what = f"looking up runner {runner_id}"
+        response = await self._call(what, "GET", f"{AGENTS}/{runner_id}", absent_is_fine=True)
+        return None if response.status_code == 404 else read(what, response, Agent)
+
+    async def remove_runner(self, runner_id: int) -> None:
+        """Raises GitHubError with `job_still_running` if the runner has a job."""
+        what = f"removing runner {runner_id}"
+        await self._call(what, "DELETE", f"{AGENTS}/{runner_id}", absent_is_fine=True)
+
+    # Transport
+
+    async def send(
+        self,
+        what: str,
+        method: str,
+        url: httpx.URL,
+        headers: Mapping[str, str],
+        body: Any = None,
+        *,
+        extra_seconds: float = 0,
+        brake: Brake | None = None,
+    ) -> httpx.Response:
+        """One request. Any answer but 2xx raises."""
+        brake, deadline = brake or self._brake, self._deadline + extra_seconds
+        brake.check(what)
+        try:
+            async with asyncio.timeout(deadline):
+                response = await self._http.request(method, url, headers=headers, json=body)
+        except TimeoutError:
+            raise GitHubError(f"{what}: no answer within {deadline:g} s") from None
+        except httpx.HTTPError as error:
+            raise GitHubError(f"{what}: {type(error).__name__}: {error}".rstrip(": ")) from None
+        if not response.is_success:
+            raise brake.note(error_from(what, response))
+        return response
+
+    async def _call(
+        self,
+        what: str,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        *,
+        body: Any = None,
+        absent_is_fine: bool = False,
+        brake: Brake | None = None,
+    ) -> httpx.Response:
+        rejected: _Admin | None = None
+        while True:
+            admin = await self._connection(rejected)
+            params = {**(query or {}), "api-version": API_VERSION}
+            url = httpx.URL(f"{admin.url}/{path}", params=params)
+            try:
+                return await self.send(what, method, url, bearer(admin.token), body, brake=brake)
+            except GitHubError as error:
+                if error.status == 404 and absent_is_fine:
+                    return httpx.Response(404)
+                # The token has been seen to expire well before it says.
+                if error.status != 401 or rejected:
+                    raise
+                rejected = admin
+
+    async def _connection(self, rejected: _Admin | None = None) -> _Admin:
+        """Callers queue for one renewal, and that wait has a deadline too."""
+        deadline = 3 * self._deadline
+        try:
+            async with asyncio.timeout(deadline), self._admin_lock:
+                admin = self._admin
+                if admin is None or admin is rejected or time.time() >= admin.renew_at:
+                    admin = self._admin = await self._sign_in()
+                return admin
+        except TimeoutError:
+            raise GitHubError(f"signing in to GitHub: not done within {deadline:g} s") from None
+
+    async def _sign_in(self) -> _Admin:
+        what, scope = "signing in to the Actions service", self.rest.scope
+        headers = {"Authorization": f"RemoteAuth {await self.rest.registration_token()}"}
+        url = httpx.URL(f"{scope.api_url}/actions/runner-registration")
+        body = {"url": scope.url, "runner_event": "register"}
+        pauses = list(_FRESH_TOKEN_PAUSES)
+        while True:
+            try:
+                tenant = read(what, await self.send(what, "POST", url, headers, body), Tenant)
+                break
+            except GitHubError as error:
+                # A new registration token takes a moment to reach all of GitHub.
+                if error.status not in (401, 403) or not pauses:
+                    raise
+                await asyncio.sleep(pauses.pop(0))
+        try:
+            expires = float(jwt.decode(tenant.token, options={"verify_signature": False})["exp"])
+        except (jwt.PyJWTError, KeyError, ValueError):
+            raise GitHubError(f"{what}: the token has no expiry") from None
+        margin = min(_RENEW_SECONDS, (expires - time.time()) / 2)
+        return _Admin(tenant.url.rstrip("/"), tenant.token, expires - margin)
+
+
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+def read(what: str, response: httpx.Response, shape: type[Reply]) -> Reply:
+    try:
+        return shape.model_validate(json.loads(response.content))  # `loads` skips a BOM
+    except ValueError:
+        # Not echoed: the body may hold a token.
+        raise GitHubError(f"{what}: GitHub's answer has an unexpected shape") from None

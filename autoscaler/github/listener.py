@@ -1,0 +1,197 @@
+"""Hold one pool's message session, through expiry, conflicts and outages."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Protocol
+
+import httpx
+
+from autoscaler.github.actions import API_VERSION, Actions, bearer, read
+from autoscaler.github.errors import GitHubError, RateLimitedError
+from autoscaler.github.wire import Message, ScaleSet, Session, Totals
+from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView, Statistics
+from autoscaler.model.timings import Timings, doubling
+
+log = logging.getLogger(__name__)
+
+_LONG_POLL_SECONDS = 60  # GitHub answers an idle poll after about 50
+_CLOSE_SECONDS = 5
+
+
+class NotHandledError(Exception):
+    """The audience could not keep what it was told, so the message must come again."""
+
+
+class Audience(Protocol):
+    """What a listener needs from the service. The async calls may raise NotHandledError."""
+
+    def labels(self, pool: str) -> tuple[str, ...]: ...
+
+    def capacity(self, pool: str) -> int: ...
+
+    async def hear(
+        self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
+    ) -> None: ...
+
+    async def session_id(self, scale_set_id: int) -> str | None: ...
+
+    async def save_session_id(self, scale_set_id: int, session_id: str) -> None: ...
+
+
+class Listener:
+    def __init__(
+        self, actions: Actions, pool: str, runner_group: str, audience: Audience, timings: Timings
+    ) -> None:
+        self._actions, self._pool, self._group = actions, pool, runner_group
+        self._audience, self._timings = audience, timings
+        self._view = ScaleSetView(problem="connecting")
+        self._scale_set: ScaleSet | None = None
+        self._session: Session | None = None
+        self._last_message_id = 0
+        self._failures = 0
+        self._failing_since: float | None = None
+
+    def view(self) -> ScaleSetView:
+        """Without statistics, which reach the audience in step with their notices."""
+        if self._scale_set is None:
+            return self._view
+        missing = self._scale_set.lacks(self._audience.labels(self._pool))
+        return replace(self._view, missing_labels=missing)
+
+    @property
+    def stale(self) -> bool:
+        """Whether the last statistics are too old to believe."""
+        since = self._failing_since
+        return since is not None and time.monotonic() - since > self._timings.stale_statistics
+
+    async def run(self) -> None:
+        try:
+            while True:
+                try:
+                    await self._poll(self._session or await self._open())
+                except (GitHubError, NotHandledError) as error:
+                    await self._recover(error)
+        finally:
+            await self._close()
+
+    async def _open(self) -> Session:
+        group_id = await self._actions.runner_group_id(self._group)
+        scale_set = await self._actions.find_scale_set(group_id, self._pool)
+        if scale_set is None:
+            self._view = replace(self._view, id=None)
+            labels = self._audience.labels(self._pool)
+            scale_set = await self._actions.create_scale_set(group_id, self._pool, labels)
+            log.info("created scale set %s (%d)", self._pool, scale_set.id)
+        self._scale_set = scale_set
+        # Even without a session, webhooks can now be served.
+        self._view = replace(self._view, id=scale_set.id)
+
+        session = await self._take_session(scale_set.id)
+        self._session, self._last_message_id = session, 0
+        try:
+            await self._audience.save_session_id(scale_set.id, session.session_id)
+            await self._tell([], session.statistics)
+        except NotHandledError:
+            await self._close()  # or nobody would know its id, and it would block the next
+            raise
+        self._healthy()
+        return session
+
+    async def _take_session(self, scale_set_id: int) -> Session:
+        try:
+            return await self._actions.create_session(scale_set_id, socket.gethostname())
+        except GitHubError as error:
+            abandoned = error.status == 409 and await self._audience.session_id(scale_set_id)
+            if not abandoned:
+                raise
+        await self._actions.delete_session(scale_set_id, abandoned)
+        return await self._actions.create_session(scale_set_id, socket.gethostname())
+
+    async def _poll(self, session: Session) -> None:
+        what, queue = "polling for messages", httpx.URL(session.message_queue_url)
+        after = {"lastMessageId": self._last_message_id} if self._last_message_id else {}
+        headers = {
+            "Accept": f"application/json; api-version={API_VERSION}",
+            "X-ScaleSetMaxCapacity": str(max(self._audience.capacity(self._pool), 1)),
+        }
+        began = time.monotonic()
+        response = await self._queue_call(what, "GET", queue.copy_merge_params(after), headers)
+        if response.status_code == 200:
+            await self._handle(read(what, response, Message), queue)
+        else:  # a proxy that answers at once must not make this a busy loop
+            await asyncio.sleep(began + self._timings.retry - time.monotonic())
+        self._failures = 0
+        self._healthy()
+
+    async def _handle(self, message: Message, queue: httpx.URL) -> None:
+        notices = message.notices()
+        if offered := [n.request_id for n in notices if n.kind is NoticeKind.AVAILABLE]:
+            url = await self._actions.acquire_jobs_url(self._view.id or 0)
+            await self._unless_absent("acquiring jobs", "POST", url, offered)
+        await self._tell(notices, message.statistics)
+        receipt = queue.copy_with(path=f"{queue.path}/{message.message_id}")
+        await self._unless_absent("acknowledging a message", "DELETE", receipt)
+        self._last_message_id = message.message_id
+
+    async def _tell(self, notices: Sequence[Notice], totals: Totals | None) -> None:
+        await self._audience.hear(self._pool, notices, totals.as_statistics() if totals else None)
+
+    async def _unless_absent(
+        self, what: str, method: str, url: httpx.URL, body: object = None
+    ) -> None:
+        try:
+            await self._queue_call(what, method, url, {}, body)
+        except GitHubError as error:
+            if error.status != 404 or self._session is None:
+                raise
+
+    async def _queue_call(
+        self, what: str, method: str, url: httpx.URL, headers: dict[str, str], body: object = None
+    ) -> httpx.Response:
+        async def send(session: Session) -> httpx.Response:
+            signed = headers | bearer(session.message_queue_access_token)
+            extra = _LONG_POLL_SECONDS if method == "GET" else 0
+            return await self._actions.send(what, method, url, signed, body, extra_seconds=extra)
+
+        assert self._session
+        assert self._view.id
+        session = self._session
+        try:
+            return await send(session)
+        except GitHubError as error:
+            if error.status != 401:
+                raise
+        self._session = None  # if the refresh fails, a new session replaces this one
+        self._session = await self._actions.refresh_session(self._view.id, session.session_id)
+        return await send(self._session)
+
+    async def _recover(self, error: GitHubError | NotHandledError) -> None:
+        self._failures += 1
+        self._failing_since = self._failing_since or time.monotonic()
+        pause = doubling(self._timings.retry, self._failures, most=30)
+        if isinstance(error, RateLimitedError):
+            pause = error.wait_seconds
+        elif isinstance(error, GitHubError) and 400 <= (error.status or 0) < 500:
+            self._session = None  # the session or the whole set is gone
+        if str(error) != self._view.problem:
+            log.warning("pool %s: %s", self._pool, error)
+        self._view = replace(self._view, problem=str(error))
+        await asyncio.sleep(pause)
+
+    def _healthy(self) -> None:
+        if self._view.problem:
+            log.info("pool %s: listening", self._pool)
+        self._failing_since = None
+        self._view = replace(self._view, problem=None)
+
+    async def _close(self) -> None:
+        session, self._session = self._session, None
+        if session and self._view.id:
+            with suppress(GitHubError, TimeoutError):
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    await self._actions.delete_session(self._view.id, session.session_id)

@@ -1,0 +1,77 @@
+"""The few fields that we read of a workflow job. Whatever else GitHub sends is ignored."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from autoscaler.model.jobs import Job, JobState
+
+_STATES = {state.value: state for state in JobState}
+
+
+def parse_time(value: object) -> float | None:
+    """None for what GitHub sends in place of a time: nothing, or the year 1."""
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return moment.timestamp() if moment.year > 2000 else None
+
+
+def _storable(value: object) -> str:
+    text = "" if value is None else str(value)[:1024]
+    return text.encode(errors="replace").decode()
+
+
+Time = Annotated[float | None, BeforeValidator(parse_time)]
+Text = Annotated[str, BeforeValidator(_storable)]
+
+
+class WorkflowJob(BaseModel):
+    id: int = Field(gt=0, lt=2**63, strict=True)
+    labels: Annotated[tuple[Text, ...], AfterValidator(lambda labels: labels[:100])]
+    status: Text = ""
+    run_id: int | None = None
+    name: Text = ""
+    html_url: Text = ""
+    runner_name: Text = ""
+    conclusion: Text = ""
+    created_at: Time = None
+    started_at: Time = None
+    completed_at: Time = None
+
+    def as_job(self, state: JobState, repository: str, now: float, *, gated: bool = False) -> Job:
+        # GitHub fills in `started_at` while the job is still queued.
+        started = state in (JobState.IN_PROGRESS, JobState.COMPLETED)
+        return Job(
+            id=self.id,
+            state=state,
+            labels=self.labels,
+            heard_at=now,
+            repository=repository,
+            run_id=self.run_id or 0,
+            name=self.name,
+            url=self.html_url or None,
+            gated=gated,
+            runner_name=self.runner_name if started and self.runner_name else None,
+            conclusion=self.conclusion or None,
+            created_at=self.created_at,
+            started_at=self.started_at if started else None,
+            completed_at=self.completed_at,
+        )
+
+
+class Repository(BaseModel):
+    full_name: Text = ""
+
+
+class Delivery(BaseModel):
+    action: str
+    workflow_job: WorkflowJob
+    repository: Repository | None = None
+    deployment: Any = None
+
+
+def state_named(name: str) -> JobState | None:
+    return _STATES.get(name)

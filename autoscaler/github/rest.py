@@ -1,0 +1,118 @@
+"""GitHub's REST API, through githubkit, which signs the App's tokens and renews them."""
+
+import asyncio
+import json
+import time
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from githubkit import AppAuthStrategy, AppInstallationAuthStrategy, GitHub, TokenAuthStrategy
+from githubkit.cache import MemCacheStrategy
+from githubkit.exception import GitHubException, RequestError, RequestFailed
+from pydantic import ValidationError
+
+from autoscaler import __version__
+from autoscaler.fleet.addresses import GitHubScope
+from autoscaler.github.credentials import AppCredentials, Credentials
+from autoscaler.github.errors import Brake, GitHubError, error_from
+from autoscaler.github.payloads import WorkflowJob, state_named
+from autoscaler.model.jobs import Job, JobState
+
+USER_AGENT = f"multicloud-autoscaler/{__version__}"
+DEADLINE_SECONDS = 20.0
+
+
+class Rest:
+    def __init__(
+        self, scope: GitHubScope, credentials: Credentials, deadline: float = DEADLINE_SECONDS
+    ) -> None:
+        self.scope = scope
+        self.tls = httpx.create_ssl_context()  # built once: it takes tens of milliseconds
+        self._credentials, self._deadline = credentials, deadline
+        self._client: GitHub[Any] | None = None
+        self._brake = Brake()
+
+    async def registration_token(self) -> str:
+        path = f"{self.scope.api_path}/actions/runners/registration-token"
+        return str(await self._field("token", "getting a registration token", "POST", path))
+
+    async def job(self, job: Job) -> Job:
+        """The job as GitHub has it now."""
+        what = f"checking job {job.id}"
+        path = f"/repos/{quote(job.repository)}/actions/jobs/{job.id}"
+        try:
+            payload = WorkflowJob.model_validate(await self._request(what, "GET", path))
+        except ValidationError:
+            raise GitHubError(f"{what}: GitHub's answer is not a job") from None
+        # `pending` and `requested` jobs wait for something other than a runner.
+        state = state_named(payload.status) or JobState.WAITING
+        return payload.as_job(state, job.repository, time.time())
+
+    async def latest_runner_version(self) -> str:
+        path = "/repos/actions/runner/releases/latest"
+        tag = await self._field("tag_name", "finding the newest runner", "GET", path)
+        return str(tag).removeprefix("v")
+
+    async def installation(self) -> dict[str, Any] | None:
+        """The App's installation in this scope; None with a personal token."""
+        if not isinstance(app := self._credentials, AppCredentials):
+            return None
+        path = f"{self.scope.api_path}/installation"
+        if app.installation_id:
+            path = f"/app/installations/{app.installation_id}"
+        as_app = self._github(AppAuthStrategy(app.app_id, app.private_key))
+        return await self._request("finding the App's installation", "GET", path, as_app)
+
+    async def _authenticated(self) -> GitHub[Any]:
+        if self._client is None:
+            if isinstance(app := self._credentials, AppCredentials):
+                number = app.installation_id or (await self.installation() or {}).get("id", 0)
+                auth: Any = AppInstallationAuthStrategy(app.app_id, app.private_key, number)
+            else:
+                auth = TokenAuthStrategy(app.token)
+            self._client = self._github(auth)
+        return self._client
+
+    def _github(self, auth: Any) -> GitHub[Any]:
+        return GitHub(
+            auth,
+            base_url=self.scope.api_url,
+            user_agent=USER_AGENT,
+            ssl_verify=self.tls,
+            timeout=self._deadline,
+            cache_strategy=MemCacheStrategy(),
+            http_cache=False,
+            auto_retry=False,  # it would sleep out a rate limit inside the call
+        )
+
+    async def _field(self, name: str, what: str, method: str, path: str) -> Any:
+        if name not in (reply := await self._request(what, method, path)):
+            raise GitHubError(f"{what}: GitHub's answer has no '{name}'")
+        return reply[name]
+
+    async def _request(
+        self, what: str, method: str, path: str, client: GitHub[Any] | None = None
+    ) -> dict[str, Any]:
+        self._brake.check(what)
+        client = client or await self._authenticated()
+        try:
+            # githubkit's own timeout leaves out the request for an installation token.
+            async with asyncio.timeout(self._deadline):
+                return dict(json.loads((await client.arequest(method, path)).content))
+        except TimeoutError:
+            raise GitHubError(f"{what}: no answer within {self._deadline:g} s") from None
+        except GitHubException as error:
+            raise self._brake.note(self._translate(what, error)) from None
+        except (ValueError, TypeError):
+            raise GitHubError(f"{what}: the answer is not GitHub's JSON") from None
+
+    def _translate(self, what: str, error: Exception) -> GitHubError:
+        # A refused request for an installation token comes wrapped in a RequestError.
+        while isinstance(error, RequestError) and not isinstance(error, RequestFailed):
+            error = error.exc
+        if not isinstance(error, RequestFailed):
+            return GitHubError(f"{what}: {type(error).__name__}: {error}".removesuffix(": "))
+        if error.response.status_code == 401:
+            self._client = None  # forget the cached token, which may have been revoked
+        return error_from(what, error.response.raw_response)

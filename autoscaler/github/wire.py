@@ -1,0 +1,117 @@
+"""The Actions service's JSON, cut down to what we use. Expect any optional field to be absent."""
+
+import json
+import logging
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from autoscaler.github.payloads import Text, Time
+from autoscaler.model.jobs import JobKey
+from autoscaler.model.scale_sets import Notice, NoticeKind, Statistics
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Number = Annotated[int, BeforeValidator(lambda value: value or 0)]
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class Listing(Wire, Generic[T]):
+    value: Annotated[list[T], BeforeValidator(lambda value: value or [])] = []
+
+
+class Tenant(Wire):
+    url: str
+    token: str = Field(repr=False)
+
+
+class RunnerGroup(Wire):
+    id: int
+
+
+class Label(Wire):
+    name: str
+
+
+class Totals(Wire):
+    total_assigned_jobs: Number = 0
+    total_running_jobs: Number = 0
+
+    def as_statistics(self) -> Statistics:
+        return Statistics(self.total_assigned_jobs, self.total_running_jobs)
+
+
+class ScaleSet(Wire):
+    id: int
+    labels: list[Label] | None = None
+
+    def lacks(self, labels: tuple[str, ...]) -> tuple[str, ...]:
+        present = {label.name.casefold() for label in self.labels or ()}
+        return tuple(label for label in labels if label.casefold() not in present)
+
+
+class Session(Wire):
+    session_id: str
+    message_queue_url: str
+    message_queue_access_token: str = Field(repr=False)
+    statistics: Totals | None = None
+
+
+class Agent(Wire):
+    id: int
+    name: str
+    runner_scale_set_id: Number = 0
+
+
+class JitConfig(Wire):
+    runner: Agent
+    encoded_jit_config: str = Field(alias="encodedJITConfig", repr=False)
+
+
+class Item(Wire):
+    message_type: NoticeKind
+    runner_request_id: Number = 0
+    job_id: Text = ""
+    owner_name: Text = ""
+    repository_name: Text = ""
+    workflow_run_id: Number = 0
+    job_display_name: Text = ""
+    runner_name: Text = ""
+    finish_time: Time = None
+
+    def as_notice(self) -> Notice:
+        repository = f"{self.owner_name}/{self.repository_name}"
+        return Notice(
+            kind=self.message_type,
+            key=JobKey.of(repository, self.workflow_run_id, self.job_display_name),
+            request_id=self.runner_request_id,
+            job_uuid=self.job_id or None,
+            runner_name=self.runner_name or None,
+            finished_at=self.finish_time,
+        )
+
+
+class Message(Wire):
+    message_id: int
+    statistics: Totals | None = None
+    body: str | None = None
+    """A JSON array, inside a string."""
+
+    def notices(self) -> list[Notice]:
+        """Skips what it cannot read: an unacknowledged message would block the queue for good."""
+        try:
+            items = list(json.loads(self.body or "[]"))
+        except (ValueError, TypeError):
+            items = [None]
+        notices = []
+        for item in items:
+            try:
+                notices.append(Item.model_validate(item).as_notice())
+            except ValidationError:
+                log.warning("skipped an unreadable item of message %d", self.message_id)
+        return notices

@@ -1,0 +1,5 @@
+"""Manifests that a cluster needs, rendered from the fleet file."""
+
+from autoscaler.gitops.cluster import cluster_manifests, to_yaml
+
+__all__ = ["cluster_manifests", "to_yaml"]

@@ -1,0 +1,7 @@
+"""Everything that is kept in Redis. docs/operations.md lists the keys and their retention."""
+
+from autoscaler.store.connection import StoreError
+from autoscaler.store.records import StaleRevisionError
+from autoscaler.store.store import Store
+
+__all__ = ["StaleRevisionError", "Store", "StoreError"]

@@ -1,0 +1,62 @@
+"""Gateway tokens, and the gateway's audit trail."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from autoscaler.model.gateway import GatewayPass
+from autoscaler.store.codec import GATEWAY_PASS
+from autoscaler.store.connection import Connection, key
+
+PASS_LIFETIME_SECONDS = 86400  # renewed for as long as the cluster can be written to
+_AUDIT = key("gateway", "audit")
+_AUDIT_LENGTH = 100_000
+
+
+class GatewayRecords:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def admit(self, gateway_pass: GatewayPass) -> None:
+        siblings = _siblings(gateway_pass)
+        async with self._connection.call() as redis, redis.pipeline() as transaction:
+            text = GATEWAY_PASS.dump(gateway_pass)
+            transaction.set(_pass(gateway_pass.digest), text, ex=PASS_LIFETIME_SECONDS)
+            transaction.sadd(siblings, gateway_pass.digest).expire(siblings, PASS_LIFETIME_SECONDS)
+            await transaction.execute()
+
+    async def supersede(self, current: GatewayPass, overlap_seconds: float) -> None:
+        """Let the namespace's earlier tokens die, once calls that use them have had time to end."""
+        async with self._connection.call() as redis:
+            for digest in set(await redis.smembers(_siblings(current))) - {current.digest}:
+                await redis.pexpire(_pass(digest), int(overlap_seconds * 1000), lt=True)
+                await redis.srem(_siblings(current), digest)
+
+    async def find(self, digest: str) -> GatewayPass | None:
+        async with self._connection.call() as redis:
+            text = await redis.get(_pass(digest))
+        return GATEWAY_PASS.load(text) if text else None
+
+    async def count_registration(self, runner: str, change: int = 1) -> int:
+        counter = key("gateway", "registrations", runner)
+        async with self._connection.call() as redis, redis.pipeline() as transaction:
+            count, _ = await transaction.incrby(counter, change).expire(counter, 3600).execute()
+        return int(count)
+
+    async def audit(self, entry: Mapping[str, object]) -> None:
+        async with self._connection.call() as redis:
+            await redis.xadd(_AUDIT, {"entry": json.dumps(entry)}, maxlen=_AUDIT_LENGTH)
+
+    async def audit_trail(self, count: int) -> list[dict[str, Any]]:
+        """Newest first."""
+        async with self._connection.call() as redis:
+            rows = await redis.xrevrange(_AUDIT, count=count)
+        return [json.loads(fields["entry"]) for _, fields in rows]
+
+
+def _pass(digest: str) -> str:
+    return key("gateway", "pass", digest)
+
+
+def _siblings(gateway_pass: GatewayPass) -> str:
+    return key("gateway", "passes", gateway_pass.cluster, gateway_pass.namespace)

@@ -1,0 +1,106 @@
+"""Jobs. Each state's first report has a field of its own, and readers merge them.
+
+No write depends on another, so any number of replicas can store deliveries in any order.
+"""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from autoscaler.model.jobs import Job, JobState, merge
+from autoscaler.model.runners import Runner
+from autoscaler.store.codec import JOB, RUNNER
+from autoscaler.store.connection import DEADLINE_SECONDS, Connection, key
+
+OPEN_JOBS = key("jobs", "open")
+OPEN_RETENTION_SECONDS = 6 * 86400  # GitHub lets a job queue for one day and run for five
+CLOSED_RETENTION_SECONDS = 2 * 86400
+RUNNER_FIELD = "runner"
+
+_NEWS = key("jobs", "news")
+_NEWS_LENGTH = 100_000
+_UNSERVED = key("jobs", "unserved")
+_UNSERVED_LENGTH = 50
+_UNSERVED_SECONDS = 86400
+_BATCH = 500
+_BLOCK_SECONDS = 2
+
+
+def job_key(job_id: int) -> str:
+    return key("job", job_id)
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    job: Job
+    runner: Runner | None
+    """The runner of ours that took it."""
+
+
+class Jobs:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def report(self, job: Job, *, served: bool = True) -> None:
+        # `in_progress` can come first without its runner's name, and then again with it.
+        field = f"{job.state}+runner" if job.runner_name else f"{job.state}"
+        closed = job.state is JobState.COMPLETED
+        retention = CLOSED_RETENTION_SECONDS if closed else OPEN_RETENTION_SECONDS
+        async with self._connection.call() as redis, redis.pipeline() as transaction:
+            transaction.hsetnx(job_key(job.id), field, JOB.dump(job))
+            transaction.expire(job_key(job.id), retention)
+            transaction.sadd(OPEN_JOBS, job.id)
+            transaction.xadd(_NEWS, {"id": job.id}, maxlen=_NEWS_LENGTH)
+            if not served and job.state is JobState.QUEUED:
+                transaction.zadd(_UNSERVED, {json.dumps(sorted(job.labels)): job.heard_at})
+                transaction.zremrangebyrank(_UNSERVED, 0, -_UNSERVED_LENGTH - 1)
+            await transaction.execute()
+
+    async def get(self, job_id: int) -> JobRecord | None:
+        async with self._connection.call() as redis:
+            fields = await redis.hgetall(job_key(job_id))
+        if (job := _merged(fields)) is None:
+            return None
+        return JobRecord(job, RUNNER.load(fields[RUNNER_FIELD]) if RUNNER_FIELD in fields else None)
+
+    async def open(self) -> tuple[str, list[Job]]:
+        """The jobs that the scheduler has not closed, and the cursor for news after them."""
+        async with self._connection.call() as redis:
+            latest = await redis.xrevrange(_NEWS, count=1)
+            ids = await redis.smembers(OPEN_JOBS)
+        jobs = await self._get_many(ids)
+        if expired := set(ids) - {str(job.id) for job in jobs}:
+            async with self._connection.call() as redis:
+                await redis.srem(OPEN_JOBS, *expired)
+        return latest[0][0] if latest else "0-0", jobs
+
+    async def news(self, cursor: str) -> tuple[str, list[Job]]:
+        """The jobs reported after `cursor`, waiting a little if there is none."""
+        async with self._connection.call(_BLOCK_SECONDS + DEADLINE_SECONDS) as redis:
+            reply = await redis.xread({_NEWS: cursor}, count=_BATCH, block=_BLOCK_SECONDS * 1000)
+        if not reply:
+            return cursor, []
+        entries = reply[0][1]
+        return entries[-1][0], await self._get_many({fields["id"] for _, fields in entries})
+
+    async def unserved(self, now: float) -> list[tuple[list[str], float]]:
+        """Label sets that were asked for lately and that no pool had, each with when."""
+        async with self._connection.call() as redis:
+            rows = await redis.zrangebyscore(
+                _UNSERVED, now - _UNSERVED_SECONDS, "+inf", withscores=True
+            )
+        return [(json.loads(labels), at) for labels, at in reversed(rows)]
+
+    async def _get_many(self, ids: Collection[str]) -> list[Job]:
+        pending, jobs = list(ids), list[Job]()
+        for start in range(0, len(pending), _BATCH):
+            async with self._connection.call() as redis, redis.pipeline(False) as pipeline:
+                for job_id in pending[start : start + _BATCH]:
+                    pipeline.hgetall(job_key(int(job_id)))
+                jobs += filter(None, map(_merged, await pipeline.execute()))
+        return jobs
+
+
+def _merged(fields: Mapping[str, str]) -> Job | None:
+    reports = [JOB.load(text) for field, text in fields.items() if field != RUNNER_FIELD]
+    return merge(reports) if reports else None

@@ -1,0 +1,123 @@
+"""A Valkey or Redis server of our own, for when the operator names none."""
+
+import asyncio
+import ctypes
+import fcntl
+import logging
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from autoscaler.errors import UserError
+from autoscaler.store.connection import StoreError, connect
+from autoscaler.store.store import Store
+
+log = logging.getLogger(__name__)
+
+_START_SECONDS = 120  # replaying a long append-only file takes time
+_STOP_SECONDS = 30
+_LOCK_SECONDS = 3
+_PR_SET_PDEATHSIG = 1
+
+
+def find_server() -> str | None:
+    return shutil.which("valkey-server") or shutil.which("redis-server")
+
+
+class PrivateServer:
+    """Listens only on a Unix socket in a folder that other users cannot enter."""
+
+    def __init__(self, program: str, data_dir: Path, socket: Path, lock: IO[str]) -> None:
+        self.url = f"unix://{socket}"
+        self._log_file = data_dir / "redis.log"
+        self._lock = lock
+        self._process: asyncio.subprocess.Process | None = None
+        self._command = [
+            *(program, "--port", "0", "--unixsocket", str(socket), "--dir", str(data_dir)),
+            *("--appendonly", "yes", "--appendfsync", "always", "--save", ""),
+            *("--logfile", str(self._log_file), "--loglevel", "warning"),
+        ]
+
+    async def start(self) -> None:
+        self._process = await asyncio.create_subprocess_exec(
+            *self._command,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for us, who still have records to write
+            pass_fds=[self._lock.fileno()],  # the folder stays locked while the server lives
+            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+        )
+        store = Store(connect(self.url))
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_START_SECONDS):
+                    while self._process.returncode is None:
+                        with suppress(StoreError):
+                            return await store.ping()
+                        await asyncio.sleep(0.02)
+        finally:
+            await store.close()
+        raise UserError(f"{self._command[0]} did not start. Its log is {self._log_file}.")
+
+    async def keep_alive(self) -> None:
+        while self._process:
+            code = await self._process.wait()
+            log.error("the private Redis server exited with %s; starting it again", code)
+            await asyncio.sleep(1)
+            await self.start()
+
+    async def stop(self) -> None:
+        if self._process and self._process.returncode is None:
+            self._process.terminate()
+            try:
+                await asyncio.wait_for(self._process.wait(), _STOP_SECONDS)
+            except TimeoutError:
+                self._process.kill()
+
+
+@asynccontextmanager
+async def private_server(data_dir: Path) -> AsyncIterator[PrivateServer]:
+    if (program := find_server()) is None:
+        raise UserError(
+            "there is no Redis to store jobs in. Set AUTOSCALER_REDIS_URL, "
+            "or put valkey-server or redis-server on PATH."
+        )
+    # The socket is not in the data folder, whose path may be longer than a socket's can be.
+    with _open_lock(data_dir) as lock, tempfile.TemporaryDirectory() as sockets:
+        await _acquire(lock, data_dir)
+        server = PrivateServer(program, Path.cwd() / data_dir, Path(sockets, "redis.sock"), lock)
+        try:
+            await server.start()
+            yield server
+        finally:
+            await server.stop()
+
+
+def _open_lock(data_dir: Path) -> IO[str]:
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return (data_dir / "lock").open("w")
+    except OSError as error:
+        fix = "Choose another --data-dir."
+        raise UserError(f"cannot write to {data_dir}: {error.strerror}. {fix}") from None
+
+
+async def _acquire(lock: IO[str], data_dir: Path) -> None:
+    """Waits briefly, since the server of a killed autoscaler takes a moment to follow it."""
+    for _ in range(_LOCK_SECONDS * 10):
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        await asyncio.sleep(0.1)
+    raise UserError(
+        f"{data_dir} is in use by another autoscaler or its Redis server. "
+        "Stop that one, or choose another --data-dir."
+    )
+
+
+def _die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

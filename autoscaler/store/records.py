@@ -1,0 +1,87 @@
+"""Runners and the ledger. They change together, in numbered transactions."""
+
+import json
+from collections.abc import Iterator
+
+from autoscaler.model.changes import Changes, Stored
+from autoscaler.model.money import Meter
+from autoscaler.model.runners import Runner
+from autoscaler.store.codec import METER, RESCUE, RUNNER
+from autoscaler.store.connection import Connection, StoreError, key
+from autoscaler.store.jobs import CLOSED_RETENTION_SECONDS, OPEN_JOBS, RUNNER_FIELD, job_key
+
+_REVISION = key("revision")
+_RUNNERS = key("runners")
+_RESCUES = key("rescues")
+_LEDGER = key("ledger")
+_LOAD_DEADLINE_SECONDS = 60
+
+# A transaction that is repeated, or that comes from a process with an old picture, does nothing.
+_COMMIT = """
+if (redis.call('GET', KEYS[1]) or '0') ~= ARGV[1] then return 0 end
+redis.call('INCR', KEYS[1])
+for _, command in ipairs(cjson.decode(ARGV[2])) do redis.call(unpack(command)) end
+return 1
+"""
+
+
+class StaleRevisionError(StoreError):
+    """Redis has moved on since these books were loaded."""
+
+
+class Records:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def load(self) -> Stored:
+        async with (
+            self._connection.call(_LOAD_DEADLINE_SECONDS) as redis,
+            redis.pipeline() as transaction,
+        ):
+            transaction.get(_REVISION).hvals(_RUNNERS).hgetall(_RESCUES).hgetall(_LEDGER)
+            revision, runners, rescues, ledger = await transaction.execute()
+        charges: dict[Meter, int] = {}
+        for text, milliseconds in ledger.items():
+            meter = METER.load(text)  # prices of 0.5 and 0.50 are two fields, and one meter
+            charges[meter] = charges.get(meter, 0) + int(milliseconds)
+        return Stored(
+            revision=int(revision or 0),
+            runners=[RUNNER.load(text) for text in runners],
+            rescues={int(job_id): RESCUE.load(text) for job_id, text in rescues.items()},
+            charges=charges,
+        )
+
+    async def commit(self, revision: int, changes: Changes) -> int:
+        """Store all of the changes or none, and return the new revision."""
+        commands = json.dumps([list(map(str, command)) for command in _commands(changes)])
+        async with self._connection.call() as redis:
+            if not await redis.eval(_COMMIT, 1, _REVISION, revision, commands):
+                raise StaleRevisionError(
+                    "the records in Redis changed under the scheduler: either Redis lost data, "
+                    "or a second autoscaler uses it"
+                )
+        return revision + 1
+
+    async def runner(self, name: str) -> Runner | None:
+        async with self._connection.call() as redis:
+            text = await redis.hget(_RUNNERS, name)
+        return RUNNER.load(text) if text else None
+
+
+def _commands(changes: Changes) -> Iterator[tuple[object, ...]]:
+    for name, runner in changes.runners.items():
+        text = RUNNER.dump(runner)
+        yield "HSET", _RUNNERS, name, text
+        if runner.job_id is not None:  # for `explain`, long after the runner is forgotten
+            yield "HSET", job_key(runner.job_id), RUNNER_FIELD, text
+            if runner.ended_at is not None:
+                yield "EXPIRE", job_key(runner.job_id), CLOSED_RETENTION_SECONDS
+    for name in changes.forgotten:
+        yield "HDEL", _RUNNERS, name
+    for meter, milliseconds in changes.charges.items():
+        yield "HINCRBY", _LEDGER, METER.dump(meter), milliseconds
+    for job_id, rescue in changes.rescues.items():
+        yield "HSET", _RESCUES, job_id, RESCUE.dump(rescue)
+    for job_id in changes.closed_jobs:
+        yield "SREM", OPEN_JOBS, job_id
+        yield "HDEL", _RESCUES, job_id

@@ -1,0 +1,88 @@
+"""The store as a whole, and its few records that need no module of their own."""
+
+from collections.abc import Iterable
+
+from redis.asyncio import Redis
+
+from autoscaler.errors import UserError
+from autoscaler.model.controls import Cordon
+from autoscaler.store.codec import CORDON
+from autoscaler.store.connection import Connection, key
+from autoscaler.store.gateway import GatewayRecords
+from autoscaler.store.jobs import Jobs
+from autoscaler.store.records import Records
+
+FORMAT = 1
+_OLDEST_REDIS = 7
+
+_FORMAT = key("format")
+_CORDONS = key("cordons")
+_SESSIONS = key("sessions")
+
+
+class Store:
+    def __init__(self, redis: Redis) -> None:
+        self._connection = Connection(redis)
+        self.jobs = Jobs(self._connection)
+        self.records = Records(self._connection)
+        self.gateway = GatewayRecords(self._connection)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def ping(self) -> None:
+        async with self._connection.call() as redis:
+            await redis.ping()
+
+    async def check_format(self, *, claim: bool) -> None:
+        """Refuse data that a later release wrote. `claim` marks an empty store as ours."""
+        async with self._connection.call() as redis:
+            if claim:
+                await redis.set(_FORMAT, FORMAT, nx=True)
+            found = await redis.get(_FORMAT)
+        if found not in (None, str(FORMAT)):
+            raise UserError(
+                f"Redis holds data of format {found}, and this release reads format {FORMAT}. "
+                "Run the release that wrote it, or a later one. Nothing was changed."
+            )
+
+    async def hazards(self) -> list[str]:
+        """The server's settings that put the ledger at risk, each with its fix."""
+        async with self._connection.call() as redis:
+            info = await redis.info()
+        hazards = []
+        if int(str(info.get("redis_version", _OLDEST_REDIS)).split(".")[0]) < _OLDEST_REDIS:
+            hazards.append(f"Upgrade to Redis {_OLDEST_REDIS} or later, or to Valkey.")
+        if not info.get("aof_enabled"):
+            hazards.append("Set 'appendonly yes', or a restart loses recent charges.")
+        if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
+            hazards.append("Set 'maxmemory-policy noeviction', or records may be evicted.")
+        return hazards
+
+    async def cordons(self) -> list[Cordon]:
+        async with self._connection.call() as redis:
+            return [
+                CORDON.load(text) for _, text in sorted((await redis.hgetall(_CORDONS)).items())
+            ]
+
+    async def cordon(self, cordon: Cordon) -> None:
+        async with self._connection.call() as redis:
+            await redis.hset(_CORDONS, _cordon_field(cordon), CORDON.dump(cordon))
+
+    async def uncordon(self, cordons: Iterable[Cordon]) -> None:
+        if fields := [_cordon_field(cordon) for cordon in cordons]:
+            async with self._connection.call() as redis:
+                await redis.hdel(_CORDONS, *fields)
+
+    async def session_id(self, scale_set_id: int) -> str | None:
+        async with self._connection.call() as redis:
+            session_id: str | None = await redis.hget(_SESSIONS, scale_set_id)
+        return session_id
+
+    async def save_session_id(self, scale_set_id: int, session_id: str) -> None:
+        async with self._connection.call() as redis:
+            await redis.hset(_SESSIONS, scale_set_id, session_id)
+
+
+def _cordon_field(cordon: Cordon) -> str:
+    return f"{cordon.cluster}/{cordon.pool or ''}"
