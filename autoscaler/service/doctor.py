@@ -1,0 +1,96 @@
+"""`autoscaler doctor`: check a fleet against everything that `serve` will depend on."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+from autoscaler.clusters.examine import examine_cluster
+from autoscaler.errors import UserError
+from autoscaler.fleet import Fleet
+from autoscaler.github.actions import Actions
+from autoscaler.github.examine import examine_github
+from autoscaler.github.rest import Rest
+from autoscaler.model.checks import Check, Examiner
+from autoscaler.service.credentials import github_credentials
+from autoscaler.service.settings import Environment
+from autoscaler.store import Store, StoreError
+from autoscaler.store.connection import connect
+from autoscaler.store.private_server import find_server
+
+
+async def examine(
+    fleet: Fleet, environment: Environment, progress: Callable[[int, int], None]
+) -> list[Check]:
+    """Subjects are examined side by side. `progress` is told how many are done, of how many."""
+    subjects = [
+        _settings(fleet, environment),
+        _redis(environment),
+        _github(fleet, environment),
+        *(examine_cluster(fleet, name) for name in fleet.clusters),
+    ]
+    done = 0
+
+    async def collect(subject: AsyncIterator[Check]) -> list[Check]:
+        nonlocal done
+        checks = [check async for check in subject]
+        done += 1
+        progress(done, len(subjects))
+        return checks
+
+    return [check for checks in await asyncio.gather(*map(collect, subjects)) for check in checks]
+
+
+def _failure(say: Examiner, name: str, error: UserError) -> Check:
+    cause, _, fix = str(error).partition(". ")
+    return say.failed(name, cause, fix or "Correct the variable.")
+
+
+async def _settings(fleet: Fleet, environment: Environment) -> AsyncIterator[Check]:
+    say = Examiner("service")
+    if fleet.hub:
+        yield say.ok("hub", f"GitHub's webhook belongs at {fleet.hub.url}/webhook")
+    else:
+        yield say.failed("hub", "there is no hub.url", "Add the address that clusters reach us at.")
+    try:
+        environment.webhook_secrets()
+        yield say.ok("webhook secret", "set")
+    except UserError as error:
+        yield _failure(say, "webhook secret", error)
+
+
+async def _redis(environment: Environment) -> AsyncIterator[Check]:
+    say = Examiner("Redis")
+    try:
+        if url := environment.get("REDIS_URL"):
+            yield await _outside_redis(say, Store(connect(url)))
+        elif program := find_server():
+            yield say.ok("server", f"serve will start {program}")
+        else:
+            fix = "Set AUTOSCALER_REDIS_URL, or put valkey-server or redis-server on PATH."
+            yield say.failed("server", "there is none", fix)
+    except UserError as error:
+        yield _failure(say, "server", error)
+
+
+async def _outside_redis(say: Examiner, store: Store) -> Check:
+    try:
+        await store.check_format(claim=False)
+        if hazards := await store.hazards():
+            return say.warning("server", "it answers, but may lose data", " ".join(hazards))
+        return say.ok("server", "it answers, and keeps its data")
+    except StoreError as error:
+        return say.failed("server", error, "Check AUTOSCALER_REDIS_URL, and that Redis is up.")
+    finally:
+        await store.close()
+
+
+async def _github(fleet: Fleet, environment: Environment) -> AsyncIterator[Check]:
+    try:
+        actions = Actions(Rest(fleet.github.url, github_credentials(environment)))
+    except UserError as error:
+        yield _failure(Examiner("GitHub"), "authentication", error)
+        return
+    try:
+        async for check in examine_github(fleet, actions):
+            yield check
+    finally:
+        await actions.close()

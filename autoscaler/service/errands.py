@@ -1,0 +1,71 @@
+"""Calls that a scheduling pass wants made, carried out without holding up the next pass."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+
+from autoscaler.model.timings import doubling
+from autoscaler.service.tasks import wait_or_tick
+
+log = logging.getLogger(__name__)
+
+Errand = Callable[[], Awaitable[None]]
+
+
+class Errands:
+    """Each pass replaces the whole list, so nothing queues up and nothing stale is done.
+
+    An errand is retried until it succeeds or leaves the list, and is not run again while it stays.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        concurrency: int,
+        retry_seconds: float,
+        passing: tuple[type[Exception], ...],
+    ) -> None:
+        self._name, self._concurrency = name, concurrency
+        self._retry_seconds, self._passing = retry_seconds, passing
+        self._wanted: Mapping[Hashable, Errand] = {}
+        self._running: set[Hashable] = set()
+        self._done: set[Hashable] = set()
+        self._failed: dict[Hashable, tuple[int, float]] = {}
+        self._last_complaint = 0.0
+        self._changed = asyncio.Event()
+
+    def want(self, errands: Mapping[Hashable, Errand]) -> None:
+        """In order of urgency."""
+        self._wanted = errands
+        self._done &= errands.keys()
+        self._failed = {key: failure for key, failure in self._failed.items() if key in errands}
+        if errands:
+            self._changed.set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                await wait_or_tick(self._changed, self._retry_seconds)
+                now = time.monotonic()
+                for key, errand in self._wanted.items():
+                    if len(self._running) >= self._concurrency:
+                        break
+                    due = now >= self._failed.get(key, (0, 0.0))[1]
+                    if due and key not in self._running and key not in self._done:
+                        self._running.add(key)
+                        tasks.create_task(self._attempt(key, errand))
+
+    async def _attempt(self, key: Hashable, errand: Errand) -> None:
+        try:
+            await errand()
+            self._done.add(key)
+        except self._passing as error:
+            now, failures = time.monotonic(), self._failed.get(key, (0, 0.0))[0] + 1
+            self._failed[key] = failures, now + doubling(self._retry_seconds, failures, most=30)
+            if now - self._last_complaint > 10 * self._retry_seconds:  # they fail in crowds
+                self._last_complaint = now
+                log.warning("%s: %s; will retry", self._name, error)
+        finally:
+            self._running.discard(key)
+            self._changed.set()

@@ -1,0 +1,134 @@
+"""Where a job ran, or why it still waits and what would help."""
+
+from autoscaler.errors import nearest
+from autoscaler.fleet import Fleet
+from autoscaler.model.jobs import Job, JobState
+from autoscaler.model.runners import Runner
+from autoscaler.scheduling import Plan, rescue
+from autoscaler.scheduling.demand import pool_of
+from autoscaler.scheduling.weights import appraise
+from autoscaler.service.status import Json, offer_report, runner_report
+from autoscaler.service.wording import describe_wait, timestamp
+from autoscaler.store.jobs import JobRecord
+
+_Verdict = tuple[str, str, str | None]
+"""A reason code, a sentence, and what would help."""
+
+
+def job_report(record: JobRecord, pool: str | None) -> Json:
+    job, runner = record.job, record.runner
+    return {
+        "id": job.id,
+        "state": job.state,
+        "pool": runner.pool if runner else pool,
+        "labels": list(job.labels),
+        "repository": job.repository,
+        "name": job.name,
+        "url": job.url,
+        "conclusion": job.conclusion,
+        "runner_name": job.runner_name,
+        "cluster": runner.cluster if runner else None,
+        "created_at": timestamp(job.created_at),
+        "started_at": timestamp(job.started_at),
+        "completed_at": timestamp(job.completed_at),
+    }
+
+
+def explanation(record: JobRecord, plan: Plan) -> Json:
+    job, snapshot = record.job, plan.board.snapshot
+    pool = pool_of(job, snapshot)
+    clusters: list[Json] = []
+    if runner := record.runner:
+        verdict = _ran_here(job, runner)
+    elif job.state in (JobState.IN_PROGRESS, JobState.COMPLETED):
+        verdict = _ran_elsewhere(job)
+    elif pool is None:
+        verdict = _unserved(job, snapshot.fleet)
+    elif job.state is JobState.WAITING:
+        verdict = _AWAITING_APPROVAL
+    else:
+        verdict = _queued(job, pool, plan)
+        appraisal = appraise(plan.board, pool)
+        clusters = [
+            {"name": cluster} | offer_report(plan, cluster, pool, appraisal)
+            for cluster in snapshot.fleet.offers[pool]
+        ]
+    reason, summary, fix = verdict
+    return job_report(record, pool) | {
+        "reason": reason,
+        "summary": summary,
+        "fix": fix,
+        "runner": runner and runner_report(runner),
+        "clusters": clusters,
+    }
+
+
+_AWAITING_APPROVAL: _Verdict = (
+    "awaiting_approval",
+    "It waits for its environment's approval, and holds no runner until then.",
+    "Approve the deployment on GitHub.",
+)
+
+
+def _ran_here(job: Job, runner: Runner) -> _Verdict:
+    over = job.state is JobState.COMPLETED or runner.finished_at or runner.ended_at
+    payer = f"paid by {runner.account}" if runner.account else "at no cost"
+    summary = f"It {'ran' if over else 'is running'} on {runner.cluster}, {payer}."
+    return "ran" if over else "running", summary, None
+
+
+def _ran_elsewhere(job: Job) -> _Verdict:
+    if job.runner_name:
+        return "not_ours", f"Runner '{job.runner_name}' took it, which is not one of ours.", None
+    if job.state is JobState.COMPLETED:
+        return "no_runner", f"It ended ({job.conclusion}) without a runner.", None
+    return "running", "It has started; GitHub has not yet said on which runner.", None
+
+
+def _unserved(job: Job, fleet: Fleet) -> _Verdict:
+    known = {label for pool in fleet.pools for label in fleet.labels_of(pool)}
+    unknown = [label for label in job.labels if not fleet.pools_serving([label])]
+    fix = "Give one pool all of these labels, or change the workflow's runs-on."
+    if unknown and (match := nearest(unknown[0], known)):
+        fix = f"Did the workflow mean '{match}' instead of '{unknown[0]}'?"
+    return "unserved_labels", f"No pool has all of its labels: {', '.join(job.labels)}.", fix
+
+
+def _queued(job: Job, pool: str, plan: Plan) -> _Verdict:
+    snapshot, demand = plan.board.snapshot, plan.demands[pool]
+    queue = [queued.id for queued in demand.queued]
+    ahead = queue.index(job.id) if job.id in queue else 0
+    coming = len(demand.on_its_way) + sum(p.pool == pool for p in plan.placements)
+    checked = snapshot.rescues.get(job.id)
+    if checked and checked.awaiting_approval:
+        return _AWAITING_APPROVAL
+    if ahead >= coming + len(demand.idle) and (wait := plan.waits.get(pool)):
+        matter, fix = describe_wait(plan, pool, wait)
+        return wait, f"It is number {ahead + 1} in {pool}'s queue, and {matter}.", fix
+    if snapshot.observing:
+        return "observing", "It would get a runner, but this service only observes.", None
+    if job.id not in queue:
+        return (
+            "taken",
+            "A runner has taken it, or it has expired; no webhook has said so yet.",
+            None,
+        )
+    if ahead < coming:
+        stuck = next((r for r in demand.on_its_way if r.detail), None)
+        note = f" One on {stuck.cluster} reports: {stuck.detail}" if stuck else ""
+        return (
+            "runner_starting",
+            f"Runners are starting: {coming} for {len(queue)} jobs.{note}",
+            None,
+        )
+    if rescue.given_up(job, snapshot):
+        summary = (
+            f"It was given {rescue.MOST_RUNNERS_UNCONFIRMED} runners and took none, and GitHub "
+            "never assigned it to this pool."
+        )
+        group = snapshot.fleet.github.runner_group
+        fix = f"Check that runner group '{group}' admits {job.repository}."
+        return "not_assigned", summary, fix
+    if demand.idle:
+        return "runner_idle", "A runner is ready, and GitHub has yet to hand it the job.", None
+    return "checking", "No runner is on its way, so GitHub will be asked if it still waits.", None

@@ -1,0 +1,71 @@
+"""The scheduler's calls to GitHub: deregistering runners, and asking about stuck jobs."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from autoscaler.github.actions import Actions
+from autoscaler.github.errors import GitHubError
+from autoscaler.model.jobs import Job, JobState
+from autoscaler.model.runners import Runner, RunnerState
+from autoscaler.model.timings import Timings
+from autoscaler.service.errands import Errands
+from autoscaler.service.inbox import Inbox
+from autoscaler.service.tasks import supervise
+from autoscaler.store import Store, StoreError
+
+log = logging.getLogger(__name__)
+
+_CONCURRENT_REMOVALS = 8
+_CHECKS_IN_VIEW = 20
+
+
+class GitHubWorker:
+    def __init__(self, actions: Actions, store: Store, inbox: Inbox, timings: Timings) -> None:
+        self._actions, self._store, self._inbox, self._timings = actions, store, inbox, timings
+        passing = (GitHubError, StoreError)
+        self._removals = Errands("GitHub", _CONCURRENT_REMOVALS, timings.retry, passing)
+        self._checks = Errands("GitHub", 1, timings.retry, passing)
+
+    async def run(self) -> None:
+        await supervise({"removals": self._removals.run, "checks": self._checks.run})
+
+    def act(self, runners: Iterable[Runner], checks: Sequence[Job]) -> None:
+        self._removals.want(
+            {
+                runner.name: partial(self._deregister, runner.name)
+                for runner in runners
+                if runner.state is RunnerState.RETIRING and not runner.deregistered
+            }
+        )
+        self._checks.want({job.id: partial(self._check, job) for job in checks[:_CHECKS_IN_VIEW]})
+
+    async def _deregister(self, name: str) -> None:
+        """By name, since the id that a cluster reports could be anyone's."""
+        refused = False
+        if agent := await self._actions.runner_named(name):
+            try:
+                await self._actions.remove_runner(agent.id)
+            except GitHubError as error:
+                if not (refused := error.job_still_running):
+                    raise
+        await self._inbox.deliver(
+            lambda books, now: books.hear_deregistration(name, now, refused=refused)
+        )
+
+    async def _check(self, job: Job) -> None:
+        await asyncio.sleep(self._timings.rest_check)
+        answer: JobState | None = None
+        try:
+            current = await self._actions.rest.job(job)
+        except GitHubError as error:
+            if error.status not in (403, 404):
+                raise
+            log.warning("%s; its webhook is believed", error)
+        else:
+            answer = current.state
+            if answer in (JobState.IN_PROGRESS, JobState.COMPLETED):  # its webhook was lost
+                await self._store.jobs.report(current)
+                return
+        await self._inbox.deliver(lambda books, now: books.hear_check(job.id, answer, now))

@@ -1,0 +1,54 @@
+"""Small things that the routes share."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+
+from aiohttp import web
+
+_BODY_SECONDS = 30
+
+
+class RefusalError(Exception):
+    """Becomes an HTTP answer with this status."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+
+    def as_response(self) -> web.Response:
+        return web.json_response({"error": str(self)}, status=self.status, headers=self.headers)
+
+
+async def read_body(request: web.Request, limit: int) -> bytes:
+    too_large = RefusalError(413, f"the body is over {limit} bytes")
+    if (request.content_length or 0) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            while chunk := await request.content.readany():
+                body += chunk
+                if len(body) > limit:
+                    raise too_large
+    except TimeoutError:
+        raise RefusalError(408, f"the body took over {_BODY_SECONDS} s to arrive") from None
+    except (ConnectionError, web.RequestPayloadError):
+        raise RefusalError(400, "the body was cut short") from None
+    return bytes(body)
+
+
+async def read_object(request: web.Request, limit: int = 16_384) -> dict[str, object]:
+    try:
+        body = json.loads(await read_body(request, limit) or "{}")
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise RefusalError(400, "the body is not a JSON object")
+    return body
+
+
+def credential(request: web.Request, *schemes: str) -> str:
+    """What follows the scheme in the Authorization header, or nothing."""
+    scheme, _, value = request.headers.get("Authorization", "").partition(" ")
+    return value.strip() if scheme.casefold() in schemes else ""

@@ -1,0 +1,44 @@
+"""How workers reach the books, which only the scheduling loop may touch."""
+
+import asyncio
+from collections.abc import Callable
+
+from autoscaler.scheduling.books import Books
+from autoscaler.store import StoreError
+
+News = Callable[[Books, float], None]
+"""Takes the books and the time."""
+
+
+class Inbox:
+    """Every sender waits for its receipt, so there are never more items than workers."""
+
+    def __init__(self) -> None:
+        self.wake = asyncio.Event()
+        self._items: list[tuple[News, asyncio.Future[bool]]] = []
+
+    async def deliver(self, news: News) -> None:
+        """Returns once what the news changed is in Redis; else raises StoreError."""
+        receipt = asyncio.get_running_loop().create_future()
+        self._items.append((news, receipt))
+        self.wake.set()
+        if not await receipt:
+            raise StoreError("the scheduler could not write to Redis")
+
+    def take(self) -> "Batch":
+        items, self._items = self._items, []
+        return Batch(items)
+
+
+class Batch:
+    def __init__(self, items: list[tuple[News, asyncio.Future[bool]]]) -> None:
+        self._items = items
+
+    def apply(self, books: Books, now: float) -> None:
+        for news, _ in self._items:
+            news(books, now)
+
+    def answer(self, *, stored: bool) -> None:
+        for _, receipt in self._items:
+            if not receipt.done():
+                receipt.set_result(stored)

@@ -1,0 +1,164 @@
+"""The scheduling loop: snapshot, decide, record, act."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from autoscaler.model.changes import Changes
+from autoscaler.model.jobs import Job
+from autoscaler.model.runners import CLUSTER_FAULTS, RunnerState
+from autoscaler.model.timings import Timings, doubling
+from autoscaler.scheduling import Plan, decide
+from autoscaler.scheduling.books import Books
+from autoscaler.service.disagreements import Disagreements
+from autoscaler.service.fleet_file import FleetSource
+from autoscaler.service.inbox import Batch, Inbox
+from autoscaler.service.tasks import wait_or_tick
+from autoscaler.service.workforce import Outside, Workforce
+from autoscaler.store import Store, StoreError
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_PAUSE_SECONDS = 0.02
+_NAME_ALPHABET = "bcdfghjklmnpqrstvwxz0123456789"  # no vowels, so no words
+
+
+class Leader:
+    def __init__(
+        self, source: FleetSource, store: Store, outside: Outside | None, timings: Timings
+    ) -> None:
+        self.plan: Plan | None = None
+        """The latest one that was recorded."""
+        self.problem: str | None = None
+        self.disagreements = Disagreements()
+        self._source, self._store = source, store
+        self._outside, self._timings = outside, timings
+        self._inbox = Inbox()
+        self._workforce: Workforce | None = None
+        self._books: Books | None = None
+        self._revision = 0
+        self._cursor: str | None = None
+
+    async def catch_up(self) -> None:
+        """Returns after a pass that began after this call."""
+        await self._inbox.deliver(lambda books, now: None)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            if self._outside:
+                self._workforce = Workforce(
+                    tasks, self._outside, self._store, self._inbox, self._timings, self._capacity
+                )
+                await self._make_first_contact(self._workforce)
+            tasks.create_task(self._follow_jobs(), name="jobs")
+            await self._keep_scheduling()
+
+    async def _make_first_contact(self, workforce: Workforce) -> None:
+        workforce.staff(self._source.fleet, ())
+        deadline = time.monotonic() + self._timings.first_contact
+        while workforce.connecting() and time.monotonic() < deadline:
+            await wait_or_tick(self._inbox.wake, self._timings.tick / 10)
+
+    async def _keep_scheduling(self) -> None:
+        failures = 0
+        while True:
+            began, batch = time.monotonic(), self._inbox.take()
+            try:
+                await self._pass(batch)
+            except StoreError as error:
+                # Nobody knows whether the last write happened, so Redis is asked afresh.
+                self._books, failures = None, failures + 1
+                if str(error) != self.problem:
+                    log.error("scheduling is paused: %s", error)
+                self.problem = str(error)
+                batch.answer(stored=False)
+                await asyncio.sleep(doubling(self._timings.retry, failures, most=5))
+                continue
+            if self.problem:
+                log.info("scheduling has resumed")
+            self.problem, failures = None, 0
+            batch.answer(stored=True)
+            # Resting as long as the pass took leaves webhooks at least half of the time.
+            await asyncio.sleep(max(min(time.monotonic() - began, 1), _SHORTEST_PAUSE_SECONDS))
+            await wait_or_tick(self._inbox.wake, self._timings.tick)
+
+    async def _pass(self, batch: Batch) -> None:
+        books = self._books = self._books or await self._load()
+        cordons = await self._store.cordons()
+        fleet, workforce, now = self._source.fleet, self._workforce, time.time()
+        batch.apply(books, now)
+        if workforce:
+            workforce.staff(fleet, books.runners.values())
+            books.hear_clusters(workforce.cluster_views(), fleet, now)
+        scale_sets = workforce.pools.views() if workforce else {}
+        throttled = bool(workforce and workforce.actions.throttled)
+
+        plan = decide(books.snapshot(fleet, now, scale_sets, cordons, throttled=throttled))
+        if workforce:
+            books.record(plan, _unique_suffix)
+        if changes := books.take_changes():
+            self._revision = await self._store.records.commit(self._revision, changes)
+            _narrate(changes, now)
+        self.plan = plan
+        self.disagreements.note(plan)
+        if workforce:
+            workforce.act(plan, books.runners.values())
+            if plan.placements or plan.retirements:
+                self._inbox.wake.set()  # the next pass shows them, and replaces what was withdrawn
+
+    async def _load(self) -> Books:
+        await self._store.check_format(claim=True)
+        stored = await self._store.records.load()
+        books = Books(stored, self._timings, observing=self._outside is None)
+        self._cursor, jobs = await self._store.jobs.open()
+        _hear_jobs(jobs, books, time.time())
+        self._revision = stored.revision
+        return books
+
+    async def _follow_jobs(self) -> None:
+        """Whichever process stored a delivery, it reaches the books this way."""
+        while True:
+            if (books := self._books) is None or self._cursor is None:
+                await asyncio.sleep(self._timings.tick / 10)
+                continue
+            try:
+                cursor, jobs = await self._store.jobs.news(self._cursor)
+                if jobs and self._books is books:
+                    await self._inbox.deliver(partial(_hear_jobs, jobs))
+                if self._books is books:  # else they were reloaded, with a cursor of their own
+                    self._cursor = cursor
+            except StoreError:
+                await asyncio.sleep(self._timings.retry)
+
+    def _capacity(self, pool: str) -> int:
+        if self.plan is None or pool not in self.plan.demands:
+            return 1
+        return self.plan.board.advertised_capacity(pool)
+
+
+def _hear_jobs(jobs: Sequence[Job], books: Books, now: float) -> None:
+    for job in jobs:
+        books.hear_job(job, now)
+
+
+def _unique_suffix() -> str:
+    return "".join(secrets.choice(_NAME_ALPHABET) for _ in range(8))
+
+
+def _narrate(changes: Changes, now: float) -> None:
+    for runner in changes.runners.values():
+        if runner.state_since != now:
+            continue
+        if runner.state is RunnerState.PLACED:
+            skipped = ", ".join(f"{name} ({why})" for name, why in runner.passed_over.items())
+            log.info(
+                "placed %s on %s%s", runner.name, runner.cluster, skipped and f", not {skipped}"
+            )
+        elif runner.state is RunnerState.RETIRING:
+            level = logging.WARNING if runner.farewell in CLUSTER_FAULTS else logging.INFO
+            log.log(level, "retiring %s: %s %s", runner.name, runner.farewell, runner.detail or "")
+        else:
+            log.debug("%s is %s", runner.name, runner.state)

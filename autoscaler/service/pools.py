@@ -1,0 +1,84 @@
+"""The pools' listeners, and what the scheduler has heard from them."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from autoscaler.fleet import Fleet
+from autoscaler.github.actions import Actions
+from autoscaler.github.listener import Listener, NotHandledError
+from autoscaler.model.scale_sets import Notice, ScaleSetView, Statistics
+from autoscaler.model.timings import Timings
+from autoscaler.scheduling.books import Books
+from autoscaler.service.inbox import Inbox
+from autoscaler.service.tasks import Crew
+from autoscaler.store import Store, StoreError
+
+
+class Pools:
+    """The audience of every listener."""
+
+    def __init__(
+        self,
+        tasks: asyncio.TaskGroup,
+        actions: Actions,
+        store: Store,
+        inbox: Inbox,
+        timings: Timings,
+        capacity: Callable[[str], int],
+    ) -> None:
+        self._store, self._inbox, self._capacity = store, inbox, capacity
+        self._labels: dict[str, tuple[str, ...]] = {}
+        self._statistics: dict[str, Statistics] = {}
+        self._crew: Crew[str, Listener] = Crew(
+            tasks, lambda pool, group: Listener(actions, pool, group, self, timings)
+        )
+
+    def staff(self, fleet: Fleet) -> None:
+        """Weights, limits and labels are read as they are needed, and restart no listener."""
+        self._labels = {pool: fleet.labels_of(pool) for pool in fleet.pools}
+        self._statistics = {p: s for p, s in self._statistics.items() if p in fleet.pools}
+        self._crew.staff(dict.fromkeys(fleet.pools, fleet.github.runner_group))
+
+    def views(self) -> dict[str, ScaleSetView]:
+        return {
+            pool: replace(
+                listener.view(), statistics=None if listener.stale else self._statistics.get(pool)
+            )
+            for pool, listener in self._crew.workers.items()
+        }
+
+    def labels(self, pool: str) -> tuple[str, ...]:
+        return self._labels[pool]
+
+    def capacity(self, pool: str) -> int:
+        return self._capacity(pool)
+
+    async def hear(
+        self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
+    ) -> None:
+        def news(books: Books, now: float) -> None:
+            # In one step: statistics without their notices would miscount finished jobs.
+            books.hear_notices(pool, notices, now)
+            if statistics:
+                self._statistics[pool] = statistics
+
+        with _or_not_handled():
+            await self._inbox.deliver(news)
+
+    async def session_id(self, scale_set_id: int) -> str | None:
+        with _or_not_handled():
+            return await self._store.session_id(scale_set_id)
+
+    async def save_session_id(self, scale_set_id: int, session_id: str) -> None:
+        with _or_not_handled():
+            await self._store.save_session_id(scale_set_id, session_id)
+
+
+@contextmanager
+def _or_not_handled() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        raise NotHandledError(str(error)) from error

@@ -1,0 +1,78 @@
+"""`autoscaler serve`: the service, wired to the real world."""
+
+import asyncio
+import logging
+import signal
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+from autoscaler import __version__
+from autoscaler.errors import UserError
+from autoscaler.github.actions import Actions
+from autoscaler.github.rest import Rest
+from autoscaler.model.timings import Timings
+from autoscaler.scheduling.decide import strategy_note
+from autoscaler.service.app import Listeners, Service
+from autoscaler.service.credentials import github_credentials
+from autoscaler.service.fleet_file import FleetFile
+from autoscaler.service.settings import Address, Environment
+from autoscaler.service.tasks import Loop, background
+from autoscaler.service.workforce import Outside
+from autoscaler.store import Store, StoreError
+from autoscaler.store.connection import connect
+from autoscaler.store.private_server import private_server
+
+log = logging.getLogger(__name__)
+
+
+async def serve(
+    path: Path, public: Address, admin: Address, data_dir: Path, *, observe: bool
+) -> None:
+    """Returns on SIGTERM or SIGINT."""
+    environment, timings = Environment(), Timings()
+    fleet_file = FleetFile(path, needs_hub=not observe)
+    secrets, token = environment.webhook_secrets(), environment.get("ADMIN_TOKEN")
+    listeners = Listeners(public, admin, secrets, token)
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    async with AsyncExitStack() as stack:
+        outside = None if observe else _outside(fleet_file, environment, timings, stack)
+        loops: dict[str, Loop] = {}
+        if not (url := environment.get("REDIS_URL")):
+            server = await stack.enter_async_context(private_server(data_dir))
+            url, loops["Redis"] = server.url, server.keep_alive
+        store = Store(connect(url))
+        stack.push_async_callback(store.close)
+        await _check(store)
+
+        service = Service(fleet_file, store, outside, listeners, timings)
+        public, admin = await stack.enter_async_context(service.listening())
+        mode = ", observing only" if observe else ""
+        log.info("autoscaler %s%s: webhooks at %s/webhook", __version__, mode, public.url)
+        log.info("status at %s", admin.url)
+        if note := strategy_note(fleet_file.fleet):
+            log.warning("%s", note)
+        async with background(loops | {"service": service.run}):
+            await stop.wait()
+            log.info("stopping; runners and their jobs carry on")
+
+
+def _outside(
+    fleet_file: FleetFile, environment: Environment, timings: Timings, stack: AsyncExitStack
+) -> Outside:
+    # Importing the Kubernetes client takes a second, which an observer is spared.
+    from autoscaler.clusters.adapter import KubernetesCluster
+
+    actions = Actions(Rest(fleet_file.fleet.github.url, github_credentials(environment)))
+    stack.push_async_callback(actions.close)
+    return Outside(actions, partial(KubernetesCluster, timings=timings))
+
+
+async def _check(store: Store) -> None:
+    try:
+        await store.check_format(claim=True)
+    except StoreError as error:
+        raise UserError(f"{error} Check AUTOSCALER_REDIS_URL, and that Redis is up.") from None

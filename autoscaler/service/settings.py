@@ -1,0 +1,58 @@
+"""Secrets and addresses from the environment. Each variable has a `_FILE` twin."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoscaler.errors import UserError
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str, flag: str) -> "Address":
+        host, colon, port = text.rpartition(":")
+        if not colon or not port.isdecimal() or int(port) > 65535:
+            raise UserError(f"{flag} is '{text}'. Write HOST:PORT, as in 127.0.0.1:8080.")
+        return cls(host.strip("[]") or "0.0.0.0", int(port))
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.port}"
+
+
+class Environment:
+    def __init__(self, variables: Mapping[str, str] = os.environ) -> None:
+        self._variables = variables
+
+    def get(self, name: str) -> str | None:
+        """AUTOSCALER_<name>, or the content of the file that AUTOSCALER_<name>_FILE names."""
+        variable = f"AUTOSCALER_{name}"
+        value, path = self._variables.get(variable), self._variables.get(f"{variable}_FILE")
+        if value and path:
+            raise UserError(f"both {variable} and {variable}_FILE are set. Unset one.")
+        if path:
+            try:
+                content = Path(path).read_bytes()
+                wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+                value = content.decode("utf-16" if wide else "utf-8-sig")
+            except (OSError, UnicodeDecodeError) as error:
+                # The value is not echoed: it may be the secret itself, in the wrong variable.
+                cause = error.strerror if isinstance(error, OSError) else "it is not text"
+                raise UserError(
+                    f"cannot read the file that {variable}_FILE names: {cause}."
+                ) from None
+        return (value or "").strip() or None
+
+    def webhook_secrets(self) -> tuple[str, ...]:
+        if (current := self.get("WEBHOOK_SECRET")) is None:
+            raise UserError(
+                "AUTOSCALER_WEBHOOK_SECRET is not set. Set it to the secret of GitHub's webhook; "
+                "'openssl rand -hex 32' makes a good one."
+            )
+        return tuple(filter(None, (current, self.get("WEBHOOK_SECRET_PREVIOUS"))))

@@ -1,0 +1,203 @@
+"""The status report. Its fields are public: add to them, and never rename one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from fractions import Fraction
+from typing import Any
+
+from autoscaler import __version__
+from autoscaler.credits import cost_so_far
+from autoscaler.fleet.quantities import format_quantity, format_resources
+from autoscaler.model.controls import Cordon
+from autoscaler.model.runners import Runner, RunnerState
+from autoscaler.scheduling import Plan
+from autoscaler.scheduling.decide import STRATEGY_IN_EFFECT, strategy_note
+from autoscaler.scheduling.weights import Appraisal, appraise
+from autoscaler.service.fleet_file import FleetSource
+from autoscaler.service.leader import Leader
+from autoscaler.service.wording import describe_refusal, describe_wait, timestamp
+
+Json = dict[str, Any]
+
+_LIVE = [state for state in RunnerState if state is not RunnerState.GONE]
+
+
+def status_report(
+    plan: Plan, leader: Leader, source: FleetSource, unserved: list[tuple[list[str], float]]
+) -> Json:
+    snapshot = plan.board.snapshot
+    fleet = snapshot.fleet
+    census = _Census(plan)
+    appraisals = {pool: appraise(plan.board, pool) for pool in fleet.pools}
+    unserved = [(labels, at) for labels, at in unserved if not fleet.pools_serving(labels)]
+    return {
+        "version": __version__,
+        "at": timestamp(snapshot.now),
+        "observing": snapshot.observing,
+        "strategy": {
+            "requested": fleet.scheduling.strategy,
+            "in_effect": STRATEGY_IN_EFFECT,
+            "note": strategy_note(fleet),
+        },
+        "fleet": {"loaded_at": timestamp(source.loaded_at), "problem": source.problem},
+        "pools": [_pool(plan, pool, census, leader) for pool in fleet.pools],
+        "clusters": [_cluster(plan, name, census, appraisals) for name in fleet.clusters],
+        "accounts": [_account(plan, name) for name in fleet.accounts],
+        "unserved_labels": [{"labels": ls, "last_seen": timestamp(at)} for ls, at in unserved],
+        "warnings": list(_warnings(plan, leader, source, unserved)),
+    }
+
+
+def runner_report(runner: Runner) -> Json:
+    return {
+        "name": runner.name,
+        "pool": runner.pool,
+        "cluster": runner.cluster,
+        "state": runner.state,
+        "job_id": runner.job_id,
+        "account": runner.account,
+        "price_per_hour": float(runner.price_per_hour),
+        "cost": _money(cost_so_far(runner)),
+        "placed_at": timestamp(runner.placed_at),
+        "started_at": timestamp(runner.started_at),
+        "ended_at": timestamp(runner.ended_at),
+        "passed_over": dict(runner.passed_over),
+        "retired_because": runner.farewell,
+        "detail": runner.detail,
+    }
+
+
+def cordon_report(cordon: Cordon) -> Json:
+    return asdict(cordon) | {"since": timestamp(cordon.since)}
+
+
+def offer_report(plan: Plan, cluster: str, pool: str, appraisal: Appraisal) -> Json:
+    """Where one cluster stands for the pool's next runner."""
+    if reason := appraisal.passed_over.get(cluster):
+        detail, fix = describe_refusal(plan, cluster, pool, reason)
+        return {"share": 0.0, "weights": None, "reason": reason, "detail": detail, "fix": fix}
+    weights = {name: round(w, 4) for name, w in asdict(appraisal.weights[cluster]).items()}
+    share = round(appraisal.shares[cluster], 4)
+    return {"share": share, "weights": weights, "reason": None, "detail": None, "fix": None}
+
+
+class _Census:
+    def __init__(self, plan: Plan) -> None:
+        self._counts: defaultdict[tuple[str | None, str | None], Counter[str]] = defaultdict(
+            Counter
+        )
+        for runner in plan.board.snapshot.runners:
+            self._add(runner.cluster, runner.pool, runner.state)
+        for placement in plan.placements:
+            self._add(placement.cluster, placement.pool, RunnerState.PLACED)
+
+    def count(self, cluster: str | None, pool: str | None) -> dict[str, int]:
+        return {state.value: self._counts[cluster, pool][state] for state in _LIVE}
+
+    def _add(self, cluster: str, pool: str, state: RunnerState) -> None:
+        for scope in ((cluster, pool), (cluster, None), (None, pool)):
+            self._counts[scope][state] += 1
+
+
+def _pool(plan: Plan, pool: str, census: _Census, leader: Leader) -> Json:
+    snapshot, demand = plan.board.snapshot, plan.demands[pool]
+    scale_set, wait = snapshot.scale_set(pool), plan.waits.get(pool)
+    disagreement = leader.disagreements.latest.get(pool)
+    return {
+        "name": pool,
+        "labels": list(snapshot.fleet.labels_of(pool)),
+        "scale_set_id": scale_set.id,
+        "listening": scale_set.id is not None and scale_set.problem is None,
+        "capacity": plan.board.advertised_capacity(pool),
+        "queued": len(demand.queued),
+        "demand": {
+            "webhooks": demand.webhooks,
+            "statistics": demand.statistics,
+            "min_idle": demand.min_idle,
+            "wanted": demand.jobs + demand.min_idle,
+        },
+        "runners": census.count(None, pool),
+        "waiting": wait and {"reason": wait, "detail": describe_wait(plan, pool, wait)[0]},
+        "disagreement": disagreement
+        and asdict(disagreement) | {"last_seen": timestamp(disagreement.last_seen)},
+    }
+
+
+def _cluster(plan: Plan, name: str, census: _Census, appraisals: dict[str, Appraisal]) -> Json:
+    snapshot = plan.board.snapshot
+    spec, view, used = snapshot.fleet.clusters[name], snapshot.view(name), plan.board.used[name]
+    return {
+        "name": name,
+        "provider": spec.provider,
+        "region": spec.region,
+        "account": spec.account,
+        "weight": float(spec.weight),
+        "state": _cluster_state(plan, name),
+        "reachable": None if snapshot.observing else view.reachable,
+        "problem": None if snapshot.observing else view.problem,
+        "cordons": [cordon_report(c) for c in snapshot.cordons if c.cluster == name],
+        "capacity": format_resources(spec.capacity),
+        "used": {r: format_quantity(r, used[r]) for r in dict.fromkeys([*spec.capacity, *used])},
+        "runners": census.count(name, None),
+        "pools": [
+            {"name": pool, "runners": census.count(name, pool)}
+            | offer_report(plan, name, pool, appraisals[pool])
+            for pool in spec.pools
+        ],
+    }
+
+
+def _cluster_state(plan: Plan, name: str) -> str:
+    snapshot = plan.board.snapshot
+    whole = next((c for c in snapshot.cordons if c.cluster == name and c.pool is None), None)
+    if not snapshot.observing and not snapshot.view(name).reachable:
+        return "unreachable"
+    if whole:
+        return "draining" if whole.drain else "cordoned"
+    return "not_contacted" if snapshot.observing else "ready"
+
+
+def _account(plan: Plan, name: str) -> Json:
+    snapshot = plan.board.snapshot
+    balance, limit = snapshot.balances[name], snapshot.balances[name].cash_limit
+    return {
+        "name": name,
+        "sponsor": snapshot.fleet.accounts[name].sponsor,
+        "funded": balance.funded,
+        "charged": _money(balance.charged),
+        "credit_used": _money(balance.credit_used),
+        "credit_left": _money(balance.credit_left),
+        "next_expiry": min((str(expires) for _, expires in balance.live_grants), default=None),
+        "cash_this_month": _money(balance.cash_this_month),
+        "cash_limit_per_month": "unlimited" if limit.is_infinite() else float(limit),
+    }
+
+
+def _warnings(
+    plan: Plan, leader: Leader, source: FleetSource, unserved: list[tuple[list[str], float]]
+) -> Iterator[str]:
+    snapshot = plan.board.snapshot
+    if leader.problem:
+        yield f"scheduling is paused, and this report is old: {leader.problem}"
+    if source.problem:
+        yield f"the fleet file is bad, so the last good one is in effect:\n{source.problem}"
+    for name, view in snapshot.clusters.items():
+        if view.problem:
+            yield f"cluster {name}: {view.problem}"
+    for pool, scale_set in snapshot.scale_sets.items():
+        if scale_set.problem:
+            yield f"pool {pool} is not listening: {scale_set.problem}"
+        if missing := ", ".join(scale_set.missing_labels):
+            yield f"pool {pool}: GitHub lacks the labels {missing}; 'doctor' gives the fix"
+    for pool, seen in leader.disagreements.latest.items():
+        yield (
+            f"pool {pool}: at {timestamp(seen.last_seen)} webhooks showed {seen.webhooks} jobs and "
+            f"GitHub's statistics {seen.statistics}; the larger count is served"
+        )
+    for labels, _ in unserved[:5]:
+        yield f"no pool serves runs-on: [{', '.join(labels)}]"
+
+
+def _money(amount: Fraction) -> float:
+    return float(round(amount, 6))

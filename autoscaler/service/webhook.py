@@ -1,0 +1,57 @@
+"""POST /webhook."""
+
+import logging
+import re
+import time
+from collections.abc import Sequence
+
+from aiohttp import web
+
+from autoscaler.github.webhooks import MalformedDeliveryError, is_signed, read_job
+from autoscaler.service.fleet_file import FleetSource
+from autoscaler.service.http import RefusalError, read_body
+from autoscaler.store import Store, StoreError
+
+log = logging.getLogger(__name__)
+
+MAX_BODY_BYTES = 25 * 1024**2
+
+_GITHUB_HOSTED = re.compile(r"(ubuntu|windows|macos)-(latest|slim|\d).*", re.IGNORECASE)
+
+
+class Receiver:
+    def __init__(self, source: FleetSource, store: Store, secrets: Sequence[str]) -> None:
+        self._source, self._store, self._secrets = source, store, secrets
+
+    async def handle(self, request: web.Request) -> web.Response:
+        """The answer shows in GitHub's delivery log, so it says what became of the event."""
+        try:
+            return web.json_response({"result": await self._receive(request)})
+        except RefusalError as refusal:
+            return refusal.as_response()
+
+    async def _receive(self, request: web.Request) -> str:
+        body = await read_body(request, MAX_BODY_BYTES)
+        if not is_signed(body, request.headers.get("X-Hub-Signature-256", ""), self._secrets):
+            raise RefusalError(401, "the signature does not match AUTOSCALER_WEBHOOK_SECRET")
+        if not (event := request.headers.get("X-GitHub-Event")):
+            raise RefusalError(400, "the X-GitHub-Event header is missing")
+        if event != "workflow_job":
+            return "pong" if event == "ping" else "ignored: not a workflow_job event"
+        try:
+            job = read_job(body, time.time())
+        except MalformedDeliveryError as error:
+            raise RefusalError(400, f"malformed workflow_job: {error}") from None
+        if job is None:
+            return "ignored: an action that changes no job's state"
+
+        served = bool(self._source.fleet.pools_serving(job.labels))
+        if not served and all(map(_GITHUB_HOSTED.fullmatch, job.labels)):
+            return "ignored: a job for GitHub's own runners"
+        try:
+            # Kept even if unserved: `explain` can then say so, and a new pool can pick it up.
+            await self._store.jobs.report(job, served=served)
+        except StoreError as error:
+            log.error("job %d was not stored: %s", job.id, error)
+            raise RefusalError(503, "the event could not be stored; redeliver it") from None
+        return "stored" if served else "noted: no pool has these labels"
