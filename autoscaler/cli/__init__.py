@@ -1,0 +1,15 @@
+"""The `autoscaler` program. Commands import what they need when run, so each starts quickly."""
+
+import sys
+
+from autoscaler.cli.app import app
+from autoscaler.cli.output import complain
+from autoscaler.errors import UserError
+
+
+def main() -> None:
+    try:
+        app(prog_name="autoscaler")
+    except UserError as error:
+        complain(error)
+        sys.exit(2)

@@ -1,0 +1,50 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from autoscaler import __version__
+from autoscaler.cli import cluster, demo, doctor, files, reports, serve
+
+app = typer.Typer(
+    help="Places GitHub Actions runners across Kubernetes clusters by credit and capacity.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"autoscaler {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+for command in (
+    demo.demo,
+    files.init,
+    files.validate,
+    files.schema,
+    files.render,
+    doctor.doctor,
+    serve.serve,
+    reports.status,
+    reports.explain,
+):
+    app.command()(command)
+app.add_typer(cluster.app, name="cluster")

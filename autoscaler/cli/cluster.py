@@ -1,0 +1,95 @@
+"""`autoscaler cluster`: take a cluster out of service, and put it back."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
+from autoscaler.cli.output import plural, print_json, say
+from autoscaler.cli.tables import Json, describe_cordon
+from autoscaler.client import AdminClient, ServiceUnavailableError
+from autoscaler.errors import UserError
+
+app = typer.Typer(help="Cordon, drain or uncordon a cluster.", no_args_is_help=True)
+
+_POLL_SECONDS = 1
+
+Name = Annotated[str, typer.Argument(metavar="CLUSTER")]
+Pool = Annotated[str | None, typer.Option(metavar="NAME", help="Only this pool.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Shown by status and explain.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Return once no runner is left there.")]
+Timeout = Annotated[
+    float | None, typer.Option(metavar="SECONDS", min=0, help="With --wait, exit 1 after this.")
+]
+
+
+def _command(*, drain: bool, help_text: str) -> None:
+    @app.command("drain" if drain else "cordon", help=help_text)
+    def run(
+        name: Name,
+        pool: Pool = None,
+        reason: Reason = "",
+        wait: Wait = False,
+        timeout: Timeout = None,
+        server: Server = DEFAULT_SERVER,
+        as_json: AsJson = False,
+    ) -> None:
+        if timeout is not None and not wait:
+            raise UserError("--timeout limits --wait. Add --wait.")
+        client = admin_client(server)
+        _report(client.cordon(name, pool, reason, drain=drain), as_json)
+        if wait:
+            _wait_until_empty(client, name, pool, timeout)
+
+
+_command(drain=False, help_text="Place no new runners there. Those that it has stay.")
+_command(drain=True, help_text="Also move its waiting runners. Running jobs finish.")
+
+
+@app.command()
+def uncordon(
+    name: Name, pool: Pool = None, server: Server = DEFAULT_SERVER, as_json: AsJson = False
+) -> None:
+    """Lift a pool's cordon or drain; without --pool, all of the cluster's."""
+    _report(admin_client(server).uncordon(name, pool), as_json)
+
+
+def _report(reply: Json, as_json: bool) -> None:
+    if as_json:
+        print_json(reply)
+    else:
+        lines = map(describe_cordon, reply["cordons"])
+        say("\n".join(lines) or f"{reply['cluster']} has no cordon.")
+
+
+def _wait_until_empty(
+    client: AdminClient, name: str, pool: str | None, timeout: float | None
+) -> None:
+    began, last = time.monotonic(), None
+    while progress := _remaining(client, name, pool):
+        if progress != last:
+            say(f"Waiting: {progress}", stderr=True)
+        if timeout is not None and time.monotonic() - began >= timeout:
+            say(f"Gave up waiting after {timeout:g} s. The cordon stays.", stderr=True)
+            raise typer.Exit(1)
+        last = progress
+        time.sleep(_POLL_SECONDS)
+    say(f"No runner is left on {name}{f' for {pool}' if pool else ''}.", stderr=True)
+
+
+def _remaining(client: AdminClient, name: str, pool: str | None) -> str | None:
+    try:
+        status = client.status()
+    except ServiceUnavailableError:
+        return "the service does not answer"
+    cluster = next((entry for entry in status["clusters"] if entry["name"] == name), None)
+    if cluster is None or not any(c["pool"] in (None, pool) for c in cluster["cordons"]):
+        raise UserError(f"{name} was uncordoned or removed meanwhile, so the wait is over.")
+    if status["observing"]:
+        return None
+    entries = [offer for offer in cluster["pools"] if offer["name"] == pool] if pool else [cluster]
+    total = sum(sum(entry["runners"].values()) for entry in entries)
+    busy = sum(entry["runners"]["busy"] for entry in entries)
+    unseen = "" if cluster["reachable"] else "; the cluster is unreachable"
+    return f"{plural(total, 'runner')} left, {busy} busy{unseen}" if total else None

@@ -1,0 +1,58 @@
+"""The `doctor` command."""
+
+import asyncio
+from collections import Counter
+from dataclasses import asdict
+from itertools import groupby
+
+import typer
+
+from autoscaler.cli.options import AsJson, FleetPath
+from autoscaler.cli.output import console, plural, print_json, say
+from autoscaler.fleet import check_fleet, read_source
+from autoscaler.model.checks import Check
+from autoscaler.service.settings import Environment
+
+_STYLES = {"ok": "", "warning": "yellow", "failed": "red"}
+
+
+def doctor(path: FleetPath, as_json: AsJson = False) -> None:
+    """Check GitHub, Redis and every cluster. Exits 1 on a failure."""
+    from autoscaler.service.doctor import examine
+
+    report = check_fleet(read_source(path), str(path))
+    checks = [
+        Check(
+            "fleet file",
+            f"{problem.file}:{problem.line}",
+            "failed" if problem.severity == "error" else "warning",
+            f"{problem.key}: {problem.message}".removeprefix(": "),
+            problem.fix,
+        )
+        for problem in report.problems
+    ]
+    if report.fleet:
+        with console(stderr=True).status("Checking") as spinner:
+
+            def progress(done: int, total: int) -> None:
+                spinner.update(f"Checked {done} of {total}")
+
+            checks += asyncio.run(examine(report.fleet, Environment(), progress))
+
+    results = Counter(check.result for check in checks)
+    if as_json:
+        print_json({"ok": not results["failed"], "checks": [asdict(check) for check in checks]})
+    else:
+        _print(checks)
+        warnings = plural(results["warning"], "warning")
+        say(f"\n{results['ok']} ok, {warnings}, {results['failed']} failed.")
+    raise typer.Exit(1 if results["failed"] else 0)
+
+
+def _print(checks: list[Check]) -> None:
+    for subject, group in groupby(checks, lambda check: check.subject):
+        say(subject, "bold")
+        for check in group:
+            say(f"  {check.result:<8}{check.name}: {check.detail}", _STYLES[check.result])
+            if check.fix:
+                say(f"  {'':<8}Fix: {check.fix}")

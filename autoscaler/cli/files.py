@@ -1,0 +1,80 @@
+"""Commands that work on the fleet file alone."""
+
+import json
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autoscaler.cli.options import AsJson, FleetPath
+from autoscaler.cli.output import plural, print_json, say
+from autoscaler.errors import UserError, suggest
+from autoscaler.fleet import check_fleet, load_fleet, read_source
+from autoscaler.fleet.addresses import parse_scope
+from autoscaler.fleet.problems import BadValueError
+from autoscaler.fleet.schema import json_schema
+from autoscaler.fleet.starter import SCHEMA_FILE, starter_fleet
+from autoscaler.gitops import cluster_manifests, to_yaml
+from autoscaler.scheduling.decide import strategy_note
+
+
+def init(
+    path: FleetPath = Path("fleet.yaml"),
+    github_url: Annotated[
+        str, typer.Option(metavar="URL", help="Your organisation, repository or enterprise.")
+    ] = "https://github.com/example-org",
+) -> None:
+    """Start a fleet file, with its schema for editors."""
+    try:
+        url = parse_scope(github_url).url
+    except BadValueError as error:
+        raise UserError(f"--github-url: {error.message}. {error.fix}") from None
+    path = path / "fleet.yaml" if path.is_dir() else path
+    if path.exists():
+        raise UserError(f"{path} exists, and is left as it is. Name another file.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.with_name(SCHEMA_FILE).write_text(json.dumps(json_schema(), indent=2) + "\n")
+        path.write_text(starter_fleet(url, datetime.now(UTC).date()))
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}. Name another file.") from None
+    say(f"Wrote {path} and {path.with_name(SCHEMA_FILE)}.")
+    say(f"Edit it, then run 'autoscaler validate {path}' and 'autoscaler demo {path}'.")
+
+
+def validate(path: FleetPath, as_json: AsJson = False) -> None:
+    """Check a fleet file offline. Exits 1 on an error."""
+    report = check_fleet(read_source(path), str(path))
+    if as_json:
+        problems = [asdict(problem) for problem in report.problems]
+        print_json({"valid": report.fleet is not None, "problems": problems})
+    else:
+        for problem in report.problems:
+            say(problem, "red" if problem.severity == "error" else "yellow")
+        if fleet := report.fleet:
+            sizes = len(fleet.pools), len(fleet.clusters), len(fleet.accounts)
+            counted = map(plural, sizes, ("pool", "cluster", "account"))
+            say(f"{path} is valid: {', '.join(counted)}.")
+            if note := strategy_note(fleet):
+                say(f"Note: {note}.", "dim")
+        else:
+            say(f"{plural(len(report.problems), 'error')} in {path}.")
+    raise typer.Exit(0 if report.fleet else 1)
+
+
+def schema() -> None:
+    """Print the JSON Schema of fleet.yaml."""
+    print_json(json_schema())
+
+
+def render(
+    path: FleetPath,
+    cluster: Annotated[str, typer.Option(metavar="NAME", help="The cluster to render.")],
+) -> None:
+    """Print what a cluster needs besides ARC's controller chart."""
+    fleet = load_fleet(path)
+    if cluster not in fleet.clusters:
+        raise UserError(f"no cluster is called '{cluster}'. {suggest(cluster, fleet.clusters)}")
+    print(to_yaml(cluster_manifests(fleet, cluster)), end="")

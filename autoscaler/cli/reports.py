@@ -1,0 +1,68 @@
+"""Commands that ask a running service."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from autoscaler.cli import tables
+from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
+from autoscaler.cli.output import console, print_json, say, table
+from autoscaler.errors import UserError
+
+# A job's page, its REST address, or its check run, whose id is the job's.
+_JOB = re.compile(r"(?:.*/(?:jobs?|(?<!/actions/)runs|check-runs)/)?(\d{1,19})/?(?:[?#].*)?")
+
+
+def status(server: Server = DEFAULT_SERVER, as_json: AsJson = False) -> None:
+    """Show pools, clusters and accounts."""
+    report = admin_client(server).status()
+    if as_json:
+        print_json(report)
+        return
+    if report["observing"]:
+        say("Observing only: 'Starting' counts the runners that would be placed.", "bold")
+    say(f"Strategy: {report['strategy']['note'] or report['strategy']['in_effect']}.")
+    shown = [tables.pools_table, tables.clusters_table]
+    for make in [*shown, tables.accounts_table] if report["accounts"] else shown:
+        say()
+        console().print(make(report))
+    cordons = [tables.describe_cordon(c) for entry in report["clusters"] for c in entry["cordons"]]
+    if notes := [*cordons, *(f"Warning: {warning}" for warning in report["warnings"])]:
+        say("\n" + "\n".join(notes), "yellow")
+
+
+def explain(
+    job: Annotated[str, typer.Argument(metavar="JOB", help="The job's id or URL.")],
+    server: Server = DEFAULT_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """Say where a job ran, or why it waits and what would help."""
+    report = admin_client(server).explain(job_id(job))
+    if as_json:
+        print_json(report)
+        return
+    pool = f", pool {report['pool']}" if report["pool"] else ""
+    say(f"Job {report['id']}: {report['name']} in {report['repository']}", "bold")
+    say(f"State: {report['conclusion'] or report['state']}{pool}")
+    say(report["summary"])
+    if report["fix"]:
+        say(f"What would help: {report['fix']}")
+    if runner := report["runner"]:
+        say(f"Runner: {runner['name']}, placed {runner['placed_at']}, cost {runner['cost']:.4f}")
+        for cluster, reason in runner["passed_over"].items():
+            say(f"Passed over {cluster}: {reason.replace('_', ' ')}")
+    if report["clusters"]:
+        rows = (
+            (c["name"], c["detail"] or f"has room, and gets {c['share']:.0%}", c["fix"])
+            for c in report["clusters"]
+        )
+        say()
+        console().print(table(("Cluster", "For the next runner", "What would help"), rows))
+
+
+def job_id(text: str) -> int:
+    if match := _JOB.fullmatch(text.strip()):
+        return int(match[1])
+    what = "a whole workflow run" if "/actions/runs/" in text else "not a job's id or URL"
+    raise UserError(f"'{text}' is {what}. Open the job on GitHub: its URL ends in /job/ID.")

@@ -1,0 +1,73 @@
+"""The status report as tables."""
+
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from autoscaler.cli.output import table, text
+
+Json = dict[str, Any]
+
+RUNNER_HEADS = (">Starting", ">Idle", ">Busy")
+
+
+def runner_cells(entry: Json) -> tuple[int, int, int]:
+    counts = entry["runners"]
+    return counts["placed"] + counts["starting"], counts["idle"], counts["busy"]
+
+
+def state_cell(cluster: Json) -> Text:
+    style = {"ready": "green", "unreachable": "red"}.get(cluster["state"], "yellow")
+    return text(cluster["state"].replace("_", " "), style)
+
+
+def pools_table(status: Json) -> Table:
+    rows = (
+        (
+            pool["name"],
+            pool["queued"],
+            pool["demand"]["wanted"],
+            *runner_cells(pool),
+            pool["waiting"] and pool["waiting"]["detail"],
+        )
+        for pool in status["pools"]
+    )
+    return table(("Pool", ">Queued", ">Wanted", *RUNNER_HEADS, "Waiting because"), rows)
+
+
+def clusters_table(status: Json) -> Table:
+    rows = (
+        (
+            cluster["name"],
+            state_cell(cluster),
+            *runner_cells(cluster),
+            ", ".join(f"{cluster['used'][r]}/{n} {r}" for r, n in cluster["capacity"].items()),
+        )
+        for cluster in status["clusters"]
+    )
+    return table(("Cluster", "State", *RUNNER_HEADS, "In use"), rows)
+
+
+def accounts_table(status: Json) -> Table:
+    def money(amount: float | str) -> str:
+        return amount if isinstance(amount, str) else f"{amount:,.2f}"
+
+    rows = (
+        (
+            account["name"],
+            money(account["charged"]),
+            text(money(account["credit_left"]), "" if account["funded"] else "red"),
+            account["next_expiry"],
+            f"{money(account['cash_this_month'])} of {money(account['cash_limit_per_month'])}",
+        )
+        for account in status["accounts"]
+    )
+    return table(("Account", ">Charged", ">Credit left", "Next expiry", ">Cash this month"), rows)
+
+
+def describe_cordon(cordon: Json) -> str:
+    scope = cordon["cluster"] + (f" (pool {cordon['pool']})" if cordon["pool"] else "")
+    state = "draining" if cordon["drain"] else "cordoned"
+    reason = f": {cordon['reason']}" if cordon["reason"] else ""
+    return f"{scope} is {state} since {cordon['since'][:19]}Z{reason}"

@@ -1,0 +1,1 @@
+"""A simulated GitHub and simulated clusters, for the demo and for tests. All stay on loopback."""

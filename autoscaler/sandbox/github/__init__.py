@@ -1,0 +1,6 @@
+"""A GitHub that speaks the real HTTP protocols, as github.com or as GitHub Enterprise Server."""
+
+from autoscaler.sandbox.github.quirks import Quirks
+from autoscaler.sandbox.github.server import SimulatedGitHub, simulated_github
+
+__all__ = ["Quirks", "SimulatedGitHub", "simulated_github"]

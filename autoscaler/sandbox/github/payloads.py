@@ -1,0 +1,75 @@
+"""The simulated GitHub's JSON for a job."""
+
+from datetime import UTC, datetime
+
+from autoscaler.sandbox.github.quirks import Quirks
+from autoscaler.sandbox.github.state import Json, SimJob
+
+_NEVER = "0001-01-01T00:00:00Z"
+_RESULTS = {"success": "succeeded", "failure": "failed"}
+
+
+def iso(seconds: float | None) -> str | None:
+    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%FT%TZ}"
+
+
+def workflow_job(job: SimJob, quirks: Quirks) -> Json:
+    """As webhooks and the REST API have it."""
+    page = f"https://github.example/{job.repository}/actions/runs/{job.run_id}/job/{job.id}"
+    return {
+        "id": job.id,
+        "run_id": job.run_id,
+        "name": job.name,
+        "html_url": page,
+        "status": job.status,
+        "conclusion": job.conclusion,
+        "labels": list(job.labels),
+        "created_at": iso(job.created_at),
+        "started_at": iso(job.started_at or job.created_at),
+        "completed_at": iso(job.completed_at),
+        "runner_id": job.runner.id if job.runner else 0 if quirks.zero_runner_id else None,
+        "runner_name": job.runner.name if job.runner else None,
+        "steps": [],
+    }
+
+
+def delivery(action: str, job: SimJob, quirks: Quirks) -> Json:
+    body = workflow_job(job, quirks)
+    if (action == "in_progress" and quirks.in_progress_says_queued) or (
+        action == "queued" and quirks.queued_before_approval
+    ):
+        body["status"] = "queued"
+    payload = {"action": action, "workflow_job": body, "repository": {"full_name": job.repository}}
+    return payload | ({"deployment": {"environment": "production"}} if job.needs_approval else {})
+
+
+def message_item(kind: str, job: SimJob, quirks: Quirks) -> Json:
+    owner, _, repository = job.repository.partition("/")
+    item: Json = {
+        "messageType": kind,
+        "runnerRequestId": job.id if quirks.ghes else 0,
+        "jobId": job.uuid,
+        "ownerName": owner,
+        "repositoryName": repository,
+        "jobWorkflowRef": f"{job.repository}/.github/workflows/ci.yml@refs/heads/main",
+        "jobDisplayName": job.name,
+        "workflowRunId": job.run_id,
+        "eventName": "push",
+        "requestLabels": list(job.labels),
+        "queueTime": iso(job.created_at),
+        "scaleSetAssignTime": iso(job.assigned_at) or _NEVER,
+        "runnerAssignTime": iso(job.started_at) or _NEVER,
+        "finishTime": iso(job.completed_at) or _NEVER,
+    }
+    if kind == "JobAvailable":
+        item["acquireJobUrl"] = f"https://github.example/acquire/{job.id}"
+    if kind == "JobCompleted":
+        item["result"] = _RESULTS.get(job.conclusion or "", "canceled")
+    if job.runner:
+        item |= {"runnerId": job.runner.id, "runnerName": job.runner.name}
+    if quirks.sparse_messages:
+        for name in ("jobWorkflowRef", "eventName", "requestLabels", "runnerAssignTime"):
+            del item[name]
+        item["queueTime"] = _NEVER
+        item["finishTime"] = item["finishTime"].replace("Z", ".123456789Z")
+    return item

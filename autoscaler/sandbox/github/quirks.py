@@ -1,0 +1,75 @@
+"""What the real GitHub has been seen, or is documented, to do. Each may change while it runs."""
+
+from dataclasses import dataclass
+
+_DAY = 86400
+
+
+@dataclass
+class Quirks:
+    # Variants
+    ghes: bool = False
+    """Jobs are offered and must be acquired. github.com assigns them, and refuses acquiring."""
+    drops_custom_labels: bool = False
+    """GHES before 3.21 silently keeps only the set's name."""
+
+    # Tokens and sessions
+    admin_token_seconds: float = 1020
+    admin_token_overstates_seconds: float = 0
+    """Its `exp` is this much later than the truth."""
+    queue_token_seconds: float = 3600
+    refresh_forgets_session: bool = False
+    fresh_token_refusals: int = 0
+    """The next so many sign-ins are refused, as if their registration token were unknown."""
+    poll_seconds: float = 50
+
+    # Bodies
+    byte_order_mark: bool = False
+    plain_text_errors: bool = False
+    sparse_messages: bool = False
+    """Items lack optional fields, and have year-1 times and nanoseconds."""
+    repeats_job_uuids: bool = False
+    absent_runner_is_404: bool = False
+    """When removing one; else 204."""
+
+    # Assignment
+    zero_statistics: bool = False
+    stalls_after_zero_capacity: bool = False
+    """Jobs queued at capacity 0 stay unassigned until another is queued or a runner connects."""
+    stalls_reruns: bool = False
+    """A re-run stays unassigned until a runner connects."""
+    prefers_newest_scale_set: bool = False
+    """When several have a job's labels."""
+    assignment_seconds: float = 300
+    """An assignment that nobody takes is cancelled and requeued, up to three times."""
+    pickup_seconds: float = 0
+    """How long a job handed to a dead runner takes to be requeued; really 60."""
+    dead_runner_seconds: float = 570
+    """How long a killed runner's job is believed to run."""
+
+    # Limits
+    registration_limit: int = 1500
+    registration_window_seconds: float = 300
+    runners_per_group: int = 10_000
+    rest_requests_per_hour: int = 5000
+    outage_status: int | None = None
+    """Every call is answered with this."""
+    retry_after_seconds: int | None = None
+    """Sent with an outage's status, as a secondary rate limit does."""
+    queued_job_seconds: float = _DAY
+    offline_runner_seconds: float = _DAY
+    unconnected_scale_set_seconds: float = 7 * _DAY
+
+    # Webhooks
+    form_encoded: bool = False
+    lose_webhooks: float = 0
+    """The share that is lost."""
+    repeat_webhooks: float = 0
+    """The share that comes twice, under two GUIDs, as from overlapping hooks."""
+    webhook_delay_seconds: float = 0
+    """Each is late by up to this much, which reorders them."""
+    queued_before_approval: bool = False
+    """A job that awaits approval is announced with `status: queued`."""
+    in_progress_says_queued: bool = False
+    zero_runner_id: bool = False
+    """In place of null, for a job that had no runner."""

@@ -1,0 +1,135 @@
+"""The simulated REST API: at the root as on api.github.com, and under /api/v3 as on GHES."""
+
+import time
+
+from aiohttp import web
+
+from autoscaler.fleet.schema import DEFAULT_RUNNER_IMAGE
+from autoscaler.sandbox.github import payloads
+from autoscaler.sandbox.github.actions_api import SERVICE_PATH
+from autoscaler.sandbox.github.hooks import Hook
+from autoscaler.sandbox.github.state import ApiError
+from autoscaler.sandbox.github.tokens import INSTALLATION_ID, Tokens
+from autoscaler.sandbox.github.world import World
+
+_HOUR = 3600
+_SCOPE = r"{scope:(orgs|enterprises)/[^/]+|repos/[^/]+/[^/]+}"
+
+
+class RestApi:
+    def __init__(self, world: World, tokens: Tokens, hook: Hook, owner: str) -> None:
+        self.app_permissions = {"actions": "read", "organization_self_hosted_runners": "write"}
+        self.latest_runner = DEFAULT_RUNNER_IMAGE.rpartition(":")[2]
+        self._world, self._tokens, self._hook, self._owner = world, tokens, hook, owner
+        self._quota_used, self._quota_resets_at = 0, 0.0
+
+    def routes(self) -> list[web.RouteDef]:
+        table = [
+            ("GET", f"/{_SCOPE}/installation", self._installation),
+            ("GET", "/app/installations/{id}", self._installation),
+            ("POST", "/app/installations/{id}/access_tokens", self._access_token),
+            ("POST", f"/{_SCOPE}/actions/runners/registration-token", self._registration_token),
+            ("POST", "/actions/runner-registration", self._sign_in),
+            ("GET", r"/repos/{owner}/{repo}/actions/jobs/{id:\d+}", self._job),
+            ("GET", "/repos/actions/runner/releases/latest", self._latest_runner),
+            ("GET", "/app/hook/deliveries", self._deliveries),
+            ("POST", r"/app/hook/deliveries/{id:\d+}/attempts", self._redeliver),
+        ]
+        return [
+            web.route(method, prefix + path, handler)
+            for prefix in ("/api/v3", "")
+            for method, path, handler in table
+        ]
+
+    def _require_installed(self, request: web.Request) -> None:
+        owner = request.match_info.get("scope", f"orgs/{self._owner}").split("/")[1]
+        number = request.match_info.get("id", str(INSTALLATION_ID))
+        if (owner, number) != (self._owner, str(INSTALLATION_ID)):
+            raise ApiError(404, "Not Found")
+
+    def _spend_quota(self, request: web.Request) -> None:
+        self._tokens.require(request, "rest")
+        if time.time() >= self._quota_resets_at:
+            self._quota_used, self._quota_resets_at = 0, time.time() + _HOUR
+        if self._quota_used >= self._world.quirks.rest_requests_per_hour:
+            reset = str(int(self._quota_resets_at))
+            headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": reset}
+            raise ApiError(403, "API rate limit exceeded", headers=headers)
+        self._quota_used += 1
+
+    async def _installation(self, request: web.Request) -> web.Response:
+        self._tokens.require_app(request)
+        self._require_installed(request)
+        return web.json_response({"id": INSTALLATION_ID, "permissions": self.app_permissions})
+
+    async def _access_token(self, request: web.Request) -> web.Response:
+        self._tokens.require_app(request)
+        self._require_installed(request)
+        return _token_reply(self._tokens.issue("rest", _HOUR))
+
+    async def _registration_token(self, request: web.Request) -> web.Response:
+        self._spend_quota(request)
+        self._require_installed(request)
+        if self.app_permissions.get("organization_self_hosted_runners") != "write":
+            raise ApiError(403, "Resource not accessible by integration")
+        return _token_reply(self._tokens.issue("registration", _HOUR))
+
+    async def _sign_in(self, request: web.Request) -> web.Response:
+        self._tokens.require(request, "registration")
+        quirks = self._world.quirks
+        if (await request.json()).get("runner_event") != "register":
+            raise ApiError(422, "runner_event is invalid")
+        if quirks.fresh_token_refusals:
+            quirks.fresh_token_refusals -= 1
+            raise ApiError(401, "Bad credentials")
+        token = self._tokens.issue(
+            "admin", quirks.admin_token_seconds, quirks.admin_token_overstates_seconds
+        )
+        return web.json_response({"url": f"{request.url.origin()}{SERVICE_PATH}/", "token": token})
+
+    async def _job(self, request: web.Request) -> web.Response:
+        self._spend_quota(request)
+        job = self._world.jobs.get(int(request.match_info["id"]))
+        if job is None or "actions" not in self.app_permissions:
+            raise ApiError(404, "Not Found")
+        return web.json_response(payloads.workflow_job(job, self._world.quirks))
+
+    async def _latest_runner(self, request: web.Request) -> web.Response:
+        self._spend_quota(request)
+        return web.json_response({"tag_name": f"v{self.latest_runner}"})
+
+    async def _deliveries(self, request: web.Request) -> web.Response:
+        self._tokens.require_app(request)
+        size = min(int(request.query.get("per_page", 30)), 100)
+        before = float(request.query.get("cursor", "inf"))
+        older = [delivery for delivery in reversed(self._hook.log) if delivery.id < before]
+        page = [
+            {
+                "id": delivery.id,
+                "guid": delivery.guid,
+                "delivered_at": payloads.iso(delivery.delivered_at),
+                "redelivery": delivery.redelivery,
+                "status_code": delivery.status_code,
+                "event": "workflow_job",
+                "action": delivery.payload["action"],
+            }
+            for delivery in older[:size]
+        ]
+        response = web.json_response(page)
+        if len(older) > size:
+            following = request.url.update_query(cursor=older[size - 1].id)
+            response.headers["Link"] = f'<{following}>; rel="next"'
+        return response
+
+    async def _redeliver(self, request: web.Request) -> web.Response:
+        self._tokens.require_app(request)
+        for delivery in self._hook.log:
+            if delivery.id == int(request.match_info["id"]):
+                self._hook.redeliver(delivery)
+                return web.json_response({}, status=202)
+        raise ApiError(404, "Not Found")
+
+
+def _token_reply(token: str) -> web.Response:
+    expires_at = payloads.iso(time.time() + _HOUR)
+    return web.json_response({"token": token, "expires_at": expires_at}, status=201)

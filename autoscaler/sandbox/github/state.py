@@ -1,0 +1,86 @@
+"""The simulated GitHub's jobs, runners and scale sets."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+
+class ApiError(Exception):
+    """An answer that is not a success. `type_name` is the Actions service's exception."""
+
+    def __init__(
+        self, status: int, message: str, type_name: str = "", headers: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.type_name, self.headers = status, type_name, headers
+
+
+@dataclass(eq=False)
+class SimJob:
+    id: int
+    uuid: str
+    run_id: int
+    name: str
+    repository: str
+    labels: tuple[str, ...]
+    seconds: float
+    status: str = "queued"
+    needs_approval: bool = False
+    silent: bool = False
+    """None of its webhooks arrives."""
+    stalled: bool = False
+    routable: bool = True
+    """False if no runner group admits its repository."""
+    conclusion: str | None = None
+    scale_set: "SimScaleSet | None" = None
+    runner: "SimRunner | None" = None
+    requeues: int = 0
+    created_at: float = field(default_factory=time.time)
+    assigned_at: float | None = None
+    started_at: float | None = None
+    completed_at: float | None = None
+
+
+@dataclass(eq=False)
+class SimRunner:
+    id: int
+    name: str
+    scale_set: "SimScaleSet"
+    secret: str
+    registered_at: float = field(default_factory=time.time)
+    connected: bool = False
+    died_at: float | None = None
+    job: SimJob | None = None
+    called: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when it gets a job, or is removed."""
+
+
+@dataclass(eq=False)
+class SimScaleSet:
+    id: int
+    name: str
+    group_id: int
+    labels: tuple[str, ...]
+    session_id: str | None = None
+    capacity: int | None = None
+    connected_at: float = field(default_factory=time.time)
+    # Dicts serve as ordered sets.
+    backlog: dict[SimJob, None] = field(default_factory=dict)
+    offered: dict[SimJob, None] = field(default_factory=dict)
+    assigned: dict[SimJob, None] = field(default_factory=dict)
+    running: dict[SimJob, None] = field(default_factory=dict)
+    idle: dict[SimRunner, None] = field(default_factory=dict)
+    items: list[Json] = field(default_factory=list)
+    unacknowledged: tuple[int, list[Json]] | None = None
+    last_message_id: int = 0
+    news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    # For tests to look at
+    sessions_opened: int = 0
+    capacities_advertised: set[int] = field(default_factory=set)
+
+    def serves(self, job: SimJob) -> bool:
+        return {*map(str.casefold, job.labels)} <= {*map(str.casefold, self.labels)}
