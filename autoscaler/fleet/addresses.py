@@ -24,6 +24,11 @@ class GitHubScope:
     hosted: bool
 
     @property
+    def on_this_machine(self) -> bool:
+        """If so, no HTTP proxy could reach it."""
+        return is_loopback(urlsplit(self.url).hostname or "")
+
+    @property
     def api_path(self) -> str:
         return f"/{self.kind}/{self.name}"
 

@@ -89,7 +89,9 @@ def _plausible(resources: dict[str, int]) -> dict[str, int]:
 
 
 Quantity = Annotated[
-    int, PlainValidator(parse_quantity), WithJsonSchema({"type": ["string", "number"]})
+    int,
+    PlainValidator(parse_quantity),
+    WithJsonSchema({"type": ["string", "number"], "title": "quantity"}),
 ]
 ResourceMap = Annotated[
     dict[Annotated[str, AfterValidator(_resource_name)], Quantity],

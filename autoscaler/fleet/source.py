@@ -22,6 +22,7 @@ MAX_VALUES = 500_000  # after aliases are expanded; 100 clusters of 200 offers n
 
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
+_BRACKETS = re.compile(rf"(?:[\[{{]\s*){{{MAX_DEPTH}}}")
 _INDENTATION = re.compile(r"^[ \u00a0]+", re.MULTILINE)
 
 
@@ -68,6 +69,9 @@ def _decode(content: bytes, file: str) -> str:
 
 
 def _compose(text: str, file: str) -> Node | None:
+    if opening := _BRACKETS.search(text):  # the scanner's time grows with the square of the depth
+        line = text.count("\n", 0, opening.start()) + 1
+        raise _fatal(file, line, "values are nested too deeply", "Flatten the file.")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", YAMLWarning)  # reusing an anchor's name is legal

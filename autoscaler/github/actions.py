@@ -44,6 +44,7 @@ class Actions:
         # Each pool's long poll holds a connection, so the pool of connections has no ceiling.
         self._http = httpx.AsyncClient(
             verify=rest.tls,
+            trust_env=not rest.scope.on_this_machine,
             timeout=None,  # `send` sets one deadline for the whole call
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=50),
             headers={"User-Agent": USER_AGENT, "Content-Type": "application/json"},

@@ -80,6 +80,7 @@ class Rest:
             base_url=self.scope.api_url,
             user_agent=USER_AGENT,
             ssl_verify=self.tls,
+            trust_env=not self.scope.on_this_machine,
             timeout=self._deadline,
             cache_strategy=MemCacheStrategy(),
             http_cache=False,

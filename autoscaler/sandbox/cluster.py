@@ -10,6 +10,7 @@ from typing import TypeVar
 import aiohttp
 
 from autoscaler.model.clusters import (
+    CONNECTING,
     ClusterError,
     ClusterRefusedError,
     ClusterView,
@@ -51,6 +52,7 @@ class SimulatedCluster:
         self._created: asyncio.Queue[_Object] = asyncio.Queue(_MOST_PENDING)
         self._clients: dict[tuple[str, str], ArcClient] = {}
         self._changed: Callable[[], None] = lambda: None
+        self._watched = False
 
     def cut_off(self, outage: str | None = "the API server did not answer") -> None:
         """The API server goes out of reach, or with None comes back. Running pods carry on."""
@@ -60,11 +62,13 @@ class SimulatedCluster:
     # The ClusterAdapter protocol
 
     async def watch(self, changed: Callable[[], None]) -> None:
-        self._changed = changed
+        self._changed, self._watched = changed, True
         changed()
         await asyncio.Event().wait()
 
     def view(self) -> ClusterView:
+        if not self._watched:
+            return CONNECTING
         if self._outage:
             return ClusterView(self._outage)
         runners = {name: item.sighting for name, item in self._objects.items()}

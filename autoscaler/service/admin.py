@@ -1,6 +1,7 @@
 """The admin listener: status, explanations and cordons."""
 
 import asyncio
+import base64
 import hmac
 import logging
 import time
@@ -8,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from aiohttp import BasicAuth, web
+from aiohttp import web
 
 from autoscaler.errors import suggest
 from autoscaler.fleet.addresses import is_loopback
@@ -69,9 +70,7 @@ class Admin:
 
     def _admit(self, request: web.Request) -> None:
         if self._token:
-            given = credential(request, "bearer")
-            with suppress(ValueError):  # a browser can send the token as a password
-                given = given or BasicAuth.decode(request.headers.get("Authorization", "")).password
+            given = credential(request, "bearer") or _password(request)
             if not hmac.compare_digest(given.encode(errors="replace"), self._token.encode()):
                 message = "the admin token is missing or wrong. Set AUTOSCALER_ADMIN_TOKEN."
                 raise RefusalError(401, message, {"WWW-Authenticate": 'Basic realm="autoscaler"'})
@@ -179,6 +178,14 @@ class Admin:
             raise RefusalError(404, f"no cluster is called '{name}'. {suggest(name, clusters)}")
         if pool is not None and pool not in (offered := clusters[name].pools):
             raise RefusalError(404, f"{name} offers no pool '{pool}'. {suggest(pool, offered)}")
+
+
+def _password(request: web.Request) -> str:
+    """A browser can send the token this way."""
+    try:
+        return base64.b64decode(credential(request, "basic")).decode().partition(":")[2]
+    except ValueError:
+        return ""
 
 
 def _host_name(request: web.Request) -> str:

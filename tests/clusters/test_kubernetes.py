@@ -1,0 +1,176 @@
+"""What only a real API server shows."""
+
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+
+from autoscaler.clusters import informer
+from autoscaler.clusters.adapter import KubernetesCluster
+from autoscaler.clusters.api import connect
+from autoscaler.clusters.informer import Informer
+from autoscaler.clusters.objects import core_path, read_pod, runners_path
+from autoscaler.model.clusters import ClusterAddress, ClusterError
+from autoscaler.service.tasks import background
+from tests.support.control_plane import fresh_namespace, write_kubeconfig
+from tests.support.fleets import make_fleet, make_runner
+from tests.support.harness import FAST
+from tests.support.programs import SHARED, eventually
+from tests.support.relay import relay
+
+PLUGIN = """
+import json, sys, time
+with open(sys.argv[1] + ".runs", "a") as runs:
+    runs.write("x")
+expires = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 3))
+status = {"token": open(sys.argv[1]).read(), "expirationTimestamp": expires}
+print(json.dumps({"apiVersion": sys.argv[2], "kind": "ExecCredential", "status": status}))
+"""
+
+
+@pytest.fixture
+def namespace():
+    return fresh_namespace()
+
+
+@pytest.fixture
+def fleet(namespace):
+    return make_fleet({"a": {"namespace": namespace}})
+
+
+@pytest.fixture
+def watching(plane, fleet, namespace, tmp_path):
+    user = plane.install(fleet, "a")
+
+    @asynccontextmanager
+    async def watching(server=plane, deadline=15):
+        kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", {"a": (server, user)})
+        address = ClusterAddress("a", "a", frozenset([namespace]))
+        adapter = KubernetesCluster(address, FAST, kubeconfig, deadline)
+        async with background({"watch": lambda: adapter.watch(lambda: None)}):
+            await eventually(lambda: adapter.view().reachable)
+            yield adapter
+
+    return watching
+
+
+async def test_runners_are_stamped_from_the_template_that_the_cluster_has_now(
+    watching, plane, fleet, namespace
+):
+    async with watching() as adapter:
+        rolled_out = {"containers": [{"name": "runner", "image": "rolled-out:2"}]}
+        patch = {"template": {"spec": rolled_out | {"restartPolicy": "Always"}}}
+        plane.call("PATCH", core_path(namespace, "podtemplates/cpu"), patch)
+        names = iter(range(1000))
+
+        async def stamped():
+            name = f"r{next(names):03}"
+            await adapter.create(make_runner(fleet, name), "https://ci.example.com/gateway")
+            spec = plane.items(namespace, "ephemeralrunners")[-1]["spec"]
+            return spec if spec["spec"]["containers"][0]["image"] == "rolled-out:2" else None
+
+        spec = await eventually(stamped)
+
+    assert spec["spec"]["restartPolicy"] == "Never"
+    assert spec["githubConfigUrl"] == "https://ci.example.com/gateway"
+
+
+TWICE = [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]
+
+
+@pytest.mark.parametrize(
+    ("container", "words"),
+    [
+        ({"name": "other"}, "no container named 'runner'"),
+        pytest.param(
+            {"name": "runner", "env": TWICE},
+            "uplicate",
+            marks=pytest.mark.skipif(not SHARED.is_dir(), reason="needs ARC's own CRD"),
+        ),
+    ],
+)
+async def test_a_template_that_arc_could_not_use_fails_its_dry_run(
+    watching, plane, namespace, container, words
+):
+    async with watching() as adapter:
+        patch = {"template": {"spec": {"containers": [container | {"image": "x"}]}}}
+        plane.call("PATCH", core_path(namespace, "podtemplates/cpu"), patch)
+
+        assert words in await eventually(lambda: adapter.view().templates[namespace, "cpu"])
+        assert plane.items(namespace, "ephemeralrunners") == []
+
+
+async def test_a_silent_partition_is_noticed(watching, plane):
+    async with relay(plane) as link, watching(link, deadline=2) as adapter:
+        link.frozen = True
+        assert "did not answer" in await eventually(lambda: adapter.view().problem)
+
+        link.frozen = False
+        await eventually(lambda: adapter.view().reachable)
+
+
+async def test_an_expired_watch_lists_again_page_by_page(
+    watching, plane, fleet, namespace, monkeypatch
+):
+    monkeypatch.setattr(informer, "_PAGE", 2)
+    async with watching() as adapter, connect("admin", str(plane.kubeconfig)) as api:
+        for name in "vwxyz":
+            await adapter.create(make_runner(fleet, name), "https://ci.example.com/gateway")
+        runners = Informer(api, runners_path(namespace), bool, lambda name: None)
+        runners.items["deleted-meanwhile"], runners._version = True, "1"
+
+        async with background({"follow": runners.follow}):
+            await eventually(lambda: runners.items.keys() == set("vwxyz"))
+
+
+async def test_an_exec_plugins_token_is_refreshed(plane, fleet, tmp_path):
+    token, version = tmp_path / "token", "client.authentication.k8s.io/v1"
+    second = plane.install(fleet, "a")["token"]
+    token.write_text(plane.http.headers["Authorization"].split()[1])
+    plugin = {"apiVersion": version, "command": sys.executable}
+    plugin["args"] = ["-c", PLUGIN, str(token), version]
+    kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", {"a": (plane, {"exec": plugin})})
+    calls = 0
+
+    async with connect("a", kubeconfig) as api:
+
+        async def is_autoscaler():
+            nonlocal calls
+            calls += 1
+            path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+            review = await api.request("POST", path, body={"metadata": {}})
+            return review["status"]["userInfo"]["username"].endswith(":autoscaler")
+
+        assert not await is_autoscaler()
+        token.write_text(second)
+        await eventually(is_autoscaler)
+
+    assert len((tmp_path / "token.runs").read_text()) < calls
+
+
+@pytest.mark.parametrize(
+    ("user", "context", "words"),
+    [
+        ({"token": "hunter2"}, "absent", "no context 'absent'"),
+        ({"token": "hunter2", "exec": {"env": "hunter2"}}, "a", "missing key"),
+        ({"token": "hunter2", "client-certificate": "absent.crt"}, "a", "absent.crt"),
+        ({"token": "hunter2"}, "a", "401"),
+    ],
+)
+async def test_a_bad_kubeconfig_is_explained_without_its_secrets(
+    plane, tmp_path, caplog, user, context, words
+):
+    kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", {"a": (plane, user)})
+
+    with pytest.raises(ClusterError, match=words) as raised:
+        async with connect(context, kubeconfig) as api:
+            await api.request("GET", "/version")
+
+    assert "hunter2" not in str(raised.value) + caplog.text
+
+
+def test_a_pod_shows_why_its_image_does_not_come():
+    waiting = {"waiting": {"reason": "ImagePullBackOff", "message": "not found"}}
+    pod = {"status": {"containerStatuses": [{"name": "x", "state": waiting}]}}
+
+    assert read_pod(pod).detail == "ImagePullBackOff not found"

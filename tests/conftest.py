@@ -1,0 +1,65 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from autoscaler.sandbox.github import Quirks, simulated_github
+from autoscaler.store import Store
+from autoscaler.store.connection import connect
+from tests.support.control_plane import ControlPlanes
+from tests.support.harness import harness_factory
+from tests.support.valkey import Valkey
+
+settings.register_profile(
+    "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _no_real_settings(monkeypatch, tmp_path):
+    """No test may reach a developer's own Redis, GitHub or clusters."""
+    for name in list(os.environ):
+        if name.startswith("AUTOSCALER_") and not name.startswith("AUTOSCALER_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
+
+
+@pytest.fixture
+def valkey(tmp_path):
+    server = Valkey(tmp_path)
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+async def store(valkey):
+    store = Store(connect(valkey.url))
+    yield store
+    await store.close()
+
+
+@pytest.fixture
+async def github():
+    async with simulated_github(Quirks(poll_seconds=0.5)) as github:
+        yield github
+
+
+@pytest.fixture
+def harness(tmp_path, store, github):
+    """`async with harness(fleet_text) as h`: the real service among simulated clusters."""
+    return harness_factory(tmp_path, store, github)
+
+
+@pytest.fixture(scope="session")
+def planes(tmp_path_factory):
+    planes = ControlPlanes(tmp_path_factory.mktemp("kubernetes"))
+    yield planes
+    planes.stop()
+
+
+@pytest.fixture
+def plane(planes):
+    return planes.get(1)[0]

@@ -1,0 +1,125 @@
+import itertools
+from dataclasses import replace
+
+import pytest
+
+from autoscaler.fleet.names import runner_prefix
+from autoscaler.model.changes import Stored
+from autoscaler.model.clusters import ClusterView, Phase, Sighting
+from autoscaler.model.jobs import JobState
+from autoscaler.model.runners import RunnerState
+from autoscaler.model.scale_sets import Notice, NoticeKind
+from autoscaler.model.timings import Timings
+from autoscaler.scheduling.books import Books
+from tests.support.fleets import NOW, make_fleet, make_job, make_runner
+
+FLEET = make_fleet({"a": {}, "b": {}})
+SEEN = Sighting("r", "ci-runners", "cpu", 1, Phase.RUNNING, registered=True)
+JOB = make_job(runner_name="r")
+
+
+def books_with(state):
+    books = Books(Stored(runners=[make_runner(FLEET, state=state)]), Timings())
+    show(books, SEEN)
+    return books
+
+
+def show(books, *sightings, at=NOW, cluster="a"):
+    views = {"a": ClusterView(), "b": ClusterView()}
+    views[cluster] = ClusterView(runners={sighting.name: sighting for sighting in sightings})
+    books.hear_clusters(views, FLEET, at)
+
+
+def backoffs(books):
+    return books.snapshot(FLEET, NOW, {}).backoffs
+
+
+def billed_seconds(books):
+    return books.take_changes().charges.total() / 1000
+
+
+NEWS = [
+    lambda b: b.hear_notices("cpu", [Notice(NoticeKind.STARTED, JOB.key, runner_name="r")], NOW),
+    lambda b: b.hear_notices("cpu", [Notice(NoticeKind.COMPLETED, JOB.key, runner_name="r")], NOW),
+    lambda b: b.hear_job(replace(JOB, state=JobState.IN_PROGRESS), NOW),
+    lambda b: b.hear_job(replace(JOB, state=JobState.COMPLETED), NOW),
+    lambda b: show(b, at=NOW + 10),
+]
+
+
+def test_every_order_of_news_ends_in_the_same_record_and_charge():
+    for order in itertools.permutations(NEWS):
+        books = books_with(RunnerState.IDLE)
+        for news in [*order, *order]:
+            news(books)
+        show(books, at=NOW + 100)
+
+        runner = books.runners["r"]
+        assert (runner.state, runner.job_id, runner.farewell) == ("gone", 1, None)
+        assert billed_seconds(books) == 10
+        assert not backoffs(books)
+
+
+@pytest.mark.parametrize("phase", [Phase.FAILED, Phase.OUTDATED])
+def test_a_failed_start_rests_that_cluster_for_that_pool(phase):
+    books = books_with(RunnerState.STARTING)
+
+    show(books, replace(SEEN, phase=phase, detail="why"))
+
+    assert books.runners["r"].state == "retiring"
+    assert backoffs(books)["a", "cpu"].cause == f"{phase}: why"
+
+
+def test_a_runner_that_exits_without_a_job_is_a_failure_once_no_job_is_reported():
+    books = books_with(RunnerState.IDLE)
+
+    show(books, at=NOW + 1)
+    assert not backoffs(books)
+    show(books, at=NOW + 20)
+    assert backoffs(books).keys() == {("a", "cpu")}
+
+
+def test_a_runner_that_github_will_not_deregister_is_busy():
+    books = books_with(RunnerState.RETIRING)
+
+    books.hear_deregistration("r", NOW, refused=True)
+
+    assert books.runners["r"].state == "busy"
+
+
+def test_a_runner_that_ended_out_of_sight_is_billed_to_the_end_of_its_job():
+    books = books_with(RunnerState.BUSY)
+    books.hear_clusters({"a": ClusterView("down")}, FLEET, NOW + 500)
+    books.hear_job(replace(JOB, state=JobState.COMPLETED, completed_at=NOW + 100), NOW + 500)
+    assert books.runners["r"].state == "finished"
+
+    show(books, at=NOW + 3000)
+
+    assert billed_seconds(books) == 100
+
+
+def test_a_placed_runner_is_not_lost_while_the_watch_lags():
+    books = Books(Stored(runners=[make_runner(FLEET, state=RunnerState.PLACED)]), Timings())
+
+    show(books)
+
+    assert books.runners["r"].state == "placed"
+
+
+def test_a_cluster_can_have_only_its_own_runners_adopted():
+    books = Books(Stored(), Timings())
+    own, foreign = (replace(SEEN, name=runner_prefix("cpu", cluster) + "x") for cluster in "ab")
+
+    show(books, replace(own, marked_busy=True), foreign, SEEN)
+
+    assert {name: r.state for name, r in books.runners.items()} == {own.name: "busy"}
+
+
+def test_one_cluster_cannot_speak_for_anothers_runner():
+    books = books_with(RunnerState.BUSY)
+    views = {"a": ClusterView(runners={"r": SEEN})}
+    views["b"] = ClusterView(runners={"r": replace(SEEN, phase=Phase.FAILED)})
+
+    books.hear_clusters(views, FLEET, NOW)
+
+    assert books.runners["r"].state == "busy"

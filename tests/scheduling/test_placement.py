@@ -1,0 +1,164 @@
+from collections import Counter
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from autoscaler.health import Backoff
+from autoscaler.model.clusters import ClusterView
+from autoscaler.model.controls import Cordon
+from autoscaler.model.money import Meter
+from autoscaler.model.runners import RunnerState
+from autoscaler.model.scale_sets import ScaleSetView
+from autoscaler.scheduling import decide
+from autoscaler.scheduling.weights import appraise
+from tests.support.fleets import GPU, NOW, grant, make_fleet, make_job, make_runner
+from tests.support.snapshots import make_snapshot, placed
+
+ACCOUNTS = {
+    "rich": {"grants": [grant(3000)]},
+    "poor": {"grants": [grant(1000)]},
+    "urgent": {"grants": [grant(1000, expires="2026-03-05")]},  # half a day left
+    "patient": {"grants": [grant(1000, expires="2026-03-06")]},  # a day and a half
+    "cash": {"cash_limit_per_month": "unlimited"},
+    "expired": {"grants": [grant(1000, expires="2026-03-04")]},
+}
+
+
+def paid_by(**accounts):
+    return {
+        cluster: {"account": account} if account else {} for cluster, account in accounts.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("clusters", "expected"),
+    [
+        pytest.param({"a": {"weight": 3}, "b": {}}, {"a": 90, "b": 30}, id="operator weight"),
+        pytest.param(paid_by(a="rich", b="poor"), {"a": 90, "b": 30}, id="credit left"),
+        pytest.param(paid_by(a="urgent", b="patient"), {"a": 90, "b": 30}, id="per day left"),
+        pytest.param(
+            paid_by(a="rich", b="rich", c="poor"),
+            {"a": 45, "b": 45, "c": 30},
+            id="an account's clusters split it",
+        ),
+        pytest.param(paid_by(a="rich", b=None), {"a": 60, "b": 60}, id="free is best funded"),
+        pytest.param(paid_by(a="poor", b="cash"), {"a": 120}, id="cash waits"),
+        pytest.param(
+            {"a": {"account": "poor", "capacity": {"cpu": 800}}, "b": {"account": "cash"}},
+            {"a": 100, "b": 20},
+            id="cash takes the overflow",
+        ),
+        pytest.param(paid_by(a="expired"), {}, id="no credit and no cash"),
+    ],
+)
+def test_shares(clusters, expected):
+    plan = decide(make_snapshot(make_fleet(clusters, accounts=ACCOUNTS), {"cpu": 120}))
+
+    assert placed(plan) == expected
+
+
+def test_a_fuller_cluster_gets_less():
+    fleet = make_fleet({"a": {"capacity": {"cpu": 32}}, "b": {"capacity": {"cpu": 32}}})
+    runners = [make_runner(fleet, f"r{n}", RunnerState.BUSY, cluster="a") for n in range(3)]
+
+    plan = decide(make_snapshot(fleet, runners=runners))
+
+    assert appraise(plan.board, "cpu").shares == {"a": 0.2, "b": 0.8}
+
+
+SPENT = {Meter(date(2026, 3, 4), "x", "a", "cpu", Decimal(10)): 3_600_000}
+READY = {("ci-runners", "cpu"): None}
+
+
+@pytest.mark.parametrize(
+    ("reason", "spec", "state"),
+    [
+        ("cordoned", {}, {"cordons": [Cordon("a", None, False, "", NOW)]}),
+        ("draining", {}, {"cordons": [Cordon("a", "cpu", True, "", NOW)]}),
+        ("zero_weight", {"weight": 0}, {}),
+        ("too_small", {"capacity": {"cpu": 4}}, {}),
+        ("no_credit", {"account": "x"}, {"spent": SPENT}),
+        ("unreachable", {}, {"views": {"a": ClusterView("timeout")}}),
+        ("no_template", {}, {"views": {"a": ClusterView()}}),
+        ("no_gateway_token", {}, {"views": {"a": ClusterView(None, {}, READY, "403")}}),
+        ("backing_off", {}, {"backoffs": {("a", "cpu"): Backoff(1, NOW + 1, "failed")}}),
+        ("max_runners", {"pools": {"cpu": {"max_runners": 0}}}, {}),
+    ],
+)
+def test_each_decision_says_why_it_passed_a_cluster_over(reason, spec, state):
+    fleet = make_fleet({"a": spec, "b": {}}, accounts={"x": {"grants": [grant(10)]}})
+
+    (placement,) = decide(make_snapshot(fleet, {"cpu": 1}, **state)).placements
+
+    assert (placement.cluster, placement.passed_over) == ("b", {"a": reason})
+
+
+@pytest.mark.parametrize(
+    ("wait", "pool", "state"),
+    [
+        ("pool_max_runners", {"max_runners": 0}, {}),
+        ("github_throttled", {}, {"throttled": True}),
+        ("no_scale_set", {}, {"scale_sets": {"cpu": ScaleSetView()}}),
+    ],
+)
+def test_a_pool_says_why_it_waits(wait, pool, state):
+    plan = decide(make_snapshot(make_fleet(pools={"cpu": pool}), jobs=[make_job()], **state))
+
+    assert (plan.placements, plan.waits) == ([], {"cpu": wait})
+
+
+def pools_placed(plan):
+    return Counter(placement.pool for placement in plan.placements)
+
+
+def test_pools_share_every_resource_of_a_cluster():
+    pools = {
+        "gpu": {"resources": {"cpu": 8, GPU: 1}, "priority": 2},
+        "memory": {"resources": {"cpu": 8, "memory": "64Gi"}, "priority": 1},
+        "cpu": {"resources": {"cpu": 8}},
+    }
+    fleet = make_fleet({"a": {"capacity": {"cpu": 80, "memory": "192Gi", GPU: 2}}}, pools)
+
+    plan = decide(make_snapshot(fleet, {"gpu": 2, "memory": 3, "cpu": 9}))
+
+    assert pools_placed(plan) == {"gpu": 2, "memory": 3, "cpu": 5}
+
+
+def test_priority_decides_who_gets_scarce_room_and_warmth_comes_last():
+    pools = {"low": {}, "high": {"priority": 1}, "warm": {"priority": 9, "min_idle": 5}}
+    fleet = make_fleet({"a": {"capacity": {"cpu": 32}}}, pools)
+
+    plan = decide(make_snapshot(fleet, {"low": 3, "high": 3}))
+
+    assert pools_placed(plan) == {"high": 3, "low": 1}
+
+
+def test_a_leaving_runner_holds_its_room_until_it_is_gone():
+    fleet = make_fleet({"a": {"capacity": {"cpu": 8}}})
+    leaving = make_runner(fleet, state=RunnerState.RETIRING)
+    gone = replace(leaving, state=RunnerState.GONE)
+
+    assert not decide(make_snapshot(fleet, {"cpu": 1}, runners=[leaving])).placements
+    assert decide(make_snapshot(fleet, {"cpu": 1}, runners=[gone])).placements
+
+
+@pytest.mark.parametrize(
+    ("cordoned", "pool", "expected"),
+    [
+        pytest.param("", {}, 15, id="the sum of the ceilings"),
+        pytest.param("", {"max_runners": 7}, 7, id="the pool's own limit"),
+        pytest.param("a", {}, 7, id="a cordoned cluster counts only its busy runners"),
+        pytest.param("ab", {"max_runners": 0}, 1, id="never 0"),
+    ],
+)
+def test_advertised_capacity(cordoned, pool, expected):
+    clusters = {"a": {"capacity": {"cpu": 87}}, "b": {"pools": {"cpu": {"max_runners": 5}}}}
+    fleet = make_fleet(clusters, {"cpu": pool})
+    busy = [make_runner(fleet, name, RunnerState.BUSY) for name in "xy"]
+    cordons = [Cordon(name, None, False, "", NOW) for name in cordoned]
+
+    plan = decide(make_snapshot(fleet, runners=busy, cordons=cordons))
+
+    assert plan.board.advertised_capacity("cpu") == expected

@@ -1,0 +1,63 @@
+import pytest
+
+from autoscaler.model.controls import Cordon
+from autoscaler.model.runners import RunnerState
+from autoscaler.scheduling import decide
+from tests.support.fleets import NOW, grant, make_fleet, make_job, make_runner
+from tests.support.snapshots import make_snapshot
+
+FLEET = make_fleet(accounts={"broke": {"grants": [grant(0)]}})
+DRAIN, CORDON = (Cordon("a", None, drain, "", NOW) for drain in (True, False))
+
+
+@pytest.mark.parametrize(
+    ("state", "age", "fields", "world", "expected"),
+    [
+        ("idle", 59, {}, {}, None),
+        ("idle", 60, {}, {}, "surplus"),
+        ("idle", 60, {}, {"assigned": {"cpu": 1}}, None),
+        ("starting", 60, {}, {}, "surplus"),
+        ("starting", 100, {}, {"jobs": [make_job(heard_at=NOW - 100)]}, None),
+        ("idle", 0, {}, {"cordons": [CORDON]}, None),
+        ("idle", 0, {}, {"cordons": [DRAIN]}, "drained"),
+        ("starting", 0, {}, {"cordons": [DRAIN]}, "drained"),
+        ("busy", 9999, {}, {"cordons": [DRAIN], "unreachable_since": {"a": 0}}, None),
+        ("idle", 0, {}, {"unreachable_since": {"a": NOW - 29}}, None),
+        ("idle", 0, {}, {"unreachable_since": {"a": NOW - 30}}, "unreachable"),
+        ("starting", 0, {"unschedulable_since": NOW - 299}, {}, None),
+        ("starting", 0, {"unschedulable_since": NOW - 300}, {}, "unschedulable"),
+        ("starting", 900, {}, {"assigned": {"cpu": 1}}, "never_started"),
+        ("placed", 120, {}, {"assigned": {"cpu": 1}}, "never_started"),
+        ("idle", 0, {"account": "broke"}, {}, "unfunded"),
+        ("idle", 0, {"scale_set_id": 2}, {}, "not_offered"),
+        ("idle", 0, {"namespace": "old"}, {}, "not_offered"),
+    ],
+)
+def test_when_a_runner_is_retired(state, age, fields, world, expected):
+    runner = make_runner(FLEET, state=RunnerState(state), at=NOW - age, **fields)
+
+    plan = decide(make_snapshot(FLEET, runners=[runner], **world))
+
+    assert plan.retirements.get("r") == expected
+
+
+def test_surplus_goes_dearest_first_and_leaves_min_idle():
+    fleet = make_fleet(pools={"cpu": {"min_idle": 1}})
+    runners = [make_runner(fleet, f"r{n}", at=NOW - 99, price_per_hour=n) for n in (2, 1, 3)]
+
+    assert decide(make_snapshot(fleet, runners=runners)).retirements.keys() == {"r2", "r3"}
+
+
+@pytest.mark.parametrize(
+    ("busy", "retired"),
+    [pytest.param(0, 3, id="just enough"), pytest.param(2, 0, id="not if it would not help")],
+)
+def test_warm_runners_make_room_for_a_waiting_job(busy, retired):
+    pools = {"warm": {"min_idle": 4}, "large": {"resources": {"cpu": 24}}}
+    fleet = make_fleet({"a": {"capacity": {"cpu": 32}}}, pools)
+    states = [RunnerState.BUSY] * busy + [RunnerState.IDLE] * (4 - busy)
+    runners = [make_runner(fleet, f"r{n}", state) for n, state in enumerate(states)]
+
+    plan = decide(make_snapshot(fleet, {"large": 1, "warm": busy}, runners=runners))
+
+    assert list(plan.retirements.values()) == ["making_room"] * retired

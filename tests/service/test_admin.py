@@ -1,0 +1,122 @@
+import pytest
+from aiohttp import encode_basic_auth
+from aiohttp.test_utils import TestClient, TestServer
+from prometheus_client.parser import text_string_to_metric_families
+
+from autoscaler.model.timings import Timings
+from autoscaler.service.admin import Admin
+from autoscaler.service.fleet_file import FleetSource
+from autoscaler.service.leader import Leader
+from tests.support.fleets import grant, make_fleet
+from tests.support.harness import delivery, signed
+from tests.support.programs import eventually
+
+
+async def text_of(h, path):
+    async with h.service.session.get(h.service.admin.url + path) as response:
+        return await response.text()
+
+
+async def test_explain_says_why_each_cluster_cannot_take_a_job_and_what_would_help(harness):
+    clusters = {
+        "full": {"capacity": {"cpu": 12}},
+        "broke": {"account": "x"},
+        "cordoned": {},
+        "down": {},
+        "bare": {},
+    }
+    async with harness(clusters, accounts={"x": {"grants": [grant(0)]}}) as h:
+        h.clusters["down"].cut_off("TLS handshake failed")
+        h.clusters["bare"].templates.clear()
+        await h.post("clusters/cordoned/cordon", pool="cpu", reason="kernel upgrade")
+        running, waiting = h.queue(2, seconds=60)
+
+        assert (await h.explain(running, "running"))["cluster"] == "full"
+        report = await h.explain(waiting, "no_cluster")
+
+    said = {c["name"]: f"{c['reason']} | {c['detail']} | {c['fix']}" for c in report["clusters"]}
+    assert said == {
+        "full": "full | full: short of 4 cpu | Wait, or raise clusters.full.capacity.",
+        "broke": "no_credit | account x has no credit today, and may not spend cash | "
+        "Add a grant or a cash_limit_per_month to accounts.x.",
+        "cordoned": "cordoned | cordoned: kernel upgrade | "
+        "Run 'autoscaler cluster uncordon cordoned --pool cpu'.",
+        "down": "unreachable | unreachable: TLS handshake failed | Run 'autoscaler doctor FLEET'.",
+        "bare": "no_template | the pool's template is unusable: it is missing | "
+        "Apply the output of 'autoscaler render FLEET --cluster bare'.",
+    }
+
+
+async def test_a_cordon_survives_a_restart_and_a_reload_and_covers_only_its_pool(harness):
+    pools = {"cpu": {}, "other": {}}
+    async with harness(pools=pools) as h:
+        await h.post("clusters/a/cordon", pool="cpu")
+        await h.restart()
+        h.write_fleet({"a": {"weight": 2}}, pools)
+        await eventually(lambda: h.source.fleet.clusters["a"].weight == 2)
+        (held,) = h.queue()
+
+        await h.succeed(h.queue(pool="other"))
+        await h.explain(held, "no_cluster")
+
+        assert await h.post("clusters/a/uncordon") == (200, {"cluster": "a", "cordons": []})
+        await h.succeed([held])
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "words"),
+    [
+        ("clusters/eats/drain", {}, 404, "Did you mean 'east'?"),
+        ("clusters/east/uncordon", {"pool": "cpuu"}, 404, "Did you mean 'cpu'?"),
+        ("clusters/east/cordon", {"reason": 5}, 400, "must be text"),
+    ],
+)
+async def test_a_mistaken_cordon_is_refused(harness, path, body, status, words):
+    async with harness({"east": {}}) as h:
+        answer, reply = await h.post(path, **body)
+
+    assert answer == status
+    assert words in reply["error"]
+
+
+async def test_the_page_keeps_outside_text_as_text(harness, github):
+    async with harness() as h:
+        await h.deliver(**signed(github.hook.secret, delivery(labels=["<script>x</script>"])))
+
+        page = await text_of(h, "/")
+
+    assert "&lt;script&gt;x" in page
+    assert "<script" not in page
+
+
+async def test_metrics_follow_the_fleet(harness):
+    async with harness() as h:
+        h.queue(2, seconds=60)
+        await h.runners_become(2, state="busy")
+
+        families = text_string_to_metric_families(await text_of(h, "/metrics"))
+
+    samples = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+    assert samples["autoscaler_runners", "a", "cpu", "busy"] == 2
+    assert samples["autoscaler_pool_listening", "cpu"] == 1
+
+
+@pytest.mark.parametrize(
+    ("token", "headers", "status"),
+    [
+        (None, {}, 404),
+        (None, {"Host": "rebound.example"}, 403),
+        ("secret", {}, 401),
+        ("secret", {"Authorization": "Bearer wrong"}, 401),
+        ("secret", {"Authorization": "Bearer secret", "Host": "ci.example"}, 404),
+        ("secret", {"Authorization": encode_basic_auth("anyone", "secret")}, 404),
+    ],
+)
+async def test_who_is_admitted(store, token, headers, status):
+    source = FleetSource(make_fleet())
+    app = Admin(source, store, Leader(source, store, None, Timings()), token).application()
+    async with TestClient(TestServer(app, host="127.0.0.1")) as client:
+        assert (await client.get("/api/v1/jobs/1", headers=headers)).status == status
+        form = await client.post("/api/v1/clusters/a/drain", headers=headers, data="{}")
+
+    assert form.status == (415 if status == 404 else status)

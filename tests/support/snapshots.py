@@ -1,0 +1,122 @@
+"""Snapshots of a healthy fleet, and a fleet in virtual time."""
+
+import itertools
+from collections import Counter, defaultdict, deque
+from dataclasses import replace
+
+from autoscaler.credits import Ledger
+from autoscaler.model.changes import Stored
+from autoscaler.model.clusters import ClusterView, Phase, Sighting
+from autoscaler.model.jobs import JobState
+from autoscaler.model.runners import RunnerState
+from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView, Statistics
+from autoscaler.model.timings import Timings
+from autoscaler.scheduling import Snapshot, decide
+from autoscaler.scheduling.books import Books
+from tests.support.fleets import NOW, make_job
+
+
+def healthy_views(fleet, sightings=None):
+    return {
+        name: ClusterView(
+            runners=dict((sightings or {}).get(name, {})),
+            templates={(cluster.namespace, pool): None for pool in cluster.pools},
+        )
+        for name, cluster in fleet.clusters.items()
+    }
+
+
+def make_snapshot(fleet, assigned=None, *, now=NOW, spent=None, views=None, **fields):
+    """`assigned` maps a pool to the jobs in its statistics, or to the Statistics themselves."""
+    ledger = Ledger()
+    ledger.add(spent or {})
+    totals = {pool: (assigned or {}).get(pool, 0) for pool in fleet.pools}
+    usual = {
+        "scale_sets": {
+            pool: ScaleSetView(1, Statistics(total) if isinstance(total, int) else total)
+            for pool, total in totals.items()
+        },
+        "clusters": healthy_views(fleet) | (views or {}),
+        "balances": ledger.balances(fleet.accounts, now),
+    }
+    return Snapshot(now, fleet, **usual | fields)
+
+
+def placed(plan):
+    return Counter(placement.cluster for placement in plan.placements)
+
+
+class VirtualFleet:
+    """The real books and scheduler, with a GitHub and clusters that never fail."""
+
+    def __init__(self, fleet, boot_seconds=30):
+        self.fleet, self.now, self._boot_seconds = fleet, NOW, boot_seconds
+        self.books = Books(Stored(), Timings())
+        self.started = {}
+        """Job id to when, and on which runner."""
+        self.placements = []
+        self.charges = Counter()
+        self._queues = defaultdict(deque)
+        self._running = {}
+        self._sightings = defaultdict(dict)
+        self._serial = itertools.count(1)
+
+    def queue(self, pool, seconds=600, count=1):
+        for _ in range(count):
+            job = make_job(next(self._serial), labels=[pool], heard_at=self.now)
+            self._queues[pool].append((job, seconds))
+            self.books.hear_job(job, self.now)
+            self.books.hear_notices(pool, [Notice(NoticeKind.ASSIGNED, job.key)], self.now)
+        return job.id
+
+    @property
+    def waiting(self):
+        return sum(map(len, self._queues.values()))
+
+    def run(self, seconds, step=5, each_step=None):
+        for _ in range(seconds // step):
+            if each_step:
+                each_step()
+            self.step(step)
+
+    def step(self, seconds):
+        for runner in list(self.books.runners.values()):
+            self._advance(runner)
+        self.books.hear_clusters(healthy_views(self.fleet, self._sightings), self.fleet, self.now)
+        running = Counter(pool for pool, _, _ in self._running.values())
+        scale_sets = {
+            pool: ScaleSetView(
+                1, Statistics(len(self._queues[pool]) + running[pool], running[pool])
+            )
+            for pool in self.fleet.pools
+        }
+        self.plan = decide(self.books.snapshot(self.fleet, self.now, scale_sets))
+        self.books.record(self.plan, lambda: f"{next(self._serial):08}")
+        self.placements += [(self.now, placement) for placement in self.plan.placements]
+        self.charges += self.books.take_changes().charges
+        self.now += seconds
+
+    def _advance(self, runner):
+        name, sightings = runner.name, self._sightings[runner.cluster]
+        if runner.state is RunnerState.PLACED:
+            sightings[name] = Sighting(name, runner.namespace, runner.pool, 1, registered=True)
+        elif runner.state is RunnerState.RETIRING:
+            self.books.hear_deregistration(name, self.now, refused=False)
+            sightings.pop(name, None)
+        elif name in self._running:
+            if self.now >= self._running[name][2]:
+                self._tell(runner, self._running.pop(name)[1], JobState.COMPLETED)
+                del sightings[name]
+        elif name in sightings and self.now >= runner.placed_at + self._boot_seconds:
+            sightings[name] = replace(sightings[name], phase=Phase.RUNNING)
+            if self._queues[runner.pool]:
+                job, seconds = self._queues[runner.pool].popleft()
+                self._running[name] = runner.pool, job, self.now + seconds
+                self.started[job.id] = self.now, runner
+                self._tell(runner, job, JobState.IN_PROGRESS)
+
+    def _tell(self, runner, job, state):
+        kind = NoticeKind.COMPLETED if state is JobState.COMPLETED else NoticeKind.STARTED
+        notice = Notice(kind, job.key, runner_name=runner.name)
+        self.books.hear_notices(runner.pool, [notice], self.now)
+        self.books.hear_job(replace(job, state=state, runner_name=runner.name), self.now)

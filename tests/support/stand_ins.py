@@ -1,0 +1,156 @@
+"""What a real control plane lacks here: a kubelet and, unless a test brings one, ARC."""
+
+import asyncio
+import base64
+import time
+from collections import defaultdict
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+
+from autoscaler.clusters.api import MERGE_PATCH, StatusError, connect
+from autoscaler.clusters.informer import Informer
+from autoscaler.clusters.objects import core_path, runners_path
+from autoscaler.sandbox.arc_client import ArcCallError, ArcClient
+from autoscaler.service.tasks import background
+
+FINALIZER = "ephemeralrunner.actions.github.com/finalizer"
+
+
+class _Watched:
+    """Runs one task for each object, which can wait for that object to change."""
+
+    def __init__(self, api, path):
+        self._events = defaultdict(asyncio.Event)
+        self._informer = Informer(api, path, lambda item: item, self._changed)
+        self.items, self.lifetimes = self._informer.items, {}
+
+    async def run(self, attend):
+        async with asyncio.TaskGroup() as self._tasks:
+            self._attend = attend
+            await self._informer.relist()
+            await self._informer.follow()
+
+    async def until(self, name, condition):
+        """The object once it meets the condition, or None once it is gone."""
+        while name not in self.lifetimes or (
+            (item := self.items.get(name)) and not condition(item)
+        ):
+            self._events[name].clear()
+            await self._events[name].wait()
+        return item
+
+    def _changed(self, name):
+        if name not in self.lifetimes:
+            self.lifetimes[name] = [time.time(), None]
+            self._tasks.create_task(self._attend(name))
+        if name not in self.items:
+            self.lifetimes[name][1] = time.time()
+        self._events.pop(name, asyncio.Event()).set()
+
+
+def _deleting(item):
+    return "deletionTimestamp" in item["metadata"]
+
+
+class StandIns:
+    def __init__(self, api, session, namespace, work):
+        self.exit_code = None
+        """If set, new runners exit with it at once."""
+        self.runners = _Watched(api, runners_path(namespace))
+        self.pods = _Watched(api, core_path(namespace, "pods"))
+        self._api, self._session, self._work = api, session, work
+        self._runners_path, self._pods_path = runners_path(namespace), core_path(namespace, "pods")
+        self._secrets_path = core_path(namespace, "secrets")
+        self._clients = {}
+
+    async def kubelet(self, name):
+        if await self.pods.until(name, lambda pod: pod["spec"].get("nodeName")):
+            async with asyncio.TaskGroup() as tasks:
+                container = tasks.create_task(self._run_container(name))
+                await self.pods.until(name, _deleting)
+                container.cancel()
+            await self._try("DELETE", f"{self._pods_path}/{name}", {"gracePeriodSeconds": 0})
+
+    async def _run_container(self, name):
+        if (code := self.exit_code) is None and (config := await self._secret(name, "jitToken")):
+            await self._pod_status(name, "Running", {"running": {}})
+            await self._work(config)
+        ended = {"terminated": {"exitCode": code or 0}}
+        await self._pod_status(name, "Failed" if code else "Succeeded", ended)
+
+    async def _pod_status(self, name, phase, state):
+        container = {"name": "runner", "image": "runner", "imageID": "", "restartCount": 0}
+        container |= {"ready": phase == "Running", "state": state}
+        status = {"phase": phase, "containerStatuses": [container]}
+        await self._patch(f"{self._pods_path}/{name}/status", {"status": status})
+
+    async def controller(self, name):
+        path, github_id = f"{self._runners_path}/{name}", 0
+        if not (runner := await self._patch(path, {"metadata": {"finalizers": [FINALIZER]}})):
+            return
+        spec = runner["spec"]
+
+        async def run_pod():
+            nonlocal github_id
+            github_id, config = await self._gateway(
+                spec, lambda arc: arc.register(spec["runnerScaleSetId"], name)
+            )
+            await self._patch(f"{path}/status", {"status": {"runnerId": github_id}})
+            secret = {"metadata": {"name": name}, "stringData": {"jitToken": config}}
+            await self._api.request("POST", self._secrets_path, body=secret)
+            pod = {"metadata": spec["metadata"] | {"name": name}, "spec": spec["spec"]}
+            await self._api.request("POST", self._pods_path, body=pod)
+            if await self.pods.until(name, lambda pod: pod["status"]["phase"] == "Succeeded"):
+                await self._try("DELETE", path)
+
+        async with asyncio.TaskGroup() as tasks:
+            pod = tasks.create_task(run_pod())
+            await self.runners.until(name, _deleting)
+            pod.cancel()
+        while not await self._gateway(spec, lambda arc: arc.remove(github_id)):
+            await asyncio.sleep(0.2)
+        await self._try("DELETE", f"{self._pods_path}/{name}")
+        await self._try("DELETE", f"{self._secrets_path}/{name}")
+        await self._patch(path, {"metadata": {"finalizers": None}})
+
+    async def _gateway(self, spec, call):
+        while True:
+            token = await self._secret(spec["githubConfigSecret"], "github_token")
+            if token not in self._clients:
+                self._clients[token] = ArcClient(self._session, spec["githubConfigUrl"], token)
+            with suppress(ArcCallError):
+                return await call(self._clients[token])
+            await asyncio.sleep(0.2)
+
+    async def _secret(self, name, key):
+        secret = await self._try("GET", f"{self._secrets_path}/{name}")
+        return secret and base64.b64decode(secret["data"][key]).decode()
+
+    async def _patch(self, path, body):
+        return await self._try("PATCH", path, None, body, MERGE_PATCH)
+
+    async def _try(self, *request):
+        try:
+            return await self._api.request(*request)
+        except StatusError as error:
+            if error.status != 404 and "being deleted" not in str(error):
+                raise
+
+
+@asynccontextmanager
+async def stand_ins(plane, namespace, work, *, arc=True):
+    async def only_watch(name):
+        pass
+
+    async with (
+        connect("admin", str(plane.kubeconfig), deadline=120) as api,
+        aiohttp.ClientSession() as session,
+    ):
+        stand = StandIns(api, session, namespace, work)
+        loops = {
+            "kubelet": lambda: stand.pods.run(stand.kubelet),
+            "ARC": lambda: stand.runners.run(stand.controller if arc else only_watch),
+        }
+        async with background(loops):
+            yield stand
