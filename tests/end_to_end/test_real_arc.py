@@ -1,4 +1,4 @@
-"""ARC's own, unmodified programs. Opt in by giving their paths; CONTRIBUTING.md has the names."""
+"""ARC's own, unmodified programs. Opt in by giving their paths, as docs/testing.md shows."""
 
 import json
 import os

@@ -1,0 +1,38 @@
+"""The docs stay in step with the code."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from autoscaler.fleet import check_fleet
+from autoscaler.scheduling.reasons import Reason, Wait
+from tests.support.programs import ROOT
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def test_the_fleet_reference_is_current():
+    generated = subprocess.check_output([sys.executable, ROOT / "scripts/fleet_reference.py"])
+
+    assert (ROOT / "docs/fleet-reference.md").read_bytes() == generated, "run 'make docs'"
+
+
+def test_the_guides_fleet_is_valid():
+    text = (ROOT / "docs/fleet.md").read_text().split("```yaml\n")[1].split("```")[0]
+
+    assert check_fleet(text.encode(), "fleet.md").problems == ()
+
+
+def test_every_reason_code_is_explained():
+    page = (ROOT / "docs/scheduling.md").read_text()
+
+    assert [code for code in (*Reason, *Wait) if f"`{code}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+
+    assert [target for target in targets if not (page.parent / target).exists()] == []
