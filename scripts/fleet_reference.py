@@ -47,7 +47,7 @@ class Reference:
         if "enum" in value:
             return ", ".join(f"`{choice}`" for choice in dict.fromkeys(map(str, value["enum"])))
         if isinstance(value.get("type"), list):
-            return str(value["title"])
+            return str(value["$comment"])
         if value.get("type") == "array":
             return f"list of {self._kind(value['items'], f'{path}[]')}"
         if isinstance(entries := value.get("additionalProperties"), dict):

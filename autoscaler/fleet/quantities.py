@@ -91,7 +91,7 @@ def _plausible(resources: dict[str, int]) -> dict[str, int]:
 Quantity = Annotated[
     int,
     PlainValidator(parse_quantity),
-    WithJsonSchema({"type": ["string", "number"], "title": "quantity"}),
+    WithJsonSchema({"type": ["string", "number"], "$comment": "quantity"}),
 ]
 ResourceMap = Annotated[
     dict[Annotated[str, AfterValidator(_resource_name)], Quantity],

@@ -70,7 +70,7 @@ NodeLabelKey = Annotated[
 NodeLabelValue = Annotated[
     str,
     _text(f"({_LABEL_VALUE})?", "a Kubernetes label's value", _PLAIN),
-    WithJsonSchema({"type": ["string", "number", "boolean"], "title": "text"}),
+    WithJsonSchema({"type": ["string", "number", "boolean"], "$comment": "text"}),
 ]
 
 
@@ -256,7 +256,7 @@ class Pool(NodeChoice):
 
 
 class Fleet(Section):
-    version: Annotated[Literal["1"], WithJsonSchema({"enum": [1, "1"], "title": "1"})]
+    version: Annotated[Literal["1"], WithJsonSchema({"enum": [1, "1"], "$comment": "1"})]
     """The file format's version."""
     github: GitHub
     """Where jobs come from."""

@@ -23,7 +23,6 @@ MAX_VALUES = 500_000  # after aliases are expanded; 100 clusters of 200 offers n
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _BRACKETS = re.compile(rf"(?:[\[{{]\s*){{{MAX_DEPTH}}}")
-_INDENTATION = re.compile(r"^[ \u00a0]+", re.MULTILINE)
 
 
 @dataclass
@@ -63,9 +62,8 @@ def _decode(content: bytes, file: str) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise _fatal(file, line, "the text is not UTF-8", "Save the file as UTF-8.") from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    # Text copied from a web page is often indented with no-break spaces.
-    return _INDENTATION.sub(lambda match: " " * len(match[0]), text)
+    # Text copied from a web page often has no-break spaces, which YAML does not take for spaces.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
 
 
 def _compose(text: str, file: str) -> Node | None:
@@ -82,6 +80,8 @@ def _compose(text: str, file: str) -> Node | None:
         fix = "Check the indentation, colons, quotes and brackets on this line and the one above."
         if "\t" in "".join(text.split("\n")[line - 1 : line]):
             fix = "Replace the tabs with spaces."
+        elif "'`'" in str(error.problem):
+            fix = "Remove the Markdown fence (```) around the YAML."
         elif "alias" in str(error.problem):
             fix = "Define the anchor (&name) above its first use."
         raise _fatal(file, line, f"not valid YAML: {error.problem}", fix) from None

@@ -124,7 +124,7 @@ def matching(pattern: str, what: str, fix: str) -> Callable[[str], str]:
 
 
 def _accepts(*types: str, title: str) -> WithJsonSchema:
-    return WithJsonSchema({"type": list(types), "title": title})
+    return WithJsonSchema({"type": list(types), "$comment": title})
 
 
 def _listed(value: Any) -> Any:

@@ -72,7 +72,7 @@ SPELLINGS = {
     "BOM": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "UTF-16": CLEAN.encode("utf-16"),
-    "no-break indentation": CLEAN.replace("\n  ", "\n\u00a0\u00a0"),
+    "no-break spaces": CLEAN.replace(" ", "\u00a0"),
     "document markers": f"---\n{CLEAN}---\n",
     "quoted version": edited("version: 1", 'version: "1"'),
     "quoted price": edited("0.34", "'0.340'"),

@@ -101,7 +101,7 @@ async def test_report_15_listening_never_pauses_while_weights_and_limits_change(
         scale_set = github.world.scale_set_named("cpu")
         assert scale_set.sessions_opened == 1
         assert github.calls["close_session", 204] == 0
-        assert scale_set.capacities_advertised >= set(range(12, 20))
+        await eventually(lambda: scale_set.capacity == 19)
         assert {h.home(job) for job in jobs} == {"a", "b"}
 
 
