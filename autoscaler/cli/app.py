@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from autoscaler import __version__
-from autoscaler.cli import cluster, demo, doctor, files, reports, serve
+from autoscaler.cli import cluster, demo, doctor, files, pool, reports, serve
 
 app = typer.Typer(
     help="Places GitHub Actions runners across Kubernetes clusters by credit and capacity.",
@@ -48,3 +48,4 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(cluster.app, name="cluster")
+app.add_typer(pool.app, name="pool")

@@ -20,7 +20,8 @@ Pool = Annotated[str | None, typer.Option(metavar="NAME", help="Only this pool."
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Shown by status and explain.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Return once no runner is left there.")]
 Timeout = Annotated[
-    float | None, typer.Option(metavar="SECONDS", min=0, help="With --wait, exit 1 after this.")
+    float | None,
+    typer.Option(metavar="SECONDS", min=0, help="Stop waiting after this, and exit 1."),
 ]
 
 
@@ -40,7 +41,9 @@ def _command(*, drain: bool, help_text: str) -> None:
         client = admin_client(server)
         _report(client.cordon(name, pool, reason, drain=drain), as_json)
         if wait:
-            _wait_until_empty(client, name, pool, timeout)
+            wait_until_empty(
+                client, name, pool, None if timeout is None else time.monotonic() + timeout
+            )
 
 
 _command(drain=False, help_text="Place no new runners there. Those that it has stay.")
@@ -52,7 +55,10 @@ def uncordon(
     name: Name, pool: Pool = None, server: Server = DEFAULT_SERVER, as_json: AsJson = False
 ) -> None:
     """Lift a pool's cordon or drain; without --pool, all of the cluster's."""
-    _report(admin_client(server).uncordon(name, pool), as_json)
+    reply = admin_client(server).uncordon(name, pool)
+    _report(reply, as_json)
+    if pool and any(cordon["pool"] is None for cordon in reply["cordons"]):
+        say(f"That still covers {pool}: uncordon without --pool to lift it.", stderr=True)
 
 
 def _report(reply: Json, as_json: bool) -> None:
@@ -60,18 +66,18 @@ def _report(reply: Json, as_json: bool) -> None:
         print_json(reply)
     else:
         lines = map(describe_cordon, reply["cordons"])
-        say("\n".join(lines) or f"{reply['cluster']} has no cordon.")
+        say("\n".join(lines) or f"{reply['cluster']} is in service.")
 
 
-def _wait_until_empty(
-    client: AdminClient, name: str, pool: str | None, timeout: float | None
+def wait_until_empty(
+    client: AdminClient, name: str, pool: str | None, deadline: float | None
 ) -> None:
-    began, last = time.monotonic(), None
+    last = None
     while progress := _remaining(client, name, pool):
         if progress != last:
             say(f"Waiting: {progress}", stderr=True)
-        if timeout is not None and time.monotonic() - began >= timeout:
-            say(f"Gave up waiting after {timeout:g} s. The cordon stays.", stderr=True)
+        if deadline is not None and time.monotonic() >= deadline:
+            say("Gave up waiting.", stderr=True)
             raise typer.Exit(1)
         last = progress
         time.sleep(_POLL_SECONDS)

@@ -37,7 +37,7 @@ def demo(
     fleet = load_fleet(path) if path else demo_fleet(datetime.now(UTC).date())
     configure_logs(logging.ERROR)
     say(
-        "The service is real. GitHub and the clouds are simulated on this machine, "
+        "The service is real. GitHub and the clouds are simulated on this machine,\n"
         f"and every wait is {SPEED} times shorter.",
         stderr=as_json,
     )

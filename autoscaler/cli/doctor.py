@@ -2,14 +2,17 @@
 
 import asyncio
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from itertools import groupby
+from shlex import quote
 
 import typer
 
 from autoscaler.cli.options import AsJson, FleetPath
 from autoscaler.cli.output import console, plural, print_json, say
 from autoscaler.fleet import check_fleet, read_source
+from autoscaler.gitops import cluster_manifests
 from autoscaler.model.checks import Check
 from autoscaler.service.settings import Environment
 
@@ -32,13 +35,15 @@ def doctor(path: FleetPath, as_json: AsJson = False) -> None:
         for problem in report.problems
     ]
     if report.fleet:
+        rendered = partial(cluster_manifests, report.fleet)
         with console(stderr=True).status("Checking") as spinner:
 
             def progress(done: int, total: int) -> None:
                 spinner.update(f"Checked {done} of {total}")
 
-            checks += asyncio.run(examine(report.fleet, Environment(), progress))
+            checks += asyncio.run(examine(report.fleet, Environment(), rendered, progress))
 
+    checks = [replace(c, fix=c.fix and c.fix.replace("FLEET", quote(str(path)))) for c in checks]
     results = Counter(check.result for check in checks)
     if as_json:
         print_json({"ok": not results["failed"], "checks": [asdict(check) for check in checks]})

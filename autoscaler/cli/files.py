@@ -44,12 +44,23 @@ def init(
     say(f"Edit it, then run 'autoscaler validate {path}' and 'autoscaler demo {path}'.")
 
 
-def validate(path: FleetPath, as_json: AsJson = False) -> None:
+def validate(
+    path: FleetPath,
+    expanded: Annotated[
+        bool, typer.Option("--expanded", help="Print it with nothing inherited or derived.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check a fleet file offline. Exits 1 on an error."""
     report = check_fleet(read_source(path), str(path))
     if as_json:
         problems = [asdict(problem) for problem in report.problems]
-        print_json({"valid": report.fleet is not None, "problems": problems})
+        result = {"valid": report.fleet is not None, "problems": problems}
+        print_json(result | ({"expanded": report.expanded()} if expanded and report.fleet else {}))
+    elif expanded and report.fleet:
+        for problem in report.problems:
+            say(problem, "yellow", stderr=True)
+        print(to_yaml([report.expanded()]), end="")
     else:
         for problem in report.problems:
             say(problem, "red" if problem.severity == "error" else "yellow")

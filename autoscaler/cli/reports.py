@@ -27,6 +27,9 @@ def status(server: Server = DEFAULT_SERVER, as_json: AsJson = False) -> None:
     for make in [*shown, tables.accounts_table] if report["accounts"] else shown:
         say()
         console().print(make(report))
+    if any(cluster["node_pools"] for cluster in report["clusters"]):
+        say()
+        console().print(tables.node_pools_table(report))
     cordons = [tables.describe_cordon(c) for entry in report["clusters"] for c in entry["cordons"]]
     if notes := [*cordons, *(f"Warning: {warning}" for warning in report["warnings"])]:
         say("\n" + "\n".join(notes), "yellow")
@@ -44,7 +47,8 @@ def explain(
         return
     pool = f", pool {report['pool']}" if report["pool"] else ""
     say(f"Job {report['id']}: {report['name']} in {report['repository']}", "bold")
-    say(f"State: {report['conclusion'] or report['state']}{pool}")
+    conclusion = f" ({report['conclusion']})" if report["conclusion"] else ""
+    say(f"State: {report['state']}{conclusion}{pool}")
     say(report["summary"])
     if report["fix"]:
         say(f"What would help: {report['fix']}")

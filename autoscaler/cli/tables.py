@@ -42,11 +42,26 @@ def clusters_table(status: Json) -> Table:
             cluster["name"],
             state_cell(cluster),
             *runner_cells(cluster),
-            ", ".join(f"{cluster['used'][r]}/{n} {r}" for r, n in cluster["capacity"].items()),
+            _in_use(cluster),
         )
         for cluster in status["clusters"]
     )
     return table(("Cluster", "State", *RUNNER_HEADS, "In use"), rows)
+
+
+def node_pools_table(status: Json) -> Table:
+    rows = (
+        (cluster["name"], nodes["name"], _in_use(nodes))
+        for cluster in status["clusters"]
+        for nodes in cluster["node_pools"]
+    )
+    return table(("Cluster", "Node pool", "In use"), rows)
+
+
+def _in_use(entry: Json) -> str:
+    return ", ".join(
+        f"{entry['used'][name]}/{most} {name}" for name, most in entry["capacity"].items()
+    )
 
 
 def accounts_table(status: Json) -> Table:

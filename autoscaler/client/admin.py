@@ -36,6 +36,9 @@ class AdminClient:
     def uncordon(self, cluster: str, pool: str | None) -> Json:
         return self._call("POST", f"clusters/{quote(cluster, safe='')}/uncordon", {"pool": pool})
 
+    def delete_scale_set(self, pool: str) -> Json:
+        return self._call("POST", f"pools/{quote(pool, safe='')}/delete-scale-set", {})
+
     def _call(self, method: str, path: str, body: Json | None = None) -> Json:
         fix = "Is 'autoscaler serve' running? Give its --admin-listen address as --server."
         try:

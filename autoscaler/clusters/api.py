@@ -6,18 +6,14 @@ them would cost more than everything else that the autoscaler does with a pod.
 
 import asyncio
 import json
-import logging
-import os
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import aiohttp
-from kubernetes_asyncio.client import ApiClient, Configuration
-from kubernetes_asyncio.config import ConfigException, load_kube_config
+from kubernetes_asyncio.client import ApiClient
 
+from autoscaler.clusters.kubeconfig import api_client
 from autoscaler.model.clusters import ClusterError, ClusterRefusedError
 
 Json = dict[str, Any]
@@ -26,12 +22,8 @@ DEADLINE_SECONDS = 15.0
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
-_PLUGIN_PAUSE_SECONDS = 30
 _WATCH_SECONDS = 60  # also the longest that a silently dead watch goes unnoticed
 _PASSING = (401, 408, 429)
-
-# It logs whole kubeconfig entries, credentials included.
-logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
 
 
 class StatusError(ClusterError):
@@ -111,8 +103,6 @@ class Api:
             raise ClusterError(f"the API server did not answer in {self._deadline:g} s") from None
         except (aiohttp.ClientError, OSError, RuntimeError) as error:
             raise ClusterError(f"cannot reach the API server: {error}") from None
-        except ConfigException as error:
-            raise _kubeconfig_error(error) from None
         except (ValueError, TypeError, KeyError):
             raise ClusterError("the answer is not a Kubernetes API server's") from None
 
@@ -122,60 +112,12 @@ async def connect(
     context: str, kubeconfig: str | None = None, deadline: float = DEADLINE_SECONDS
 ) -> AsyncIterator[Api]:
     """Reads the kubeconfig afresh, so reconnecting picks up rotated credentials."""
-    paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-    if not _any_exists(paths):
-        raise ClusterError(f"there is no kubeconfig at {paths}")
-    configuration = Configuration()
-    # Python 3.13 refuses cluster CAs that kubectl accepts. Chain and host name are still checked.
-    configuration.disable_strict_ssl_verification = True
-    try:
-        async with asyncio.timeout(deadline):
-            loader = await load_kube_config(paths, context, configuration, persist_config=False)
-        if "exec" in (loader._user or ()):
-            configuration.refresh_api_key_hook = _PluginRefresher(loader)
-        client = ApiClient(configuration)
-    except TimeoutError:
-        raise ClusterError(f"the credential plugin did not finish in {deadline:g} s") from None
-    except Exception as error:  # a malformed kubeconfig can raise nearly anything
-        raise _kubeconfig_error(error, context) from None
+    client = await api_client(context, kubeconfig, deadline)
     async with client:
         yield Api(client, deadline)
-
-
-class _PluginRefresher:
-    """kubernetes-asyncio runs an exec plugin once, and then keeps sending its expired token."""
-
-    def __init__(self, loader: Any) -> None:
-        self._loader = loader
-        self._lock = asyncio.Lock()
-        self._asked_at = time.monotonic()
-
-    async def __call__(self, configuration: Configuration) -> None:
-        async with self._lock:
-            # Left alone, the loader reruns the plugin on every call in a token's last minutes.
-            expiry = getattr(self._loader, "exec_plugin_expiry", None)
-            expiring = expiry is not None and expiry.timestamp() - time.time() < 1
-            if expiring or time.monotonic() - self._asked_at >= _PLUGIN_PAUSE_SECONDS:
-                await self._loader.load_from_exec_plugin()
-                self._asked_at = time.monotonic()
-            configuration.api_key["BearerToken"] = self._loader.token
-
-
-def _any_exists(paths: str) -> bool:
-    return any(Path(path).expanduser().exists() for path in paths.split(os.pathsep) if path)
 
 
 def _status_error(code: int, status: Json) -> StatusError:
     refused = 400 <= code < 500 and code not in _PASSING
     message = f"the API server answered {code}: {str(status.get('message'))[:500]}"
     return (RefusedStatusError if refused else StatusError)(message, code)
-
-
-def _kubeconfig_error(error: Exception, context: str = "") -> ClusterError:
-    """The library quotes whole entries of the file, so only the start of a message is safe."""
-    text = str(error)
-    if isinstance(error, ConfigException) and text.endswith("/contexts list"):
-        return ClusterError(f"the kubeconfig has no context '{context}'")
-    if isinstance(error, ConfigException | OSError):
-        return ClusterError(f"kubeconfig: {text.partition('{')[0][:300]}")
-    return ClusterError(f"the kubeconfig is malformed ({type(error).__name__})")

@@ -1,23 +1,25 @@
 """`doctor`'s checks of one cluster. They change nothing."""
 
 from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
+from typing import Any
 
-from autoscaler.clusters.adapter import dry_run
 from autoscaler.clusters.api import Api, Json, StatusError, connect
 from autoscaler.clusters.informer import Informer
+from autoscaler.clusters.namespace import dry_run
 from autoscaler.clusters.objects import Template, core_path, read_template
-from autoscaler.fleet import Fleet
+from autoscaler.fleet import Fleet, Pool
+from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.quantities import parse_quantity
 from autoscaler.model.checks import Check, Examiner
 from autoscaler.model.clusters import ClusterError, ClusterRefusedError
 from autoscaler.model.objects import (
     ARC_API_VERSION,
-    ARC_PERMISSIONS,
     ARC_ROLE,
     ARC_SUPPORTED,
-    AUTOSCALER_PERMISSIONS,
-    RUNNER_CONTAINER,
     Permission,
+    arc_permissions,
+    autoscaler_permissions,
 )
 
 _INSTALL_ARC = (
@@ -27,23 +29,27 @@ _INSTALL_ARC = (
 
 
 async def examine_cluster(
-    fleet: Fleet, name: str, kubeconfig: str | None = None
+    fleet: Fleet, name: str, expected: Iterable[Json], kubeconfig: str | None = None
 ) -> AsyncIterator[Check]:
+    """`expected` is what `render` prints for the cluster."""
     context = fleet.clusters[name].context or name
     try:
         async with connect(context, kubeconfig) as api:
-            async for check in _Examination(api, fleet, name).run():
+            async for check in _Examination(api, fleet, name, expected).run():
                 yield check
     except ClusterError as error:
         fix = (
-            f"Make 'kubectl --context {context} version' work with this KUBECONFIG, "
+            f"Make 'kubectl --context {context} auth whoami' work with this KUBECONFIG, "
             "or set the cluster's 'context'."
         )
         yield Examiner(f"cluster {name}").failed("reach", error, fix)
 
 
 class _Examination:
-    def __init__(self, api: Api, fleet: Fleet, name: str) -> None:
+    def __init__(self, api: Api, fleet: Fleet, name: str, expected: Iterable[Json]) -> None:
+        rendered = (read_template(item) for item in expected if item["kind"] == "PodTemplate")
+        self._expected = {template.pool: template for template in rendered}
+        self._namespaces = fleet.namespaces(name)
         self._api, self._fleet, self._spec = api, fleet, fleet.clusters[name]
         self._say = Examiner(f"cluster {name}")
         self._apply = (
@@ -53,15 +59,20 @@ class _Examination:
 
     async def run(self) -> AsyncIterator[Check]:
         version = await self._api.request("GET", "/version")
+        await self._api.request("GET", "/apis")  # unlike the version, not open to anonymous users
         yield self._say.ok("reach", f"Kubernetes {version.get('gitVersion')}")
         yield (crd := await self._crd())
-        yield await self._own_permissions()
         controller, check = await self._controller()
         yield check
-        yield await self._arc_permissions(controller)
-        if crd.result == "ok":
-            async for check in self._templates():
-                yield check
+        for namespace in self._namespaces:
+            yield await self._own_permissions(namespace)
+            yield await self._arc_permissions(namespace, controller)
+            if crd.result == "ok":
+                async for check in self._templates(namespace):
+                    yield check
+
+    def _pools(self, namespace: str) -> list[Pool]:
+        return [self._fleet.pools[pool] for pool in self._namespaces[namespace]]
 
     async def _crd(self) -> Check:
         served = await self._get_or_none(f"/apis/{ARC_API_VERSION}") or {}
@@ -69,22 +80,22 @@ class _Examination:
             return self._say.ok("CRD", "EphemeralRunner is served")
         return self._say.failed("CRD", "EphemeralRunner is not served", _INSTALL_ARC)
 
-    async def _own_permissions(self) -> Check:
+    async def _own_permissions(self, namespace: str) -> Check:
         missing = [
             f"{verb} {permission.resource}"
-            for permission in AUTOSCALER_PERMISSIONS
+            for permission in autoscaler_permissions(self._pools(namespace))
             for verb in permission.verbs
-            if not await self._may(verb, permission)
+            if not await self._may(namespace, verb, permission)
         ]
         if missing:
-            detail = f"in {self._spec.namespace}, the autoscaler may not {', '.join(missing)}"
+            detail = f"in {namespace}, the autoscaler may not {', '.join(missing)}"
             return self._say.failed("RBAC", detail, self._apply)
-        return self._say.ok("RBAC", "the autoscaler has what it needs")
+        return self._say.ok("RBAC", f"the autoscaler has what it needs in {namespace}")
 
-    async def _may(self, verb: str, permission: Permission) -> bool:
+    async def _may(self, namespace: str, verb: str, permission: Permission) -> bool:
         resource, _, subresource = permission.resource.partition("/")
         attributes = {
-            "namespace": self._spec.namespace,
+            "namespace": namespace,
             "verb": verb,
             "group": permission.group,
             "resource": resource,
@@ -111,8 +122,8 @@ class _Examination:
         labels = controller["metadata"]["labels"]
         version = labels.get("app.kubernetes.io/version", "unknown")
         watched = labels.get("actions.github.com/controller-watch-single-namespace")
-        if watched not in (None, self._spec.namespace):
-            fix = f"Set the cluster's namespace to {watched}, or unset flags.watchSingleNamespace."
+        if watched and self._namespaces.keys() != {watched}:
+            fix = f"Unset flags.watchSingleNamespace: runners are in {', '.join(self._namespaces)}."
             return controller, self._say.failed(name, f"ARC watches only {watched}", fix)
         if not controller.get("status", {}).get("availableReplicas"):
             fix = f"See why with: kubectl -n {namespace} describe pods"
@@ -122,7 +133,7 @@ class _Examination:
             return controller, self._say.warning(name, f"ARC {version} is untested", fix)
         return controller, self._say.ok(name, version)
 
-    async def _arc_permissions(self, controller: Json | None) -> Check:
+    async def _arc_permissions(self, namespace: str, controller: Json | None) -> Check:
         name, arc = "ARC's RBAC", self._spec.arc
         account = arc.service_account
         if controller:
@@ -131,17 +142,18 @@ class _Examination:
             detail = f"the controller runs as {account}, not {arc.service_account}"
             fix = f"Set the cluster's arc.service_account to {account}. {self._apply}"
             return self._say.failed(name, detail, fix)
-        rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{self._spec.namespace}"
+        rbac = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}"
         role = await self._get_or_none(f"{rbac}/roles/{ARC_ROLE}") or {}
         binding = await self._get_or_none(f"{rbac}/rolebindings/{ARC_ROLE}") or {}
         bound = {(s.get("namespace"), s["name"]) for s in binding.get("subjects") or ()}
-        if (arc.namespace, account) in bound and _grants(role.get("rules") or (), ARC_PERMISSIONS):
-            return self._say.ok(name, "the controller may manage runner pods")
-        detail = f"{account} may not manage pods and Secrets in {self._spec.namespace}"
+        needed = arc_permissions(self._pools(namespace))
+        if (arc.namespace, account) in bound and _grants(role.get("rules") or (), needed):
+            return self._say.ok(name, f"the controller may manage runner pods in {namespace}")
+        detail = f"{account} may not manage pods and Secrets in {namespace}"
         return self._say.failed(name, detail, self._apply)
 
-    async def _templates(self) -> AsyncIterator[Check]:
-        path = core_path(self._spec.namespace, "podtemplates")
+    async def _templates(self, namespace: str) -> AsyncIterator[Check]:
+        path = core_path(namespace, "podtemplates")
         listing = Informer(self._api, path, read_template, lambda _: None)
         try:
             await listing.relist()
@@ -149,11 +161,11 @@ class _Examination:
             yield self._say.failed("templates", error, self._apply)
             return
         templates = {template.pool: template for template in listing.items.values()}
-        for pool in self._spec.pools:
+        for pool in self._namespaces[namespace]:
             name = f"template {pool}"
             if pool not in templates:
                 yield self._say.failed(name, "missing", self._apply)
-            elif flaw := await dry_run(self._api, self._spec.namespace, templates[pool]):
+            elif flaw := await dry_run(self._api, namespace, templates[pool]):
                 yield self._say.failed(name, flaw, self._apply)
             elif drift := self._drift(templates[pool]):
                 yield self._say.warning(name, drift, self._apply)
@@ -161,14 +173,10 @@ class _Examination:
                 yield self._say.ok(name, "passes a dry run")
 
     def _drift(self, template: Template) -> str | None:
-        pool = self._fleet.pools[template.pool]
-        containers = template.pod["spec"]["containers"]
-        runner = next(c for c in containers if c["name"] == RUNNER_CONTAINER)
-        requests = runner.get("resources", {}).get("requests", {})
-        if {name: parse_quantity(amount) for name, amount in requests.items()} != pool.resources:
-            return "its resources differ from the fleet file's, so capacity is miscounted"
-        if runner.get("image") != pool.image:
-            return f"it runs {runner.get('image')}, and the fleet file says {pool.image}"
+        expected = self._expected[template.pool]
+        path = _difference(expected.pod, template.pod, "template")
+        if path or expected.placeholder != template.placeholder:
+            return f"{path or 'the placeholder'} differs from the fleet file's"
         return None
 
     async def _get_or_none(self, path: str) -> Json | None:
@@ -188,3 +196,16 @@ def _grants(rules: Iterable[Json], permissions: Iterable[Permission]) -> bool:
         for verb in rule["verbs"]
     }
     return all((p.resource, verb) in granted for p in permissions for verb in p.verbs)
+
+
+def _difference(expected: Any, found: Any, path: str) -> str | None:
+    """The first thing that is not as rendered. The API server adds defaults, and those are fine."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        pairs = [(value, found.get(key), f"{path}.{key}") for key, value in expected.items()]
+    elif isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
+        pairs = [(value, found[index], f"{path}[{index}]") for index, value in enumerate(expected)]
+    else:
+        with suppress(BadValueError):  # it also respells quantities
+            return None if parse_quantity(expected) == parse_quantity(found) else path
+        return None if expected == found or not (expected or found) else path
+    return next(filter(None, (_difference(*pair) for pair in pairs)), None)

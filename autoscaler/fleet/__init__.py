@@ -1,6 +1,7 @@
 """fleet.yaml: its model, and reading it with errors that point at a line."""
 
-from autoscaler.fleet.load import Report, check_fleet, load_fleet, read_source
+from autoscaler.fleet.includes import read_source
+from autoscaler.fleet.load import Report, check_fleet, load_fleet
 from autoscaler.fleet.problems import FleetError, Problem
 from autoscaler.fleet.quantities import Resources
 from autoscaler.fleet.schema import Account, Cluster, Fleet, Grant, Offer, Pool

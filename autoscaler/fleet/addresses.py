@@ -24,9 +24,21 @@ class GitHubScope:
     hosted: bool
 
     @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
     def on_this_machine(self) -> bool:
         """If so, no HTTP proxy could reach it."""
-        return is_loopback(urlsplit(self.url).hostname or "")
+        return is_loopback(self.host)
+
+    def covers(self, repository: str) -> bool:
+        """A webhook's repository does not show its enterprise, so an enterprise covers all."""
+        name = self.name.casefold()
+        return self.kind == "enterprises" or f"{repository.casefold()}/".startswith(f"{name}/")
+
+    def overlaps(self, other: "GitHubScope") -> bool:
+        return self.covers(other.name) or other.covers(self.name)
 
     @property
     def api_path(self) -> str:
@@ -50,7 +62,7 @@ def parse_scope(value: object) -> GitHubScope:
         fix = f"Write {example}, {example}/repository or https://github.com/enterprises/name."
         raise BadValueError("the URL names no organisation, repository or enterprise", fix)
     host = url.netloc.casefold()
-    host = "github.com" if host == "www.github.com" else host
+    host = "github.com" if host in ("www.github.com", "api.github.com") else host
     hosted = host in ("github.com", "github.localhost") or host.endswith(".ghe.com")
     api_url = f"{url.scheme}://api.{host}" if hosted else f"{url.scheme}://{host}/api/v3"
     canonical = f"{url.scheme}://{host}/{'/'.join(parts)}"

@@ -1,147 +1,189 @@
-"""Checks that span sections of the file.
+"""Errors that span sections of the file.
 
-Errors are sought in the raw data, so that they show in the same run as mistakes elsewhere in
-the file. Warnings need a whole fleet.
+They are sought in whatever part of the fleet is readable, so that they show in the same run as
+mistakes elsewhere. A check that rests on a key with a mistake of its own keeps quiet.
 """
 
-from collections.abc import Iterator
-from typing import Any
-from urllib.parse import urlsplit
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from autoscaler.errors import nearest, suggest
-from autoscaler.fleet.addresses import is_loopback
+from autoscaler.fleet.names import variable_name
+from autoscaler.fleet.overrides import added_containers, overridden, requests_of
 from autoscaler.fleet.problems import Finding, KeyPath
-from autoscaler.fleet.quantities import ResourceMap, Resources, format_quantity
-from autoscaler.fleet.schema import Fleet
+from autoscaler.fleet.quantities import Resources, describe
+from autoscaler.fleet.schema import Cluster, Fleet, Pool
+from autoscaler.fleet.schema.terms import Terms, ceilings_of, terms_of
+from autoscaler.fleet.tree import Map, as_map
 
-_RESOURCES: TypeAdapter[dict[str, int]] = TypeAdapter(ResourceMap)
+Model = TypeVar("Model", bound=BaseModel)
 
-
-def errors(data: dict[str, Any]) -> Iterator[Finding]:
-    for section in ("clusters", "pools"):
-        if data.get(section) == {}:
-            yield Finding((section,), "is empty", "Define at least one.")
-    yield from _references(data)
-    yield from _homeless_pools(data)
-    yield from _twins(data)
+_ANYTHING = "*"
 
 
-def warnings(fleet: Fleet) -> Iterator[Finding]:
-    for path, message, fix in (*_overlaps(fleet), *_oddities(fleet)):
-        yield Finding(path, message, fix, "warning")
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _entries(parent: Any, key: str) -> dict[str, dict[str, Any]]:
-    return {name: _mapping(entry) for name, entry in _mapping(_mapping(parent).get(key)).items()}
-
-
-def _misspelt(key: str, parent: dict[str, Any]) -> bool:
-    """Whether `key` is absent only through a typing mistake, which has its own error."""
-    return key not in parent and nearest(key, parent) is not None
-
-
-def _resources(value: Any) -> Resources:
-    try:
-        return _RESOURCES.validate_python(value)
-    except ValidationError:
-        return {}
-
-
-def _references(data: dict[str, Any]) -> Iterator[Finding]:
-    accounts, pools = _entries(data, "accounts"), _entries(data, "pools")
-    for name, cluster in _entries(data, "clusters").items():
-        account = cluster.get("account")
-        if isinstance(account, str) and account not in accounts and not _misspelt("accounts", data):
-            fix = suggest(account, accounts) if accounts else "Define it under 'accounts'."
-            yield Finding(("clusters", name, "account"), f"no account is called '{account}'", fix)
-        for pool, offer in _entries(cluster, "pools").items():
-            path = ("clusters", name, "pools", pool)
-            if pools and pool not in pools:
-                yield Finding(path, f"no pool is called '{pool}'", suggest(pool, pools))
-            unpriced = offer.get("price_per_hour") is None and not _misspelt(
-                "price_per_hour", offer
-            )
-            if account and unpriced:
-                fix = "Add price_per_hour; 0 is allowed."
-                yield Finding(path, f"has no price, yet account '{account}' pays for it", fix)
-
-
-def _homeless_pools(data: dict[str, Any]) -> Iterator[Finding]:
-    clusters, pools = _entries(data, "clusters"), _entries(data, "pools")
-    offered = {name: _entries(cluster, "pools") for name, cluster in clusters.items()}
-    capacity = {name: _resources(cluster.get("capacity")) for name, cluster in clusters.items()}
-    dangling = {pool for offers in offered.values() for pool in offers} - pools.keys()
-    meant = {nearest(pool, pools) for pool in dangling}
-    unreadable = not clusters or any(
-        _misspelt("pools", cluster) or isinstance(cluster.get("pools"), list | str)
-        for cluster in clusters.values()
-    )
-    for name, pool in pools.items():
-        size = _resources(pool.get("resources"))
-        misfits = {c: _misfit(size, capacity[c]) for c, offers in offered.items() if name in offers}
-        if not misfits and name not in meant and not unreadable:
-            fix = "List it under a cluster's 'pools', or remove it."
-            yield Finding(("pools", name), "no cluster offers this pool", fix)
-        elif misfits and all(misfits.values()):
-            reasons = "; ".join(f"{cluster} {why}" for cluster, why in misfits.items())
-            fix = "Lower the pool's resources, or raise a cluster's capacity."
-            yield Finding(("pools", name, "resources"), f"fits no cluster: {reasons}", fix)
-
-
-def _misfit(size: Resources, capacity: Resources) -> str | None:
+def misfit(size: Resources, ceilings: Resources) -> str | None:
     for name, need in size.items():
-        if need > capacity.get(name, need):
-            has, needs = format_quantity(name, capacity[name]), format_quantity(name, need)
-            return f"has {has} {name}, and one runner needs {needs}"
+        if need > ceilings.get(name, need):
+            needs = describe(name.partition("@")[0], need)
+            return f"has {describe(name, ceilings[name])}, and one runner needs {needs}"
     return None
 
 
-def _twins(data: dict[str, Any]) -> Iterator[Finding]:
-    pools: dict[str, str] = {}
-    for name in _entries(data, "pools"):
-        if (first := pools.setdefault(name.casefold(), name)) != name:
-            message = f"GitHub ignores letter case, so this is also pool '{first}'"
-            yield Finding(("pools", name), message, "Rename one of the two.")
-    homes: dict[str, str] = {}
-    for name, cluster in _entries(data, "clusters").items():
-        home = repr((cluster.get("context") or name, cluster.get("namespace")))
-        if (first := homes.setdefault(home, name)) != name:
-            message = f"has the same context and namespace as cluster '{first}'"
-            yield Finding(("clusters", name), message, "Give one of them another namespace.")
+class Draft:
+    """A fleet with its mistaken keys left out."""
 
+    def __init__(self, data: Map, mistakes: Iterable[KeyPath]) -> None:
+        self._data = data
+        self._doubts: dict[KeyPath, set[str]] = {}
+        for path in mistakes:
+            self._doubts.setdefault(path[:2], set()).add(str((*path, _ANYTHING, _ANYTHING)[2]))
+        self._pools = self._salvage("pools", Pool)
+        self._clusters = self._salvage("clusters", Cluster)
 
-def _overlaps(fleet: Fleet) -> Iterator[tuple[KeyPath, str, str]]:
-    shared: dict[tuple[str, ...], dict[str, str]] = {}
-    for pool in fleet.pools:
-        for label in fleet.labels_of(pool):
-            if len(holders := fleet.pools_serving([label])) > 1:
-                shared.setdefault(tuple(holders), {}).setdefault(label.casefold(), label)
-    for pools, labels in shared.items():
-        yield (
-            ("pools", pools[-1], "labels"),
-            f"'runs-on: [{', '.join(labels.values())}]' fits {' and '.join(pools)}, "
-            "and GitHub may send such a job to any of them",
-            "Name a pool in runs-on, or keep these labels on one pool.",
+    def errors(self) -> Iterator[Finding]:
+        for section in ("clusters", "pools"):
+            if self._data.get(section) == {}:
+                yield Finding((section,), "is empty", "Define at least one that is not abstract.")
+        for name, cluster in self._clusters.items():
+            yield from self._cluster_errors(name, cluster)
+        for name, pool in self._pools.items():
+            yield from self._pool_errors(name, pool)
+
+    def _salvage(self, section: str, model: type[Model]) -> dict[str, Model]:
+        salvaged = {}
+        for name, entry in as_map(self._data.get(section)).items():
+            doubts = self._doubts.get((section, name), set())
+            readable = as_map(entry).without(*doubts)
+            doubts |= {nearest(key, model.model_fields) or key for key in doubts}
+            with suppress(ValidationError):
+                salvaged[name] = model.model_validate(readable)
+        return salvaged
+
+    def _doubtful(self, section: str, name: str, *keys: str) -> bool:
+        return not self._doubts.get((section, name), set()).isdisjoint((_ANYTHING, *keys))
+
+    def _undefined(self, name: str, *section: str) -> str | None:
+        """A suggestion, if the section could be read and lacks the name."""
+        parent = self._data if len(section) == 1 else as_map(self._data.get(section[0]))
+        entries = parent.get(section[-1])
+        misspelt = entries is None and nearest(section[-1], parent.without(section[-1]))
+        if misspelt or not isinstance(entries, Map | None) or name in (entries or ()):
+            return None
+        return suggest(name, entries) if entries else f"Define it under '{'.'.join(section)}'."
+
+    def _terms(self, cluster: str, pool: str) -> Terms:
+        spec = self._clusters[cluster]
+        return terms_of(spec, self._pools[pool], spec.pools[pool])
+
+    def _cluster_errors(self, name: str, cluster: Cluster) -> Iterator[Finding]:
+        if cluster.account and (fix := self._undefined(cluster.account, "accounts")):
+            message = f"no account is called '{cluster.account}'"
+            yield Finding(("clusters", name, "account"), message, fix)
+        for pool in cluster.pools:
+            path = ("clusters", name, "pools", pool)
+            if pool in self._pools:
+                yield from self._offer_errors(name, pool, path)
+            elif self._data.get("pools") and (fix := self._undefined(pool, "pools")):
+                yield Finding(path, f"no pool is called '{pool}'", fix)
+
+    def _offer_errors(self, name: str, pool: str, path: KeyPath) -> Iterator[Finding]:
+        cluster, terms = self._clusters[name], self._terms(name, pool)
+        if cluster.trust == "donated" and self._pools[pool].trust == "owned":
+            message = f"{pool} is for owned clusters, and {name} is donated"
+            yield Finding(path, message, "Exclude it: a donor can read its jobs' secrets.")
+        yield from _sidecar_errors(terms, ("clusters", name), ("pools", pool), path)
+        if self._doubtful("clusters", name, "node_pools", "rates"):
+            return
+        named = {key: getattr(terms.offer, key) for key in ("node_pool", "runner_node_pool")}
+        if unknown := {key: n for key, n in named.items() if n and n not in cluster.node_pools}:
+            for key, node_pool in unknown.items():
+                message = f"{name} has no node pool '{node_pool}'"
+                yield Finding((*path, key), message, suggest(node_pool, cluster.node_pools))
+        elif terms.unpriced:
+            message = f"{pool} has no price on {name}, yet account '{cluster.account}' pays for it"
+            fix = f"Add price_per_hour (0 is allowed), or 'rates' for {', '.join(terms.unpriced)}."
+            yield Finding(path, message, fix)
+
+    def _pool_errors(self, name: str, pool: Pool) -> Iterator[Finding]:
+        path = ("pools", name)
+        if pool.github_target and (fix := self._undefined(pool.github_target, "github", "targets")):
+            yield Finding(
+                (*path, "github_target"), f"no target is called '{pool.github_target}'", fix
+            )
+        if pool.reserve and not (pool.has_job_pod or self._doubtful(*path, "container_mode")):
+            message = f"{name} has no job pod to reserve a node for"
+            yield Finding(
+                (*path, "reserve"), message, "Use a Kubernetes mode, or 'reserve: false'."
+            )
+
+        homes = {c: spec for c, spec in self._clusters.items() if name in spec.pools}
+        misfits = {c: misfit(self._terms(c, name).size, ceilings_of(homes[c])) for c in homes}
+        if not homes and not self._may_be_offered(name):
+            fix = "List it under a cluster's 'pools', or match it in its 'offers'."
+            yield Finding(path, "no cluster offers this pool", fix)
+        elif homes and all(misfits.values()) and not self._offers_in_doubt():
+            reasons = "; ".join(f"{cluster} {why}" for cluster, why in misfits.items())
+            fix = "Lower the pool's resources, or raise a capacity."
+            yield Finding((*path, "resources"), f"{name} fits no cluster: {reasons}", fix)
+
+    def _offers_in_doubt(self) -> bool:
+        clusters = as_map(self._data.get("clusters"))
+        return not clusters or any(
+            self._doubtful("clusters", c, "pools", "offers") for c in clusters
         )
 
+    def _may_be_offered(self, pool: str) -> bool:
+        known = as_map(self._data.get("pools"))
+        dangling = {p for cluster in self._clusters.values() for p in cluster.pools} - known.keys()
+        meant = any(nearest(name, known) == pool for name in dangling)
+        return meant or self._offers_in_doubt() or self._doubtful("pools", pool, "tags")
 
-def _oddities(fleet: Fleet) -> Iterator[tuple[KeyPath, str, str]]:
-    if fleet.hub:
-        url = urlsplit(fleet.hub.url)
-        if url.scheme == "http" and not is_loopback(url.hostname or ""):
-            yield ("hub", "url"), "runner credentials would travel unencrypted", "Use https."
-    for name in fleet.accounts.keys() - {cluster.account for cluster in fleet.clusters.values()}:
-        yield ("accounts", name), "no cluster uses this account", "Set a cluster's 'account'."
-    for name, cluster in fleet.clusters.items():
-        for pool, offer in cluster.pools.items():
-            path = ("clusters", name, "pools", pool)
-            if offer.price_per_hour and not cluster.account:
-                yield path, "the price is ignored, as nobody pays", "Set the cluster's 'account'."
-            if why := _misfit(fleet.pools[pool].resources, cluster.capacity):
-                yield path, f"can never run: {name} {why}", "Raise the capacity, or remove it."
+
+def _sidecar_errors(terms: Terms, *layers: KeyPath) -> Iterator[Finding]:
+    for key, pod in (("runner_pod", terms.runner_pod), ("job_pod", terms.job_pod)):
+        for container, _ in added_containers(overridden({}, pod.overrides)) if pod else ():
+            if pod and not (container.get("image") and requests_of(container)):
+                path = next(
+                    path
+                    for path, override in zip(layers, pod.overrides, strict=True)
+                    for added, _ in added_containers(overridden({}, [override]))
+                    if added["name"] == container["name"]
+                )
+                message = f"container '{container['name']}' needs an image and resources"
+                fix = "Add both. Our own containers are called runner, dind and $job."
+                yield Finding((*path, key), message, fix)
+
+
+def clashes(fleet: Fleet) -> Iterator[Finding]:
+    """Two entries that would be one thing at GitHub, or in a cluster."""
+    for label, target in fleet.github.targets.items():
+        if target.url.host != fleet.github.url.host:  # job ids are unique only on one
+            message, fix = "is on another host than github.url", "Run a second autoscaler for it."
+            yield Finding(("github", "targets", label, "url"), message, fix)
+    for name, first in _repeats((n, t.url.url.casefold()) for n, t in fleet.targets.items()):
+        message = f"has the same URL as {f'target {first}' if first else 'github.url'}"
+        yield Finding(("github", "targets", str(name)), message, "A pool can set runner_group.")
+    for name, first in _repeats((n, variable_name(n)) for n in fleet.github.targets):
+        message = f"would share its variables with target {first}"
+        yield Finding(("github", "targets", str(name)), message, "Rename one of the two.")
+    for name, first in _repeats((p, repr(fleet.scale_set_of(p)).casefold()) for p in fleet.pools):
+        message = f"is the same scale set as pool '{first}' (GitHub ignores letter case)"
+        yield Finding(("pools", str(name)), message, "Give one of them another name.")
+    homes = (
+        (name, (cluster.context or name, namespace))
+        for name, cluster in fleet.clusters.items()
+        for namespace in fleet.namespaces(name)
+    )
+    for name, first in _repeats(homes):
+        message = f"has the same context and namespace as cluster '{first}'"
+        yield Finding(("clusters", str(name)), message, "Give one of them another namespace.")
+
+
+def _repeats(named: Iterable[tuple[str | None, object]]) -> Iterator[tuple[str | None, str | None]]:
+    firsts: dict[object, str | None] = {}
+    for name, identity in named:
+        if (first := firsts.setdefault(identity, name)) != name:
+            yield name, first

@@ -12,17 +12,22 @@ from autoscaler.fleet.problems import BadValueError, Finding, KeyPath
 from autoscaler.fleet.schema import Fleet
 
 _SECRET_KEY = re.compile("secret|token|password|private_key")
+_ARC_KEYS = {"minrunners": "min_idle", "template": "runner_pod", "githubconfigurl": "url"}
 _MAPPING = ("expected a mapping", "Write 'key: value' lines, indented under it.")
 _SHAPES = {
     "model_type": _MAPPING,
     "dict_type": _MAPPING,
     "tuple_type": ("expected a list", "Start each item with '- ', or write [a, b]."),
+    "bool_parsing": ("expected true or false", "Write one of the two."),
+    "bool_type": ("expected true or false", "Write one of the two."),
     "string_type": ("expected text", "Write one value here."),
 }
 
 
-def explain(error: ValidationError) -> Iterator[Finding]:
+def explain(error: ValidationError, within: KeyPath = ()) -> Iterator[Finding]:
     details = error.errors(include_url=False)
+    for detail in details:
+        detail["loc"] = (*within, *detail["loc"])
     misspelt = {
         (*detail["loc"][:-1], nearest(str(detail["loc"][-1]), _keys_at(detail["loc"][:-1])))
         for detail in details
@@ -55,6 +60,8 @@ def _fix_unknown_key(path: KeyPath) -> str:
     key = str(path[-1])
     if _SECRET_KEY.search(key):
         return "Secrets never go in this file: pass them as AUTOSCALER_* variables."
+    if (ours := _ARC_KEYS.get(key.replace("_", "").casefold())) in _keys_at(path[:-1]):
+        return f"Did you mean '{ours}'?"
     if key.isdigit():
         return "A comma ends a value here: write numbers without one."
     if ":" in key:

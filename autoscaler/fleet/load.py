@@ -1,17 +1,18 @@
 """Read a fleet file, and report everything that is wrong with it at once."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
-from autoscaler.errors import UserError
-from autoscaler.fleet import checks, findings
+from autoscaler.fleet import advice, checks, findings
+from autoscaler.fleet.expansion import expand, mistakes_as_written
+from autoscaler.fleet.includes import Gatherer, Inputs, read_source
 from autoscaler.fleet.problems import Finding, FleetError, Problem
 from autoscaler.fleet.schema import Fleet
-from autoscaler.fleet.source import parse
-
-MAX_FILE_BYTES = 4 * 1024**2
+from autoscaler.fleet.tree import Map, Origin, locate, native
 
 
 @dataclass(frozen=True)
@@ -19,54 +20,66 @@ class Report:
     fleet: Fleet | None
     """None if any problem is an error."""
     problems: tuple[Problem, ...]
+    data: Map = field(default_factory=Map, repr=False)
 
     def require(self) -> Fleet:
         if self.fleet is None:
             raise FleetError(self.problems)
         return self.fleet
 
+    def expanded(self) -> dict[str, Any]:
+        """One fleet file that means the same, with nothing inherited, matched or derived."""
+        fleet = self.require()
+        data: dict[str, Any] = native(self.data)
+        for name, cluster in data["clusters"].items():
+            for pool, offer in cluster["pools"].items() if fleet.clusters[name].account else ():
+                price = fleet.terms[pool][name].price_per_hour
+                offer["price_per_hour"] = (
+                    float(price) if str(float(price)) == f"{price}" else f"{price}"
+                )
+        return data
+
 
 def load_fleet(path: Path) -> Fleet:
     return check_fleet(read_source(path), str(path)).require()
 
 
-def read_source(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        fix = "Check the path, or start a fleet file with 'autoscaler init'."
-        raise UserError(f"cannot read {path}: {error.strerror}. {fix}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise UserError(f"{path} is over 4 MiB, too large for a fleet file. Check the path.")
-    return content
+def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> Report:
+    """Included files are sought beside `file`, and noted in `inputs`."""
+    gatherer, top = Gatherer(inputs or Inputs()), Origin(file, 1, ())
+    written = gatherer.gather(content, Path(file))
+    if not written and gatherer.problems:
+        return Report(None, _once_each(gatherer.problems))
+    expansion = expand(written)
+    data = expansion.data
 
-
-def check_fleet(content: bytes, file: str) -> Report:
-    try:
-        source = parse(content, file)
-    except FleetError as error:
-        return Report(None, error.problems)
-    if not isinstance(source.data, dict):
-        finding = Finding((), "the file holds no fleet", "Start one with 'autoscaler init'.")
-        return Report(None, (source.locate(finding),))
-
-    # Top-level `x-` keys are a place for anchors, as in Compose files.
-    data = {key: value for key, value in source.data.items() if not key.startswith("x-")}
-    found = list(checks.errors(data))
+    fleet, found = None, list[Finding]()
     try:
         fleet = Fleet.model_validate(data)
     except ValidationError as error:
-        fleet = None
         found += findings.explain(error)
-    if fleet is None or found or source.problems:
-        return Report(None, _once_each([*source.problems, *map(source.locate, found)]))
-    return Report(fleet, _once_each(list(map(source.locate, checks.warnings(fleet)))))
+    as_written = list(mistakes_as_written(written))
+    problems = [*gatherer.problems, *(locate(written, top, finding) for finding in as_written)]
+    if gatherer.complete:
+        mistakes = [*(finding.path for finding in (*found, *as_written)), *expansion.broken]
+        if expansion.problems:  # a rule that fits nothing may have been meant for any pool
+            mistakes += [("clusters", name, "offers") for name in data.get("clusters") or ()]
+        found += checks.Draft(data, mistakes).errors()
+        found = [f for f in found if f.message != "missing" or f.path[:2] not in expansion.broken]
+        problems += expansion.problems
+    else:  # whatever seems missing may be in the file that could not be read
+        found = [finding for finding in found if finding.message != "missing"]
+    if fleet and not found and not problems:
+        found += checks.clashes(fleet)
+    if fleet is None or found or problems:
+        return Report(None, _once_each([*problems, *(locate(data, top, f) for f in found)]))
+    return Report(fleet, _once_each(locate(data, top, f) for f in advice.warnings(fleet)), data)
 
 
-def _once_each(problems: list[Problem]) -> tuple[Problem, ...]:
-    """A mistake inside an anchor is met at every alias, yet there is one line to mend."""
-    unique: dict[tuple[int, str, str], Problem] = {}
-    for problem in sorted(problems):
-        unique.setdefault((problem.line, problem.key.rpartition(".")[2], problem.message), problem)
-    return tuple(unique.values())
+def _once_each(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    """A mistake is met wherever it is inherited or aliased, yet there is one line to mend."""
+    unique: dict[tuple[str, int, str, str], Problem] = {}
+    for problem in problems:
+        last_key = problem.key.rpartition(".")[2]
+        unique.setdefault((problem.file, problem.line, last_key, problem.message), problem)
+    return tuple(sorted(unique.values()))

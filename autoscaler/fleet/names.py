@@ -16,8 +16,26 @@ def kubernetes_name(name: str) -> str:
 
 
 def runner_prefix(pool: str, cluster: str) -> str:
-    """How runner names start; with 8 more characters they stay within Kubernetes' 63."""
-    return f"{_slug(pool, 30)}-{_slug(cluster, 16)}-{_digest(cluster, 6)}"
+    """How runner names start; 8 more characters make them unique.
+
+    That is 54 in all, which is where the container hooks cut a name to make its job pod's.
+    """
+    return f"{_slug(pool, 25)}-{_slug(cluster, 13)}-{_digest(cluster, 6)}"
+
+
+@lru_cache(maxsize=4096)
+def namespace_name(base: str, keywords: tuple[str, ...], names: tuple[str | None, ...]) -> str:
+    """`keywords` are ours and safe to join. `names` are the operator's, so they add a digest."""
+    plain = "-".join((base, *keywords))
+    if not any(names) and len(plain) <= 63:
+        return plain
+    readable = "-".join((plain, *filter(None, names)))
+    return f"{_slug(readable, 54)}-{_digest(repr((plain, names)), 8)}"
+
+
+def variable_name(name: str) -> str:
+    """As part of an environment variable's."""
+    return re.sub(r"[^A-Z0-9]", "_", name.upper())
 
 
 def _slug(name: str, length: int) -> str:

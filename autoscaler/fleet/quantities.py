@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, PlainValidator, WithJsonSchema
 
 from autoscaler.errors import nearest
 from autoscaler.fleet.problems import BadValueError
+from autoscaler.fleet.values import DropsBlanks
 
 Resources = Mapping[str, int]
 """Resource name to thousandths: 8 CPUs are 8000, and one byte is 1000."""
@@ -51,6 +53,30 @@ def format_quantity(resource: str, thousandths: int) -> str:
     return str(whole)
 
 
+def added(*parts: Resources) -> dict[str, int]:
+    total: dict[str, int] = {}
+    for part in parts:
+        for name, amount in part.items():
+            total[name] = total.get(name, 0) + amount
+    return total
+
+
+def in_node_pool(resources: Resources, node_pool: str | None) -> dict[str, int]:
+    """A node pool's ceiling is one more resource to the scheduler, such as `cpu@gpu-nodes`."""
+    return {f"{name}@{node_pool}": amount for name, amount in resources.items() if node_pool}
+
+
+def describe(resource: str, thousandths: int) -> str:
+    name, _, node_pool = resource.partition("@")
+    where = f" in node pool {node_pool}" if node_pool else ""
+    return f"{format_quantity(name, thousandths)} {name}{where}"
+
+
+def priced_units(resource: str, thousandths: int) -> Decimal:
+    """CPUs, GiB or devices."""
+    return Decimal(thousandths) / 1000 / (2**30 if _in_bytes(resource) else 1)
+
+
 def format_resources(resources: Resources) -> dict[str, str]:
     return {name: format_quantity(name, amount) for name, amount in resources.items()}
 
@@ -62,6 +88,7 @@ def how_many_fit(size: Resources, capacity: Resources) -> int | None:
 
 
 def _in_bytes(resource: str) -> bool:
+    resource = resource.partition("@")[0]
     return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
 
 
@@ -93,7 +120,5 @@ Quantity = Annotated[
     PlainValidator(parse_quantity),
     WithJsonSchema({"type": ["string", "number"], "$comment": "quantity"}),
 ]
-ResourceMap = Annotated[
-    dict[Annotated[str, AfterValidator(_resource_name)], Quantity],
-    AfterValidator(_plausible),
-]
+ResourceName = Annotated[str, AfterValidator(_resource_name)]
+ResourceMap = Annotated[dict[ResourceName, Quantity], DropsBlanks, AfterValidator(_plausible)]

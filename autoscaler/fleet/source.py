@@ -7,7 +7,7 @@ passes through a float, and a pool called `no` or `1.10` keeps its name.
 import codecs
 import re
 import warnings
-from dataclasses import dataclass, field
+from contextlib import suppress
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -15,7 +15,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLWarning
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from autoscaler.fleet.problems import Finding, FleetError, KeyPath, Problem, dotted
+from autoscaler.fleet.problems import FleetError, KeyPath, Problem
+from autoscaler.fleet.tree import Map, Origin, Scalar, Seq, problem_at
 
 MAX_DEPTH = 40
 MAX_VALUES = 500_000  # after aliases are expanded; 100 clusters of 200 offers need 60,000
@@ -25,30 +26,10 @@ _MERGE = "tag:yaml.org,2002:merge"
 _BRACKETS = re.compile(rf"(?:[\[{{]\s*){{{MAX_DEPTH}}}")
 
 
-@dataclass
-class Source:
-    file: str
-    data: Any = None
-    lines: dict[KeyPath, int] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
-
-    def locate(self, finding: Finding) -> Problem:
-        """Trace a finding to its key's line or, for a missing key, to its parent's."""
-        path = finding.path
-        while path and path not in self.lines:
-            path = path[:-1]
-        line = self.lines.get(path, 1)
-        return Problem(
-            self.file, line, dotted(finding.path), finding.message, finding.fix, finding.severity
-        )
-
-
-def parse(content: bytes, file: str) -> Source:
-    """Raises FleetError if the content is not YAML at all."""
-    source = Source(file)
-    if (root := _compose(_decode(content, file), file)) is not None:
-        source.data = _Builder(source).build(root, ())
-    return source
+def parse(content: bytes, file: str) -> tuple[Any, list[Problem]]:
+    """The data, and its duplicate keys. Raises FleetError if the content is not YAML at all."""
+    root, builder = _compose(_decode(content, file), file), _Builder(file)
+    return None if root is None else builder.build(root, ()), builder.problems
 
 
 def _fatal(file: str, line: int, message: str, fix: str) -> FleetError:
@@ -101,24 +82,43 @@ def _line(node: Node) -> int:
     return int(node.start_mark.line) + 1
 
 
+def _scalar(node: Node) -> Scalar:
+    text = str(node.value)
+    scalar = Scalar(text.strip())
+    scalar.native = text
+    kind = str(node.tag).rpartition(":")[2]
+    with suppress(ValueError):
+        if kind == "bool":
+            scalar.native = text.casefold() == "true"
+        elif kind == "int":  # 0755 is octal, as Kubernetes reads it
+            scalar.native = int(text, 8 if re.fullmatch(r"0\d+", text) else 0)
+        elif kind == "float" and str(float(text)) == text:  # but 1.10 stays as it is
+            scalar.native = float(text)
+    return scalar
+
+
 class _Builder:
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, file: str) -> None:
+        self.problems: list[Problem] = []
+        self._file = file
         self._values = 0
 
     def build(self, node: Node, path: KeyPath) -> Any:
         self._spend(node, len(path))
         if isinstance(node, MappingNode):
-            mapping = {}
+            mapping = Map()
             for name, (key, value) in self._entries(node, path, len(path)).items():
-                self._source.lines[*path, name] = _line(key)
-                mapping[name] = self.build(value, (*path, name))
+                mapping.put(name, self.build(value, (*path, name)), self._origin(key, *path, name))
             return mapping
         if isinstance(node, SequenceNode):
-            for index, item in enumerate(node.value):
-                self._source.lines[*path, index] = _line(item)
-            return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
-        return None if node.tag == _NULL else str(node.value).strip()
+            return Seq(
+                (self.build(item, (*path, index)), self._origin(item, *path, index))
+                for index, item in enumerate(node.value)
+            )
+        return None if node.tag == _NULL else _scalar(node)
+
+    def _origin(self, node: Node, *path: str | int) -> Origin:
+        return Origin(self._file, _line(node), path)
 
     def _entries(
         self, node: MappingNode, path: KeyPath, depth: int
@@ -148,11 +148,10 @@ class _Builder:
         if depth > MAX_DEPTH:
             message = f"values are nested over {MAX_DEPTH} deep"
             fix = "Look for an alias that is used inside its own anchor."
-            raise _fatal(self._source.file, _line(node), message, fix)
+            raise _fatal(self._file, _line(node), message, fix)
         if self._values > MAX_VALUES:
             message = f"the file expands to over {MAX_VALUES:,} values"
-            raise _fatal(self._source.file, _line(node), message, "Use fewer nested aliases.")
+            raise _fatal(self._file, _line(node), message, "Use fewer nested aliases.")
 
     def _report(self, node: Node, path: KeyPath, message: str, fix: str) -> None:
-        problem = Problem(self._source.file, _line(node), dotted(path), message, fix)
-        self._source.problems.append(problem)
+        self.problems.append(problem_at(self._origin(node, *path), message, fix))

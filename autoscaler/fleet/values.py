@@ -131,7 +131,15 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _without_blanks(value: Any) -> Any:
+    return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
+
+
 OneOrMany = BeforeValidator(_listed)
+DropsBlanks = BeforeValidator(_without_blanks)
+"""A blank entry of a mapping takes back an inherited one."""
+
+Flag = Annotated[bool, WithJsonSchema({"type": ["boolean", "string"], "$comment": "true or false"})]
 
 Amount = Annotated[Decimal, PlainValidator(_amount), _accepts("number", "string", title="number")]
 CashLimit = Annotated[

@@ -36,8 +36,8 @@ class _Admin:
 class Actions:
     def __init__(self, rest: Rest, deadline: float = DEADLINE_SECONDS) -> None:
         self.rest = rest
-        self.registrations = Brake()  # a limit of its own, which must not stop the listeners
-        self._brake = Brake()
+        # Clusters cause the calls about runners, and must not be able to stop the listeners.
+        self._brake, self._registrations, self._runner_calls = Brake(), Brake(), Brake()
         self._deadline = deadline
         self._admin: _Admin | None = None
         self._admin_lock = asyncio.Lock()
@@ -55,7 +55,7 @@ class Actions:
 
     @property
     def throttled(self) -> bool:
-        return self.registrations.engaged or self._brake.engaged
+        return self._registrations.engaged or self._brake.engaged
 
     # Scale sets
 
@@ -84,6 +84,11 @@ class Actions:
         }
         return read(what, await self._call(what, "POST", SCALE_SETS, body=body), ScaleSet)
 
+    async def delete_scale_set(self, scale_set_id: int) -> None:
+        """GitHub refuses while a runner holds a job, and requeues the jobs that have not begun."""
+        path = f"{SCALE_SETS}/{scale_set_id}"
+        await self._call("deleting the scale set", "DELETE", path, absent_is_fine=True)
+
     # Sessions
 
     async def create_session(self, scale_set_id: int, owner: str) -> Session:
@@ -108,23 +113,29 @@ class Actions:
     async def register(self, scale_set_id: int, name: str, work_folder: str) -> JitConfig:
         what, path = f"registering {name}", f"{SCALE_SETS}/{scale_set_id}/generatejitconfig"
         body = {"name": name, "workFolder": work_folder}
-        response = await self._call(what, "POST", path, body=body, brake=self.registrations)
+        response = await self._call(what, "POST", path, body=body, brake=self._registrations)
         return read(what, response, JitConfig)
 
     async def runner_named(self, name: str) -> Agent | None:
         what = f"looking up {name}"
-        response = await self._call(what, "GET", AGENTS, {"agentName": name})
+        response = await self._call(
+            what, "GET", AGENTS, {"agentName": name}, brake=self._runner_calls
+        )
         return next((a for a in read(what, response, Listing[Agent]).value if a.name == name), None)
 
     async def runner(self, runner_id: int) -> Agent | None:
         what = f"looking up runner {runner_id}"
-        response = await self._call(what, "GET", f"{AGENTS}/{runner_id}", absent_is_fine=True)
+        response = await self._call(
+            what, "GET", f"{AGENTS}/{runner_id}", absent_is_fine=True, brake=self._runner_calls
+        )
         return None if response.status_code == 404 else read(what, response, Agent)
 
     async def remove_runner(self, runner_id: int) -> None:
         """Raises GitHubError with `job_still_running` if the runner has a job."""
         what = f"removing runner {runner_id}"
-        await self._call(what, "DELETE", f"{AGENTS}/{runner_id}", absent_is_fine=True)
+        await self._call(
+            what, "DELETE", f"{AGENTS}/{runner_id}", absent_is_fine=True, brake=self._runner_calls
+        )
 
     # Transport
 
@@ -147,7 +158,7 @@ class Actions:
                 response = await self._http.request(method, url, headers=headers, json=body)
         except TimeoutError:
             raise GitHubError(f"{what}: no answer within {deadline:g} s") from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, OSError) as error:  # httpx lets TLS errors through
             raise GitHubError(f"{what}: {type(error).__name__}: {error}".rstrip(": ")) from None
         if not response.is_success:
             raise brake.note(error_from(what, response))

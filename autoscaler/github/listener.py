@@ -11,6 +11,7 @@ from typing import Protocol
 
 import httpx
 
+from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.actions import API_VERSION, Actions, bearer, read
 from autoscaler.github.errors import GitHubError, RateLimitedError
 from autoscaler.github.wire import Message, ScaleSet, Session, Totals
@@ -38,16 +39,21 @@ class Audience(Protocol):
         self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
     ) -> None: ...
 
-    async def session_id(self, scale_set_id: int) -> str | None: ...
+    async def session_id(self, scale_set: str) -> str | None: ...
 
-    async def save_session_id(self, scale_set_id: int, session_id: str) -> None: ...
+    async def save_session_id(self, scale_set: str, session_id: str) -> None: ...
 
 
 class Listener:
     def __init__(
-        self, actions: Actions, pool: str, runner_group: str, audience: Audience, timings: Timings
+        self,
+        actions: Actions,
+        pool: str,
+        address: ScaleSetAddress,
+        audience: Audience,
+        timings: Timings,
     ) -> None:
-        self._actions, self._pool, self._group = actions, pool, runner_group
+        self._actions, self._pool, self._address = actions, pool, address
         self._audience, self._timings = audience, timings
         self._view = ScaleSetView(problem="connecting")
         self._scale_set: ScaleSet | None = None
@@ -80,34 +86,49 @@ class Listener:
             await self._close()
 
     async def _open(self) -> Session:
-        group_id = await self._actions.runner_group_id(self._group)
-        scale_set = await self._actions.find_scale_set(group_id, self._pool)
+        group_id = await self._actions.runner_group_id(self._address.runner_group)
+        scale_set = await self._actions.find_scale_set(group_id, self._address.name)
         if scale_set is None:
             self._view = replace(self._view, id=None)
             labels = self._audience.labels(self._pool)
-            scale_set = await self._actions.create_scale_set(group_id, self._pool, labels)
-            log.info("created scale set %s (%d)", self._pool, scale_set.id)
+            scale_set = await self._actions.create_scale_set(group_id, self._address.name, labels)
+            log.info("created scale set %s (%d)", self._address.name, scale_set.id)
         self._scale_set = scale_set
         # Even without a session, webhooks can now be served.
         self._view = replace(self._view, id=scale_set.id)
 
-        session = await self._take_session(scale_set.id)
-        self._session, self._last_message_id = session, 0
+        # No expiry is known for a session, so one whose id is lost may block every later one.
+        opening = asyncio.ensure_future(self._open_session(scale_set.id))
         try:
-            await self._audience.save_session_id(scale_set.id, session.session_id)
+            session = await asyncio.shield(opening)
+        except asyncio.CancelledError:
+            with suppress(GitHubError, NotHandledError, TimeoutError):
+                await asyncio.wait_for(opening, _CLOSE_SECONDS)
+            raise
+        try:
             await self._tell([], session.statistics)
         except NotHandledError:
-            await self._close()  # or nobody would know its id, and it would block the next
+            await self._close()  # only a new session brings the statistics again
             raise
         self._healthy()
         return session
 
-    async def _take_session(self, scale_set_id: int) -> Session:
+    async def _open_session(self, scale_set_id: int) -> Session:
+        name = f"{self._address.target or ''}/{scale_set_id}"  # ids are unique only in a target
+        session = await self._take_session(scale_set_id, await self._audience.session_id(name))
+        self._session, self._last_message_id = session, 0
+        try:
+            await self._audience.save_session_id(name, session.session_id)
+        except NotHandledError:
+            await self._close()
+            raise
+        return session
+
+    async def _take_session(self, scale_set_id: int, abandoned: str | None) -> Session:
         try:
             return await self._actions.create_session(scale_set_id, socket.gethostname())
         except GitHubError as error:
-            abandoned = error.status == 409 and await self._audience.session_id(scale_set_id)
-            if not abandoned:
+            if error.status != 409 or not abandoned:
                 raise
         await self._actions.delete_session(scale_set_id, abandoned)
         return await self._actions.create_session(scale_set_id, socket.gethostname())
@@ -180,14 +201,15 @@ class Listener:
             self._session = None  # the session or the whole set is gone
         if str(error) != self._view.problem:
             log.warning("pool %s: %s", self._pool, error)
-        self._view = replace(self._view, problem=str(error))
+        conflict = isinstance(error, GitHubError) and error.status == 409
+        self._view = replace(self._view, problem=str(error), conflict=conflict)
         await asyncio.sleep(pause)
 
     def _healthy(self) -> None:
         if self._view.problem:
             log.info("pool %s: listening", self._pool)
         self._failing_since = None
-        self._view = replace(self._view, problem=None)
+        self._view = replace(self._view, problem=None, conflict=False)
 
     async def _close(self) -> None:
         session, self._session = self._session, None

@@ -54,6 +54,10 @@ class ScaleSet(Wire):
         present = {label.name.casefold() for label in self.labels or ()}
         return tuple(label for label in labels if label.casefold() not in present)
 
+    def has_besides(self, labels: tuple[str, ...]) -> tuple[str, ...]:
+        wanted = set(map(str.casefold, labels))
+        return tuple(its.name for its in self.labels or () if its.name.casefold() not in wanted)
+
 
 class Session(Wire):
     session_id: str

@@ -1,18 +1,16 @@
 """Everything that one cluster needs besides ARC's controller chart."""
 
-import io
-import json
-from collections.abc import Iterable
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.resolver import VersionedResolver
-
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.manifest import Manifest, manifest
-from autoscaler.gitops.rbac import access
-from autoscaler.gitops.templates import RUNNER_ACCOUNT, pod_template
-from autoscaler.model.objects import SYSTEM_NAMESPACE
+from autoscaler.gitops.rbac import access, autoscaler_account
+from autoscaler.gitops.templates import Templates, reserves
+from autoscaler.model.objects import (
+    PATIENT_CLASS,
+    PLACEHOLDER_CLASS,
+    RENEWED_PLACEHOLDER_CLASS,
+    RESERVED_CLASS,
+    SYSTEM_NAMESPACE,
+)
 
 _POD_SECURITY = "pod-security.kubernetes.io/enforce"
 
@@ -20,31 +18,39 @@ _POD_SECURITY = "pod-security.kubernetes.io/enforce"
 def cluster_manifests(fleet: Fleet, name: str) -> list[Manifest]:
     """In an order that `kubectl apply` can follow."""
     cluster = fleet.clusters[name]
-    return [
+    manifests = [
         manifest("v1", "Namespace", SYSTEM_NAMESPACE, labels={_POD_SECURITY: "restricted"}),
-        # Not `restricted`: workflows expect sudo, as on GitHub's own runners.
-        manifest("v1", "Namespace", cluster.namespace, labels={_POD_SECURITY: "baseline"}),
-        manifest("v1", "ServiceAccount", RUNNER_ACCOUNT, cluster.namespace)
-        | {"automountServiceAccountToken": False},
-        *access(cluster),
-        *(pod_template(fleet, name, pool) for pool in sorted(cluster.pools)),
+        *autoscaler_account(cluster),
+        *(_priority_classes() if reserves(fleet, name) else ()),
+    ]
+    for namespace, names in fleet.namespaces(name).items():
+        pools = [fleet.pools[pool] for pool in names]
+        level = pools[0].pod_security or pools[0].usual_pod_security
+        manifests += [
+            manifest("v1", "Namespace", namespace, labels={_POD_SECURITY: level}),
+            *access(cluster, namespace, pools),
+            *([_default_requests(namespace)] if pools[0].has_job_pod else ()),
+            *(Templates(fleet, name, pool).pod_template() for pool in names),
+        ]
+    return manifests
+
+
+def _priority_classes() -> list[Manifest]:
+    """Node autoscalers add nodes for priorities down to -10."""
+    classes = [
+        (PLACEHOLDER_CLASS, -5, "Never"),
+        (RENEWED_PLACEHOLDER_CLASS, -4, "PreemptLowerPriority"),
+        (PATIENT_CLASS, 0, "Never"),
+        (RESERVED_CLASS, 0, "PreemptLowerPriority"),
+    ]
+    return [
+        manifest("scheduling.k8s.io/v1", "PriorityClass", name)
+        | {"value": value, "preemptionPolicy": policy}
+        for name, value, policy in classes
     ]
 
 
-class _KubernetesResolver(VersionedResolver):
-    """Kubernetes reads YAML 1.1, where an unquoted `on` or `no` is not text."""
-
-    @property
-    def processing_version(self) -> Any:
-        return 1, 1
-
-
-def to_yaml(manifests: Iterable[Manifest]) -> str:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Resolver = _KubernetesResolver
-    yaml.default_flow_style, yaml.explicit_start, yaml.width = False, True, 200
-    yaml.representer.sort_base_mapping_type_on_output = False
-    text = io.StringIO()
-    # Through JSON, so that shared values are written out instead of as aliases.
-    yaml.dump_all(json.loads(json.dumps(list(manifests))), text)
-    return text.getvalue()
+def _default_requests(namespace: str) -> Manifest:
+    """For the containers that the hooks add and we cannot name, such as a workflow's services."""
+    limits = [{"type": "Container", "defaultRequest": {"cpu": "10m", "memory": "32Mi"}}]
+    return manifest("v1", "LimitRange", "hook-containers", namespace) | {"spec": {"limits": limits}}

@@ -1,18 +1,20 @@
-"""Least-privilege access for the autoscaler and for ARC's controller. Nothing is cluster-wide."""
+"""Least-privilege access for the autoscaler, ARC and the runners. Nothing is cluster-wide."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from autoscaler.fleet import Cluster
+from autoscaler.fleet import Cluster, Pool
 from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
+from autoscaler.gitops.templates import RUNNER_ACCOUNT
 from autoscaler.model.objects import (
     ARC_INSPECTION_PERMISSIONS,
-    ARC_PERMISSIONS,
     ARC_ROLE,
-    AUTOSCALER_PERMISSIONS,
     AUTOSCALER_ROLE,
     PROJECT,
     SYSTEM_NAMESPACE,
     Permission,
+    arc_permissions,
+    autoscaler_permissions,
+    hook_permissions,
 )
 
 AUTOSCALER_ACCOUNT = "autoscaler"
@@ -20,19 +22,33 @@ AUTOSCALER_ACCOUNT = "autoscaler"
 _RBAC = "rbac.authorization.k8s.io"
 
 
-def access(cluster: Cluster) -> list[Manifest]:
-    autoscaler = [
-        _account(AUTOSCALER_ACCOUNT, SYSTEM_NAMESPACE),
-        {"kind": "Group", "apiGroup": _RBAC, "name": PROJECT},  # for a cloud's own identities
-    ]
-    arc = [_account(cluster.arc.service_account, cluster.arc.namespace)]
+def autoscaler_account(cluster: Cluster) -> list[Manifest]:
     return [
-        # Not in the runners' namespace, where whoever creates a pod could borrow it.
+        # Not in a runner namespace, where whoever creates a pod could borrow it.
         manifest("v1", "ServiceAccount", AUTOSCALER_ACCOUNT, SYSTEM_NAMESPACE),
-        *_grant(AUTOSCALER_ROLE, cluster.namespace, AUTOSCALER_PERMISSIONS, autoscaler),
-        *_grant(ARC_ROLE, cluster.namespace, ARC_PERMISSIONS, arc),
-        *_grant("autoscaler-doctor", cluster.arc.namespace, ARC_INSPECTION_PERMISSIONS, autoscaler),
+        *_grant(
+            "autoscaler-doctor", cluster.arc.namespace, ARC_INSPECTION_PERMISSIONS, _autoscaler()
+        ),
     ]
+
+
+def access(cluster: Cluster, namespace: str, pools: Sequence[Pool]) -> list[Manifest]:
+    """In one runner namespace. Its pools all have the same container mode."""
+    arc = [_account(cluster.arc.service_account, cluster.arc.namespace)]
+    runner = [_account(RUNNER_ACCOUNT, namespace)]
+    hooks = _grant(RUNNER_ACCOUNT, namespace, hook_permissions(pools[0]), runner)
+    return [
+        manifest("v1", "ServiceAccount", RUNNER_ACCOUNT, namespace)
+        | {"automountServiceAccountToken": False},
+        *_grant(AUTOSCALER_ROLE, namespace, autoscaler_permissions(pools), _autoscaler()),
+        *_grant(ARC_ROLE, namespace, arc_permissions(pools), arc),
+        *(hooks if pools[0].has_job_pod else ()),
+    ]
+
+
+def _autoscaler() -> list[Manifest]:
+    group = {"kind": "Group", "apiGroup": _RBAC, "name": PROJECT}  # for a cloud's own identities
+    return [_account(AUTOSCALER_ACCOUNT, SYSTEM_NAMESPACE), group]
 
 
 def _account(name: str, namespace: str) -> Manifest:

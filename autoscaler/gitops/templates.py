@@ -1,57 +1,121 @@
-"""What a pool's runner is on one cluster, as a core PodTemplate."""
+"""What a pool's runner is on one cluster, as one core PodTemplate.
 
-from autoscaler.fleet import Fleet, Resources
+The job's pod and the placeholder ride along as annotations, so all three change together.
+"""
+
+import json
+
+from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import kubernetes_name
-from autoscaler.fleet.quantities import format_resources
+from autoscaler.fleet.overrides import JOB_CONTAINER, RUNNER_CONTAINER, overridden
+from autoscaler.fleet.schema.terms import PodTerms
 from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
-from autoscaler.model.objects import POOL_KEY, RUNNER_CONTAINER
+from autoscaler.gitops.modes import requirements, runner_spec
+from autoscaler.model.objects import (
+    DO_NOT_EVICT,
+    JOB_POD_KEY,
+    MANAGED_BY,
+    PATIENT_CLASS,
+    PLACEHOLDER_CLASS,
+    PLACEHOLDER_KEY,
+    POOL_KEY,
+    RESERVED_CLASS,
+)
 
 RUNNER_ACCOUNT = "runner"
 
-# Node autoscalers would otherwise evict a runner in mid-job to pack nodes.
-_DO_NOT_EVICT = {
-    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-    "karpenter.sh/do-not-disrupt": "true",
-}
+_SECCOMP = {"seccompProfile": {"type": "RuntimeDefault"}}
+_NODE_CHOICE = ("nodeSelector", "tolerations", "affinity", "runtimeClassName", "schedulerName")
+_NOBODY = 65535
 
 
-def pod_template(fleet: Fleet, cluster_name: str, pool_name: str) -> Manifest:
-    cluster, pool = fleet.clusters[cluster_name], fleet.pools[pool_name]
-    layers = cluster, pool, cluster.pools[pool_name]
-    selector = {"kubernetes.io/os": "linux"}
-    for layer in layers:
-        selector |= layer.node_selector
-    tolerations = dict.fromkeys(t for layer in layers for t in layer.tolerations)
-    runner = {
-        "name": RUNNER_CONTAINER,
-        "image": pool.image,
-        "command": ["/home/runner/run.sh"],
-        "resources": _requirements(pool.resources),
-    }
-    spec = {
-        "restartPolicy": "Never",
-        "serviceAccountName": RUNNER_ACCOUNT,
-        "automountServiceAccountToken": False,
-        "enableServiceLinks": False,
-        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
-        "nodeSelector": selector,
-        "tolerations": [t.model_dump(by_alias=True, exclude_none=True) for t in tolerations],
-        "containers": [runner],
-    }
-    name = kubernetes_name(pool_name)
-    head = manifest(
-        "v1",
-        "PodTemplate",
-        name,
-        cluster.namespace,
-        labels={POOL_KEY: name},
-        annotations={POOL_KEY: pool_name},
-    )
-    pod = {"metadata": {"annotations": _DO_NOT_EVICT}, "spec": without_blanks(spec)}
-    return head | {"template": pod}
+def reserves(fleet: Fleet, cluster: str) -> bool:
+    return any(fleet.pools[pool].reserve for pool in fleet.clusters[cluster].pools)
 
 
-def _requirements(resources: Resources) -> Manifest:
-    """Limits equal requests, so that a job behaves alike on a full node and an empty one."""
-    quantities = format_resources(resources)
-    return without_blanks({"requests": quantities, "limits": quantities})
+class Templates:
+    def __init__(self, fleet: Fleet, cluster: str, pool: str) -> None:
+        self._name, self._terms = pool, fleet.terms[pool][cluster]
+        self._cluster, self._pool = fleet.clusters[cluster], fleet.pools[pool]
+        self._ranked = reserves(fleet, cluster)
+        self._shares_node = self._pool.container_mode == "kubernetes"
+
+    def pod_template(self) -> Manifest:
+        annotations, runner = {POOL_KEY: self._name}, self._runner_pod()
+        if self._terms.job_pod:
+            job = self._job_pod(self._terms.job_pod)
+            hook = {"metadata": {"annotations": {JOB_POD_KEY: _text(job)}}}
+            runner = overridden(runner, [hook])
+            if self._pool.reserve:
+                annotations[PLACEHOLDER_KEY] = _text(self._placeholder(job, self._terms.job_pod))
+        name, namespace = kubernetes_name(self._name), self._terms.namespace
+        head = manifest(
+            "v1", "PodTemplate", name, namespace, labels={POOL_KEY: name}, annotations=annotations
+        )
+        return head | {"template": runner}
+
+    def _runner_pod(self) -> Manifest:
+        # Beside its job's pod, the runner's is part of what the placeholder holds room for.
+        pod = self._base(self._terms.runner_pod, preempts=self._pool.reserve and self._shares_node)
+        own = {
+            "restartPolicy": "Never",
+            "serviceAccountName": RUNNER_ACCOUNT,
+            "automountServiceAccountToken": self._pool.has_job_pod,
+            "securityContext": _SECCOMP,
+        }
+        layers = {"spec": own}, {"spec": runner_spec(self._pool)}, *self._terms.runner_pod.overrides
+        return overridden(pod, layers)
+
+    def _job_pod(self, terms: PodTerms) -> Manifest:
+        container = {"name": JOB_CONTAINER, "resources": requirements(self._pool.resources)}
+        own = {"spec": {"automountServiceAccountToken": False, "containers": [container]}}
+        watched = {"metadata": {"labels": MANAGED_BY}}
+        pod = self._base(terms, preempts=self._pool.reserve)
+        return overridden(pod, [own, *terms.overrides, watched])
+
+    def _base(self, terms: PodTerms, *, preempts: bool) -> Manifest:
+        node_pool = self._cluster.node_pools.get(terms.node_pool or "")
+        # An offer's choice is for the job's nodes, which need not be the runner's.
+        apart = terms.node_pool != self._terms.offer.node_pool
+        layers = [self._cluster, self._pool, node_pool, self._terms.offer]
+        layers = [self._cluster, node_pool] if apart else layers
+        selector, tolerations = {"kubernetes.io/os": "linux"}, []
+        for layer in filter(None, layers):
+            selector |= layer.node_selector
+            tolerations += [t for t in layer.tolerations if t not in tolerations]
+        rank = RESERVED_CLASS if preempts else PATIENT_CLASS
+        spec = {
+            "enableServiceLinks": False,
+            "priorityClassName": rank if self._ranked else None,
+            "nodeSelector": selector,
+            "tolerations": [t.model_dump(by_alias=True, exclude_none=True) for t in tolerations],
+        }
+        return {"metadata": {"annotations": DO_NOT_EVICT}, "spec": without_blanks(spec)}
+
+    def _placeholder(self, job_pod: Manifest, terms: PodTerms) -> Manifest:
+        sizes = {"job": terms.size}
+        if self._shares_node:
+            sizes[RUNNER_CONTAINER] = self._terms.runner_pod.size
+        harmless = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+        return {
+            **{key: job_pod["spec"][key] for key in _NODE_CHOICE if key in job_pod["spec"]},
+            "priorityClassName": PLACEHOLDER_CLASS,
+            "terminationGracePeriodSeconds": 0,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "securityContext": {"runAsNonRoot": True, "runAsUser": _NOBODY, **_SECCOMP},
+            "containers": [
+                {
+                    "name": name,
+                    "image": self._cluster.placeholder_image,
+                    "resources": requirements(size),
+                    "securityContext": harmless,
+                }
+                for name, size in sizes.items()
+            ],
+        }
+
+
+def _text(value: Manifest) -> str:
+    """JSON, which the hooks read as the YAML that it also is."""
+    return json.dumps(value, indent=1) + "\n"

@@ -20,6 +20,7 @@ class Phase(StrEnum):
     PENDING = "pending"
     UNSCHEDULABLE = "unschedulable"
     RUNNING = "running"
+    LOST = "lost"  # the pod is being evicted, or its node has stopped answering
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     OUTDATED = "outdated"
@@ -41,6 +42,20 @@ class Sighting:
     registered: bool = False
     marked_busy: bool = False
     deleting: bool = False
+    ended_at: float | None = None
+    has_pod: bool = False
+    job_pod_placed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Placeholder:
+    """A pod that holds a node's room for a job's pod, and yields to it."""
+
+    namespace: str
+    node: str | None = None
+    unschedulable: str | None = None
+    """The scheduler's reason."""
+    broken: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +65,12 @@ class ClusterView:
     runners: Mapping[str, Sighting] = field(default_factory=dict)
     templates: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
     """Namespace and pool to what is wrong with the template; None for one that passed."""
-    gateway_problem: str | None = None
-    """Why the cluster does not hold a gateway token."""
+    gateway_problems: Mapping[str, str] = field(default_factory=dict)
+    """Why a namespace does not hold a gateway token."""
+    closed: Mapping[str, str] = field(default_factory=dict)
+    """Namespaces that may not be read, and why. Nothing is known of their runners."""
+    placeholders: Mapping[str, Placeholder] = field(default_factory=dict)
+    """By their runner's name."""
 
     @property
     def reachable(self) -> bool:
@@ -66,6 +85,8 @@ class ClusterAddress:
     name: str
     context: str
     namespaces: frozenset[str]
+    targets: frozenset[tuple[str, str]] = frozenset()
+    """Each namespace whose runners belong to a named GitHub target, with that name."""
 
 
 class ClusterAdapter(Protocol):
@@ -83,5 +104,13 @@ class ClusterAdapter(Protocol):
         """Tell ARC of the job, so that it never restarts a pod with spent credentials."""
 
     async def delete(self, runner: Runner) -> None: ...
+
+    async def strip_finalizers(self, runner: Runner) -> None:
+        """This takes the pod too, so only once that has ended and GitHub has no such runner."""
+
+    async def reserve(self, runner: Runner) -> None:
+        """Create its placeholder. Another runner's job may evict that, so this can recur."""
+
+    async def release(self, namespace: str, runner_name: str) -> None: ...
 
     async def write_gateway_token(self, namespace: str, token: str) -> None: ...

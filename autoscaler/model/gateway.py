@@ -16,6 +16,7 @@ class GatewayPass:
     namespace: str
     signing_key: str = field(repr=False)
     """Signs the short-lived tokens that this one is traded for, so that they die with it."""
+    target: str | None = None
 
 
 def token_digest(token: str) -> str:

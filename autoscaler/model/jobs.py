@@ -76,3 +76,5 @@ class Rescue:
     owed: bool = False
     """The REST API says that it is still queued, and its runner is not placed yet."""
     awaiting_approval: bool = False
+    pool: str | None = None
+    """Of the last runner that it was given."""

@@ -1,16 +1,33 @@
 """The Kubernetes names and permissions that `render`, the adapter and `doctor` must agree on."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from autoscaler.fleet import Pool
 
 PROJECT = "multicloud-autoscaler"
 MANAGED_BY = {"app.kubernetes.io/managed-by": PROJECT}
 POOL_KEY = f"{PROJECT}/pool"
 """As an annotation, the pool's name; as a label, its Kubernetes name."""
+PLACEHOLDER_KEY = f"{PROJECT}/placeholder"
+"""On a PodTemplate, an annotation with the placeholder's spec; on that pod, its runner's name."""
+JOB_POD_KEY = f"{PROJECT}/job-pod"
+"""On a runner's pod, an annotation with the hook template."""
+DO_NOT_EVICT = {
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "true",
+}
+"""Node autoscalers would otherwise evict a pod in mid-job to pack nodes."""
+
+# A job's pod preempts whatever ranks lowest, so only placeholders may rank below it.
+PLACEHOLDER_CLASS = "autoscaler-placeholder"
+RENEWED_PLACEHOLDER_CLASS = "autoscaler-placeholder-renewed"
+PATIENT_CLASS = "autoscaler-runner"
+RESERVED_CLASS = "autoscaler-reserved"
 
 ARC_GROUP = "actions.github.com"
 ARC_API_VERSION = f"{ARC_GROUP}/v1alpha1"
 ARC_SUPPORTED = "0.14"
-RUNNER_CONTAINER = "runner"
 
 SYSTEM_NAMESPACE = "autoscaler-system"
 GATEWAY_SECRET = "autoscaler-gateway"
@@ -25,23 +42,42 @@ class Permission(NamedTuple):
     name: str | None = None
 
 
-AUTOSCALER_PERMISSIONS = (
-    Permission(ARC_GROUP, "ephemeralrunners", ("create", "delete", "list", "watch")),
-    Permission(ARC_GROUP, "ephemeralrunners/status", ("patch",)),
-    Permission("", "pods", ("list", "watch")),
-    Permission("", "podtemplates", ("list", "watch")),
-    # Server-side apply names its object, so even `create` can be held to one Secret.
-    Permission("", "secrets", ("create", "patch"), GATEWAY_SECRET),
-    Permission("rbac.authorization.k8s.io", "roles", ("get",), ARC_ROLE),
-    Permission("rbac.authorization.k8s.io", "rolebindings", ("get",), ARC_ROLE),
-)
-"""In a runner namespace. The last two let `doctor` check ARC's rights."""
+def autoscaler_permissions(pools: Iterable[Pool]) -> list[Permission]:
+    """In the namespace that these pools share."""
+    placeholders = ("create", "delete") if any(pool.reserve for pool in pools) else ()
+    return [
+        Permission(ARC_GROUP, "ephemeralrunners", ("create", "delete", "list", "patch", "watch")),
+        Permission(ARC_GROUP, "ephemeralrunners/status", ("patch",)),
+        Permission("", "pods", (*placeholders, "list", "watch")),
+        Permission("", "podtemplates", ("list", "watch")),
+        # Server-side apply names its object, so even `create` can be held to one Secret.
+        Permission("", "secrets", ("create", "patch"), GATEWAY_SECRET),
+        # These two let `doctor` check ARC's rights.
+        Permission("rbac.authorization.k8s.io", "roles", ("get",), ARC_ROLE),
+        Permission("rbac.authorization.k8s.io", "rolebindings", ("get",), ARC_ROLE),
+    ]
+
+
+def arc_permissions(pools: Iterable[Pool]) -> list[Permission]:
+    """Beyond the ClusterRole of ARC's chart. It lists Secrets to clean up after the hooks."""
+    hooks = ("list",) if any(pool.has_job_pod for pool in pools) else ()
+    return [
+        Permission("", "pods", ("create", "delete")),
+        Permission("", "secrets", ("create", "delete", "get", *hooks)),
+    ]
+
+
+def hook_permissions(pool: Pool) -> list[Permission]:
+    """The container hooks check for exactly these before they start a job."""
+    manage = ("get", "list", "create", "delete")
+    return [
+        Permission("", "pods", manage),
+        Permission("", "pods/exec", ("get", "create")),
+        Permission("", "pods/log", ("get", "list", "watch")),
+        *([Permission("batch", "jobs", manage)] if pool.container_mode == "kubernetes" else []),
+        Permission("", "secrets", manage),
+    ]
+
 
 ARC_INSPECTION_PERMISSIONS = (Permission("apps", "deployments", ("list",)),)
 """In ARC's namespace, for `doctor` to read the controller's version."""
-
-ARC_PERMISSIONS = (
-    Permission("", "pods", ("create", "delete")),
-    Permission("", "secrets", ("create", "delete", "get")),
-)
-"""In a runner namespace, beyond the ClusterRole of ARC's controller chart."""

@@ -23,6 +23,7 @@ class RunnerState(StrEnum):
 ON_ITS_WAY = frozenset({RunnerState.PLACED, RunnerState.STARTING})
 AVAILABLE = ON_ITS_WAY | {RunnerState.IDLE}
 ACTIVE = AVAILABLE | {RunnerState.BUSY}
+LEAVING = frozenset({RunnerState.FINISHED, RunnerState.RETIRING})
 
 
 class Farewell(StrEnum):
@@ -34,6 +35,8 @@ class Farewell(StrEnum):
     NOT_OFFERED = "not_offered"
     UNFUNDED = "unfunded"
     UNREACHABLE = "unreachable"
+    SPURNED = "spurned"
+    RESERVATION_LOST = "reservation_lost"
     REJECTED = "rejected"
     UNSCHEDULABLE = "unschedulable"
     NEVER_STARTED = "never_started"
@@ -68,6 +71,8 @@ class Runner:
     billed_until: float
     state_since: float
     state: RunnerState = RunnerState.PLACED
+    target: str | None = None
+    """Its GitHub target; None is the main one."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
     """The clusters that could not take it, each with a reason code."""
     adopted: bool = False
@@ -75,6 +80,12 @@ class Runner:
     created: bool = False
     registered_at: float | None = None
     unschedulable_since: float | None = None
+
+    needs_placeholder: bool = False
+    """Its pool reserves, and its job's pod has no node yet."""
+    node: str | None = None
+    """Where its placeholder last landed. Until then, the runner is not created."""
+    unreserved_since: float | None = None
 
     started_at: float | None = None
     job_id: int | None = None
@@ -88,7 +99,12 @@ class Runner:
     farewell: Farewell | None = None
     detail: str | None = None
     deregistered: bool = False
+    stopped_at: float | None = None
+    """When its pod ended, or it was deregistered."""
+    unseen_end: bool = False
+    """It went while its cluster was out of sight."""
     ended_at: float | None = None
+    """When its bill closed."""
 
     def become(self, state: RunnerState, now: float) -> Self:
         return self if state is self.state else replace(self, state=state, state_since=now)

@@ -38,3 +38,5 @@ class ScaleSetView:
     """Why the listener holds no session."""
     missing_labels: tuple[str, ...] = ()
     """Labels in the fleet file that GitHub does not have for this set."""
+    conflict: bool = False
+    """Another session is open, and its id is unknown."""

@@ -31,6 +31,12 @@ class Timings:
     """How long a placed runner may stay unseen in its cluster."""
     lingering: float = 300
     """How long ARC has to remove a finished runner by itself."""
+    teardown: float = 30
+    """How long a runner is billed after it stops, if an outage keeps its object around."""
+    silence: float = 60
+    """How long ARC may leave a runner unregistered, or undeleted, before that is a fault."""
+    reservation: float = 20
+    """How long a waiting runner may be without its placeholder."""
     backoff: float = 30
     """A cluster's first rest from a pool after a failed start; it doubles from there."""
     billing: float = 60

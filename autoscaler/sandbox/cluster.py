@@ -15,6 +15,7 @@ from autoscaler.model.clusters import (
     ClusterRefusedError,
     ClusterView,
     Phase,
+    Placeholder,
     Sighting,
 )
 from autoscaler.model.runners import Runner
@@ -31,6 +32,7 @@ class _Object:
     sighting: Sighting
     gateway_url: str
     github_id: int = 0
+    finalized: asyncio.Event = field(default_factory=asyncio.Event)
     deleted: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -48,6 +50,7 @@ class SimulatedCluster:
         self.lifetimes: dict[str, tuple[float, float | None]] = {}
         self._work = work
         self._outage: str | None = None
+        self._placeholders: dict[str, Placeholder] = {}
         self._objects: dict[str, _Object] = {}
         self._created: asyncio.Queue[_Object] = asyncio.Queue(_MOST_PENDING)
         self._clients: dict[tuple[str, str], ArcClient] = {}
@@ -72,7 +75,9 @@ class SimulatedCluster:
         if self._outage:
             return ClusterView(self._outage)
         runners = {name: item.sighting for name, item in self._objects.items()}
-        return ClusterView(runners=runners, templates=dict(self.templates))
+        return ClusterView(
+            runners=runners, templates=dict(self.templates), placeholders=dict(self._placeholders)
+        )
 
     async def create(self, runner: Runner, gateway_url: str) -> None:
         await self._reach()
@@ -89,12 +94,37 @@ class SimulatedCluster:
     async def mark_busy(self, runner: Runner) -> None:
         await self._reach()
         if item := self._objects.get(runner.name):
-            self._show(item, replace(item.sighting, marked_busy=True))
+            self._show(
+                item,
+                replace(
+                    item.sighting,
+                    marked_busy=True,
+                    job_pod_placed=runner.name in self._placeholders,
+                ),
+            )
 
     async def delete(self, runner: Runner) -> None:
         await self._reach()
         if item := self._objects.get(runner.name):
             self._start_deleting(item)
+
+    async def strip_finalizers(self, runner: Runner) -> None:
+        await self._reach()
+        if item := self._objects.get(runner.name):
+            item.finalized.set()
+
+    async def reserve(self, runner: Runner) -> None:
+        await self._reach()
+        if self.pod_fate is Phase.UNSCHEDULABLE:
+            self._placeholders[runner.name] = Placeholder(runner.namespace, None, "simulated")
+        else:
+            self._placeholders[runner.name] = Placeholder(runner.namespace, "node")
+        self._changed()
+
+    async def release(self, namespace: str, runner_name: str) -> None:
+        await self._reach()
+        self._placeholders.pop(runner_name, None)
+        self._changed()
 
     async def write_gateway_token(self, namespace: str, token: str) -> None:
         await self._reach()
@@ -117,21 +147,27 @@ class SimulatedCluster:
         async with asyncio.TaskGroup() as tasks:
             pod = tasks.create_task(self._run_pod(session, item))
             await item.deleted.wait()
-            # The finalizer: the pod stays for as long as GitHub says that it has a job.
-            while not await self._persist(session, item, lambda arc: arc.remove(item.github_id)):
-                await asyncio.sleep(_RETRY_SECONDS)
+            finalizer = tasks.create_task(self._deregister(session, item))
+            await item.finalized.wait()
+            finalizer.cancel()
             pod.cancel()
         name = item.sighting.name
         del self._objects[name]
         self.lifetimes[name] = self.lifetimes[name][0], time.time()
         self._changed()
 
+    async def _deregister(self, session: aiohttp.ClientSession, item: _Object) -> None:
+        """The pod stays for as long as GitHub says that it has a job."""
+        while not await self._persist(session, item, lambda arc: arc.remove(item.github_id)):
+            await asyncio.sleep(_RETRY_SECONDS)
+        item.finalized.set()
+
     async def _run_pod(self, session: aiohttp.ClientSession, item: _Object) -> None:
         name, scale_set_id = item.sighting.name, item.sighting.scale_set_id
         item.github_id, config = await self._persist(
             session, item, lambda arc: arc.register(scale_set_id, name)
         )
-        self._show(item, replace(item.sighting, registered=True))
+        self._show(item, replace(item.sighting, registered=True, has_pod=True))
         await asyncio.sleep(self.boot_seconds)
         await self._while_cut_off()
         if self.pod_fate:
@@ -139,7 +175,7 @@ class SimulatedCluster:
         else:
             self._show(item, replace(item.sighting, phase=Phase.RUNNING))
             await self._work(config)
-            self._show(item, replace(item.sighting, phase=Phase.SUCCEEDED))
+            self._show(item, replace(item.sighting, phase=Phase.SUCCEEDED, ended_at=time.time()))
         if item.sighting.phase is Phase.SUCCEEDED:  # ARC keeps the other ended ones
             self._start_deleting(item)
 

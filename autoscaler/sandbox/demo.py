@@ -6,13 +6,14 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
+from autoscaler.fleet.schema import Target
 from autoscaler.model.timings import Timings
 from autoscaler.sandbox import rig
 from autoscaler.sandbox.cluster import SimulatedCluster
@@ -55,20 +56,27 @@ class Frame:
 
 async def run_demo(fleet: Fleet, jobs: int, show: Callable[[Frame], None]) -> Frame:
     timings = Timings().faster(SPEED)
-    quirks = Quirks(poll_seconds=50 / SPEED, registration_window_seconds=300 / SPEED)
-    quirks.registration_limit = fleet.github.registrations_per_5_minutes
     hub = Address(rig.LOOPBACK, rig.free_port())
     async with AsyncExitStack() as stack:
         store, store_name = await stack.enter_async_context(_scratch_store())
-        github = await stack.enter_async_context(simulated_github(quirks))
-        fleet = _hastened(rig.redirected(fleet, github, hub))
+        githubs = {
+            name: await stack.enter_async_context(_github_for(target, number))
+            for number, (name, target) in enumerate(fleet.targets.items())
+        }
+        fleet = _hastened(rig.redirected(fleet, githubs, hub))
         clusters = await stack.enter_async_context(
-            rig.simulated_clusters(fleet, github, _BOOT_SECONDS)
+            rig.simulated_clusters(fleet, githubs, _BOOT_SECONDS)
         )
         service = await stack.enter_async_context(
-            rig.running_service(FleetSource(fleet), store, github, clusters, hub, timings)
+            rig.running_service(FleetSource(fleet), store, githubs, clusters, hub, timings)
         )
-        return await _Show(fleet, github, clusters, service, Frame(jobs, store_name)).play(show)
+        return await _Show(fleet, githubs, clusters, service, Frame(jobs, store_name)).play(show)
+
+
+def _github_for(target: Target, number: int) -> AbstractAsyncContextManager[SimulatedGitHub]:
+    quirks = Quirks(poll_seconds=50 / SPEED, registration_window_seconds=300 / SPEED)
+    quirks.registration_limit = target.registrations_per_5_minutes
+    return simulated_github(quirks, target.url.name, first_job_id=number * 10**6 + 1)
 
 
 def _hastened(fleet: Fleet) -> Fleet:
@@ -105,12 +113,12 @@ class _Show:
     def __init__(
         self,
         fleet: Fleet,
-        github: SimulatedGitHub,
+        githubs: rig.GitHubs,
         clusters: dict[str, SimulatedCluster],
         service: rig.RunningService,
         frame: Frame,
     ) -> None:
-        self._fleet, self._world, self._clusters = fleet, github.world, clusters
+        self._fleet, self._githubs, self._clusters = fleet, githubs, clusters
         self._service, self._frame = service, frame
         self._began = time.monotonic()
 
@@ -144,7 +152,8 @@ class _Show:
         self._note(f"{count} jobs arrive over {_BURST_SECONDS} s")
         for index, pool in enumerate(chance.choices(list(room), list(room.values()), k=count)):
             await asyncio.sleep(self._began + index / count * _BURST_SECONDS - time.monotonic())
-            self._world.queue_job([pool], chance.uniform(*_JOB_SECONDS))
+            world = self._githubs[self._fleet.pools[pool].github_target].world
+            world.queue_job(self._fleet.labels_of(pool)[:1], chance.uniform(*_JOB_SECONDS))
 
     async def _outage(self) -> None:
         if len(self._clusters) < 2:
@@ -158,7 +167,8 @@ class _Show:
         self._note(f"{name} is back")
 
     async def _update(self) -> None:
-        frame, jobs = self._frame, self._world.jobs.values()
+        frame = self._frame
+        jobs = [job for github in self._githubs.values() for job in github.world.jobs.values()]
         homes = {runner: name for name, c in self._clusters.items() for runner in c.lifetimes}
         ran = Counter(homes[j.runner.name] for j in jobs if j.runner and j.conclusion == "success")
         frame.seconds = time.monotonic() - self._began

@@ -1,7 +1,7 @@
 """The real service, wired to a simulated GitHub and simulated clusters."""
 
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,17 +11,20 @@ import aiohttp
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.addresses import parse_scope
 from autoscaler.fleet.schema import Hub
-from autoscaler.github.actions import Actions
-from autoscaler.github.rest import Rest
+from autoscaler.model.clusters import ClusterAdapter
 from autoscaler.model.timings import Timings
 from autoscaler.sandbox.cluster import SimulatedCluster
 from autoscaler.sandbox.github import SimulatedGitHub
 from autoscaler.service.app import Listeners, Service
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.settings import Address
+from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import background
 from autoscaler.service.workforce import Outside
 from autoscaler.store import Store
+
+GitHubs = Mapping[str | None, SimulatedGitHub]
+"""One for each target."""
 
 LOOPBACK = "127.0.0.1"
 _DEADLINE = aiohttp.ClientTimeout(total=30)
@@ -33,20 +36,30 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def redirected(fleet: Fleet, github: SimulatedGitHub, hub: Address) -> Fleet:
-    """The fleet with both of its addresses replaced, so that neither is ever contacted."""
-    scope = fleet.github.model_copy(update={"url": parse_scope(github.url)})
-    return fleet.model_copy(update={"github": scope, "hub": Hub(url=hub.url)})
+def redirected(fleet: Fleet, githubs: GitHubs, hub: Address) -> Fleet:
+    """The fleet with all of its addresses replaced, so that none is ever contacted."""
+    targets = {
+        name: target.model_copy(update={"url": parse_scope(githubs[name].url)})
+        for name, target in fleet.targets.items()
+    }
+    main = targets.pop(None).model_copy(update={"targets": targets})
+    return fleet.model_copy(update={"github": main, "hub": Hub(url=hub.url)})
 
 
 @asynccontextmanager
 async def simulated_clusters(
-    fleet: Fleet, github: SimulatedGitHub, boot_seconds: float = 0
+    fleet: Fleet, githubs: GitHubs, boot_seconds: float = 0
 ) -> AsyncIterator[dict[str, SimulatedCluster]]:
     """One for each of the fleet's clusters, with its templates applied."""
-    clusters = {name: SimulatedCluster(github.world.work, boot_seconds) for name in fleet.clusters}
-    for name, spec in fleet.clusters.items():
-        clusters[name].templates = {(spec.namespace, pool): None for pool in spec.pools}
+
+    async def work(jit_config: str) -> None:
+        for github in githubs.values():  # those that did not issue it return at once
+            await github.world.work(jit_config)
+
+    clusters = {name: SimulatedCluster(work, boot_seconds) for name in fleet.clusters}
+    for pool, offers in fleet.terms.items():
+        for name, terms in offers.items():
+            clusters[name].templates[terms.namespace, pool] = None
     async with background({name: cluster.run for name, cluster in clusters.items()}):
         yield clusters
 
@@ -67,19 +80,21 @@ class RunningService:
 async def running_service(
     source: FleetSource,
     store: Store,
-    github: SimulatedGitHub,
-    clusters: dict[str, SimulatedCluster],
+    githubs: GitHubs,
+    clusters: Mapping[str, ClusterAdapter],
     public: Address,
     timings: Timings,
 ) -> AsyncIterator[RunningService]:
-    groups = github.world.groups
-    groups.setdefault(source.fleet.github.runner_group.casefold(), len(groups) + 1)
-    github.hook.url = f"{public.url}/webhook"
+    for address in map(source.fleet.scale_set_of, source.fleet.pools):
+        groups = githubs[address.target].world.groups
+        groups.setdefault(address.runner_group.casefold(), len(groups) + 1)
+    for github in githubs.values():
+        github.hook.url = f"{public.url}/webhook"
     async with AsyncExitStack() as stack:
-        actions = Actions(Rest(parse_scope(github.url), github.tokens.personal))
-        stack.push_async_callback(actions.close)
-        outside = Outside(actions, lambda address: clusters[address.name])
-        listeners = Listeners(public, Address(LOOPBACK, 0), [github.hook.secret])
+        targets = Targets(source, lambda target: githubs[target].tokens.personal)
+        stack.push_async_callback(targets.close)
+        outside = Outside(targets, lambda address: clusters[address.name])
+        listeners = Listeners(public, Address(LOOPBACK, 0), lambda at: [githubs[at].hook.secret])
         service = Service(source, store, outside, listeners, timings)
         _, admin = await stack.enter_async_context(service.listening())
         await stack.enter_async_context(background({"service": service.run}))

@@ -15,7 +15,7 @@ from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import ClusterView
 from autoscaler.model.controls import Cordon
 from autoscaler.model.jobs import Job, JobKey, JobState
-from autoscaler.model.runners import CLUSTER_FAULTS, Farewell, Runner, RunnerState
+from autoscaler.model.runners import CLUSTER_FAULTS, LEAVING, Farewell, Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import lifecycle, rescue
@@ -39,6 +39,7 @@ class Books:
         self._rotation = Rotation()
         self._views: Mapping[str, ClusterView] = {}
         self._unreachable_since: dict[str, float] = {}
+        self._unserved_since: dict[str, float] = {}
         self._changes = Changes()
 
     # News
@@ -50,7 +51,7 @@ class Books:
         if job.state is JobState.QUEUED or (self._observing and job.state is JobState.IN_PROGRESS):
             self._jobs[job.id] = job
             self._changes.closed_jobs.discard(job.id)
-        else:
+        elif job.state is not JobState.WAITING:  # closing that could undo its approval's report
             self._close_job(job.id)
 
     def hear_notices(self, pool: str, notices: Iterable[Notice], now: float) -> None:
@@ -73,13 +74,13 @@ class Books:
 
     def hear_deregistration(self, name: str, now: float, *, refused: bool) -> None:
         """GitHub refuses to deregister a runner that has a job."""
-        if (runner := self.runners.get(name)) and runner.state is RunnerState.RETIRING:
-            done = replace(runner, deregistered=True)
+        if (runner := self.runners.get(name)) and runner.state in LEAVING:
+            done = replace(runner, deregistered=True, stopped_at=runner.stopped_at or now)
             self._update(lifecycle.took_job(runner, now) if refused else done, now)
 
     def hear_clusters(self, views: Mapping[str, ClusterView], fleet: Fleet, now: float) -> None:
         """Also bills, since a cluster's word is the only evidence that a runner still costs."""
-        watched = {name for name, view in self._views.items() if view.reachable}
+        before = self._views
         self._views = views
         self._unreachable_since = {
             name: self._unreachable_since.get(name, now)
@@ -90,9 +91,10 @@ class Books:
             if runner.state is RunnerState.GONE:
                 self._remember(runner, now)
             elif (view := views.get(runner.cluster)) is None or view.reachable:
-                self._follow(runner, view, now, watched=runner.cluster in watched)
+                watched = _in_sight(runner, before.get(runner.cluster))
+                self._follow(runner, view, now, watched=watched)
         for name, view in views.items():
-            if view.reachable and name in fleet.clusters:
+            if view.reachable:
                 self._adopt_strays(name, view, fleet, now)
 
     # Deciding
@@ -104,9 +106,14 @@ class Books:
         scale_sets: Mapping[str, ScaleSetView],
         cordons: Collection[Cordon] = (),
         *,
-        throttled: bool = False,
+        throttled: Collection[str | None] = (),
     ) -> Snapshot:
         self._expire(now - GITHUB_QUEUE_LIMIT_SECONDS)
+        self._unserved_since = {
+            pool: self._unserved_since.get(pool, now)
+            for pool, view in scale_sets.items()
+            if view.statistics and view.statistics.assigned_jobs > view.statistics.running_jobs
+        }
         return Snapshot(
             now=now,
             fleet=fleet,
@@ -122,6 +129,7 @@ class Books:
             backoffs=dict(self._backoffs),
             balances=self._ledger.balances(fleet.accounts, now),
             rotation=self._rotation,
+            unserved_since=self._unserved_since,
             throttled=throttled,
             observing=self._observing,
         )
@@ -151,26 +159,34 @@ class Books:
     def _follow(
         self, runner: Runner, view: ClusterView | None, now: float, *, watched: bool
     ) -> None:
-        if view is None:
-            # Its cluster has left the fleet file, so only GitHub can say that it is done.
+        if view is None or not _in_sight(runner, view):
+            # Its cluster or namespace has been taken away, so only GitHub can say that it is done.
             if runner.state is RunnerState.FINISHED or runner.deregistered:
                 runner = lifecycle.after_absence(runner, now, watched=False)
-        elif sighting := view.runners.get(runner.name):
-            runner = lifecycle.after_sighting(runner, sighting, now)
-            if now - runner.billed_until >= self._timings.billing:
-                runner = self._bill(runner, now)
         else:
-            runner = lifecycle.after_absence(runner, now, watched=watched)
-        if runner.ended_at is not None:
-            runner = self._bill(runner, runner.ended_at)
-        self._update(runner, now)
+            runner = lifecycle.after_placeholder(runner, view.placeholders.get(runner.name), now)
+            if sighting := view.runners.get(runner.name):
+                runner = lifecycle.after_sighting(runner, sighting, now)
+                if now - runner.billed_until >= self._timings.billing:
+                    runner = self._bill(runner, now)
+            else:
+                runner = lifecycle.after_absence(runner, now, watched=watched)
+        self._update(self._closed_if_due(runner, now), now)
 
     def _remember(self, runner: Runner, now: float) -> None:
-        if now - runner.state_since < self._timings.remembered:
-            self._update(lifecycle.in_hindsight(runner, now, self._timings), now)
+        if runner.ended_at is None or now - runner.state_since < self._timings.remembered:
+            runner = lifecycle.in_hindsight(runner, now, self._timings)
+            self._update(self._closed_if_due(runner, now), now)
         else:
             del self.runners[runner.name]
             self._changes.forgotten.add(runner.name)
+
+    def _closed_if_due(self, runner: Runner, now: float) -> Runner:
+        open_bill = runner.state is RunnerState.GONE and runner.ended_at is None
+        if not (open_bill and lifecycle.bill_can_close(runner, now, self._timings)):
+            return runner
+        ended_at = lifecycle.billable_until(runner, now, self._timings)
+        return replace(self._bill(runner, now), ended_at=ended_at)
 
     def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:
         for name, sighting in view.runners.items():
@@ -178,13 +194,12 @@ class Books:
             if known and known.state is not RunnerState.GONE:
                 continue
             # The name is the test, so that no cluster can claim a runner that is not its own.
-            ours = name.startswith(runner_prefix(sighting.pool, cluster))
-            if ours and sighting.pool in fleet.clusters[cluster].pools:
+            if name.startswith(runner_prefix(sighting.pool, cluster)):
                 runner = lifecycle.adopt(sighting, cluster, fleet, now)
                 self._update(lifecycle.after_sighting(runner, sighting, now), now)
 
-    def _bill(self, runner: Runner, until: float) -> Runner:
-        runner, charges = accrue(runner, until)
+    def _bill(self, runner: Runner, now: float) -> Runner:
+        runner, charges = accrue(runner, lifecycle.billable_until(runner, now, self._timings))
         self._ledger.add(charges)
         self._changes.charges.update(charges)
         return runner
@@ -202,6 +217,9 @@ class Books:
         if runner.farewell in CLUSTER_FAULTS and runner.farewell != before.farewell:
             cause = f"{runner.farewell}: {runner.detail}" if runner.detail else f"{runner.farewell}"
             self._backoffs[offer] = health.after_failure(backoff, cause, now, self._timings)
+            refunded = rescue.refund(self._rescues, runner.pool)
+            self._rescues |= refunded
+            self._changes.rescues |= refunded
         elif backoff and runner.started_at and not before.started_at:
             self._backoffs[offer] = health.after_success(backoff)
 
@@ -219,3 +237,7 @@ class Books:
     def _drop_assignment(self, key: JobKey) -> None:
         self._assignments.pop(key, None)
         self._assigned_at.pop(key, None)
+
+
+def _in_sight(runner: Runner, view: ClusterView | None) -> bool:
+    return view is not None and view.reachable and runner.namespace not in view.closed

@@ -44,13 +44,13 @@ def decide(snapshot: Snapshot) -> Plan:
     for pool, demand in demands.items():
         for job in demand.owed[: placer.placed[pool]]:
             owed = snapshot.rescues[job.id]
-            rescues[job.id] = rescue.after_placement(owed, snapshot.now, snapshot.timings)
+            rescues[job.id] = rescue.after_placement(owed, pool, snapshot.now, snapshot.timings)
         # A backlog that waits for room is not stuck, and asking about it would only spend quota.
-        if demand.queued and not snapshot.observing and placer.could_place(pool):
+        if demand.queued and not snapshot.observing and (demand.idle or placer.could_place(pool)):
             checks += rescue.due_for_check(demand, placer.placed[pool], snapshot)
     checks.sort(key=lambda job: job.heard_at)
 
-    retired = retirements(board, demands)
+    retired = retirements(board, demands, placer.waits)
     return Plan(placer.placements, retired, checks, rescues, rotation, demands, placer.waits, board)
 
 

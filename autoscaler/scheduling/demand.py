@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 
 from autoscaler.model.jobs import Job, JobKey, JobState
 from autoscaler.model.runners import ON_ITS_WAY, Runner, RunnerState
@@ -92,7 +93,7 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
 
 def pool_of(job: Job, snapshot: Snapshot) -> str | None:
     """The one pool that a waiting job is counted for, however many have its labels."""
-    return _choose(job, snapshot.fleet.pools_serving(job.labels), snapshot)
+    return _choose(job, snapshot.fleet.pools_serving(job.labels, job.repository), snapshot)
 
 
 def _choose(job: Job, candidates: list[str], snapshot: Snapshot) -> str | None:
@@ -102,12 +103,11 @@ def _choose(job: Job, candidates: list[str], snapshot: Snapshot) -> str | None:
 
 def _routed(snapshot: Snapshot) -> Iterator[tuple[Job, str, bool]]:
     """Each job of ours, oldest first, with its pool and whether its webhook alone counts."""
-    serving: dict[tuple[str, ...], list[str]] = {}
+    serving = cache(snapshot.fleet.pools_serving)
     for job in sorted(snapshot.jobs, key=lambda job: (job.heard_at, job.id)):
-        if job.labels not in serving:
-            serving[job.labels] = snapshot.fleet.pools_serving(job.labels)
-        if pool := _choose(job, serving[job.labels], snapshot):
-            yield job, pool, _counts(job, pool, len(serving[job.labels]) > 1, snapshot)
+        candidates = serving(job.labels, job.repository)
+        if pool := _choose(job, candidates, snapshot):
+            yield job, pool, _counts(job, pool, len(candidates) > 1, snapshot)
 
 
 def _counts(job: Job, pool: str, ambiguous: bool, snapshot: Snapshot) -> bool:

@@ -8,12 +8,12 @@ GITHUB_RUNNERS_PER_GROUP = 10_000
 
 
 def obstacle(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
-    spec = snapshot.fleet.clusters[cluster]
+    spec, terms = snapshot.fleet.clusters[cluster], snapshot.fleet.terms[pool][cluster]
     if cordon := snapshot.cordon(cluster, pool):
         return Reason.DRAINING if cordon.drain else Reason.CORDONED
     if not spec.weight:
         return Reason.ZERO_WEIGHT
-    if how_many_fit(snapshot.fleet.pools[pool].resources, spec.capacity) == 0:
+    if how_many_fit(terms.size, snapshot.fleet.ceilings[cluster]) == 0:
         return Reason.TOO_SMALL
     if spec.account and not (balance := snapshot.balances[spec.account]).funded:
         return Reason.CASH_LIMIT if balance.cash_limit else Reason.NO_CREDIT
@@ -22,9 +22,9 @@ def obstacle(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
     view = snapshot.view(cluster)
     if not view.reachable:
         return Reason.UNREACHABLE
-    if view.templates.get((spec.namespace, pool), "missing") is not None:
+    if view.templates.get((terms.namespace, pool), "missing") is not None:
         return Reason.NO_TEMPLATE
-    if view.gateway_problem:
+    if terms.namespace in view.gateway_problems:
         return Reason.NO_GATEWAY_TOKEN
     if (backoff := snapshot.backoffs.get((cluster, pool))) and snapshot.now < backoff.until:
         return Reason.BACKING_OFF
@@ -33,15 +33,15 @@ def obstacle(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
 
 def ceiling(snapshot: Snapshot, cluster: str, pool: str) -> int:
     """The most runners of this pool that the cluster could hold if it ran nothing else."""
-    spec = snapshot.fleet.clusters[cluster]
-    fit = how_many_fit(snapshot.fleet.pools[pool].resources, spec.capacity)
-    return _least(fit, spec.pools[pool].max_runners)
+    terms = snapshot.fleet.terms[pool][cluster]
+    fit = how_many_fit(terms.size, snapshot.fleet.ceilings[cluster])
+    return _least(fit, terms.offer.max_runners)
 
 
 def advertised_capacity(snapshot: Snapshot, pool: str, busy_by_cluster: dict[str, int]) -> int:
     """What GitHub is told. Never 0: jobs queued at 0 can stay unassigned after it is raised."""
     total = sum(busy_by_cluster.values())
-    for cluster in snapshot.fleet.offers[pool]:
+    for cluster in snapshot.fleet.terms[pool]:
         if obstacle(snapshot, cluster, pool) is None:
             total += max(ceiling(snapshot, cluster, pool) - busy_by_cluster.get(cluster, 0), 0)
     return max(_least(total, snapshot.fleet.pools[pool].max_runners), 1)

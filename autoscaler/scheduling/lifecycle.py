@@ -4,11 +4,12 @@ News comes late, twice and out of order, so each function gives the same result 
 """
 
 from dataclasses import replace
+from decimal import Decimal
 
 from autoscaler.fleet import Fleet
-from autoscaler.model.clusters import ENDED, Phase, Sighting
+from autoscaler.model.clusters import ENDED, Phase, Placeholder, Sighting
 from autoscaler.model.jobs import Job, JobState
-from autoscaler.model.runners import AVAILABLE, Farewell, Runner, RunnerState
+from autoscaler.model.runners import ACTIVE, AVAILABLE, Farewell, Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind
 from autoscaler.model.timings import Timings
 
@@ -18,25 +19,31 @@ _FAREWELLS = {Phase.FAILED: Farewell.FAILED, Phase.OUTDATED: Farewell.OUTDATED}
 def new_runner(
     name: str, pool: str, cluster: str, scale_set_id: int, fleet: Fleet, now: float
 ) -> Runner:
-    spec = fleet.clusters[cluster]
+    terms, spec = fleet.terms[pool][cluster], fleet.pools[pool]
     return Runner(
         name=name,
         pool=pool,
         cluster=cluster,
-        namespace=spec.namespace,
+        namespace=terms.namespace,
         scale_set_id=scale_set_id,
-        resources=fleet.pools[pool].resources,
-        account=spec.account,
-        price_per_hour=fleet.price(cluster, pool),
+        target=spec.github_target,
+        resources=terms.size,
+        account=fleet.clusters[cluster].account,
+        price_per_hour=terms.price_per_hour,
         placed_at=now,
         billed_until=now,
         state_since=now,
+        needs_placeholder=spec.reserve,
     )
 
 
 def adopt(sighting: Sighting, cluster: str, fleet: Fleet, now: float) -> Runner:
     """A record for a runner of ours that has none. It is billed from now on."""
-    runner = new_runner(sighting.name, sighting.pool, cluster, sighting.scale_set_id, fleet, now)
+    name, pool, scale_set_id = sighting.name, sighting.pool, sighting.scale_set_id
+    if cluster in fleet.terms.get(pool, ()):
+        runner = new_runner(name, pool, cluster, scale_set_id, fleet, now)
+    else:  # its size and price left the fleet file with its offer
+        runner = Runner(name, pool, cluster, "", scale_set_id, {}, None, Decimal(0), now, now, now)
     runner = replace(runner, namespace=sighting.namespace, adopted=True)
     if sighting.marked_busy:
         return took_job(runner, now)
@@ -53,7 +60,7 @@ def retire(runner: Runner, farewell: Farewell, now: float, detail: str | None = 
 def took_job(runner: Runner, now: float) -> Runner:
     if runner.started_at is not None:
         return runner
-    runner = replace(runner, started_at=now, farewell=None, unschedulable_since=None)
+    runner = replace(runner, started_at=now, farewell=None, stopped_at=None, detail=None)
     if runner.state is RunnerState.GONE:
         return runner
     return runner.become(RunnerState.BUSY, now)
@@ -72,15 +79,21 @@ def after_webhook(runner: Runner, job: Job, now: float) -> Runner:
 
 
 def after_sighting(runner: Runner, sighting: Sighting, now: float) -> Runner:
-    if not runner.created or runner.detail != (sighting.detail or runner.detail):
-        runner = replace(runner, created=True, detail=sighting.detail or runner.detail)
+    # A past complaint is kept only while it may yet explain a failure.
+    detail = sighting.detail or (None if sighting.phase is Phase.RUNNING else runner.detail)
+    if not runner.created or runner.detail != detail:
+        runner = replace(runner, created=True, detail=detail)
     if sighting.registered and runner.registered_at is None:
         runner = replace(runner, registered_at=now)
+    if sighting.job_pod_placed and runner.needs_placeholder:
+        runner = replace(runner, needs_placeholder=False, unreserved_since=None)
+    if sighting.phase in ENDED and runner.stopped_at is None:
+        runner = replace(runner, stopped_at=min(sighting.ended_at or now, now))
     if runner.state is RunnerState.BUSY and sighting.phase in ENDED:
         return _finish(runner, None, now)
     if runner.state not in AVAILABLE:
         return runner
-    if sighting.phase in ENDED or sighting.deleting:
+    if sighting.phase in ENDED or sighting.phase is Phase.LOST or sighting.deleting:
         return retire(runner, _FAREWELLS.get(sighting.phase, Farewell.VANISHED), now)
     if (sighting.phase is Phase.UNSCHEDULABLE) != (runner.unschedulable_since is not None):
         since = now if sighting.phase is Phase.UNSCHEDULABLE else None
@@ -89,18 +102,45 @@ def after_sighting(runner: Runner, sighting: Sighting, now: float) -> Runner:
     return runner.become(RunnerState.IDLE if running else RunnerState.STARTING, now)
 
 
+def after_placeholder(runner: Runner, placeholder: Placeholder | None, now: float) -> Runner:
+    if not runner.needs_placeholder or runner.state not in ACTIVE:
+        return runner
+    if placeholder and placeholder.node and not placeholder.broken:
+        if not runner.created and (runner.node is None or runner.unreserved_since):
+            runner = replace(runner, state_since=now, unschedulable_since=None, detail=None)
+        return replace(runner, node=placeholder.node, unreserved_since=None)
+    if runner.node or runner.created:
+        runner = replace(runner, unreserved_since=runner.unreserved_since or now)
+    if placeholder and placeholder.unschedulable and not runner.created:
+        since = runner.unschedulable_since or now
+        return replace(runner, unschedulable_since=since, detail=placeholder.unschedulable)
+    return runner
+
+
 def after_absence(runner: Runner, now: float, *, watched: bool) -> Runner:
     """Its cluster does not show it. `watched` is false if that was out of sight until now."""
     if not (runner.created or runner.state is RunnerState.FINISHED or runner.deregistered):
         return runner  # the watch may lag behind the creation
-    ended_at = now if watched else min(runner.finished_at or now, now)
     had_job = runner.started_at is not None
     return replace(
         runner.become(RunnerState.GONE, now),
         created=runner.created or had_job,
-        ended_at=max(ended_at, runner.billed_until),
+        unseen_end=not watched,
         farewell=None if had_job else runner.farewell or Farewell.VANISHED,
     )
+
+
+def billable_until(runner: Runner, now: float, timings: Timings) -> float:
+    """An outage keeps a finished runner's object around, since ARC cannot deregister it."""
+    stops = [at + timings.teardown for at in (runner.finished_at, runner.stopped_at) if at]
+    gone_at = runner.state_since if runner.state is RunnerState.GONE else now
+    return max(min([gone_at, *stops]), runner.billed_until)
+
+
+def bill_can_close(runner: Runner, now: float, timings: Timings) -> bool:
+    """If nobody saw a runner go, GitHub gets a moment to say when its job ended."""
+    known = not runner.unseen_end or runner.finished_at or runner.stopped_at
+    return bool(known) or now - runner.state_since >= timings.disagreement
 
 
 def in_hindsight(runner: Runner, now: float, timings: Timings) -> Runner:

@@ -2,30 +2,26 @@
 
 from collections import Counter
 
-from autoscaler.model.runners import ON_ITS_WAY
+from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.scheduling.snapshot import Snapshot
 
 _RESERVED_SHARE = 0.05
 
 
 class Pacer:
-    """A sliding window over the runners' own records, so it holds across restarts.
+    """A sliding window over one target's runner records, so it holds across restarts.
 
     A burst would spend the whole window at once and leave a later, small pool waiting for five
     minutes. So a twentieth of the limit is split among the pools, and kept for each.
     """
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        pools = snapshot.fleet.pools
-        self._limit = snapshot.fleet.github.registrations_per_5_minutes
+    def __init__(self, snapshot: Snapshot, target: str | None) -> None:
+        pools = [name for name, p in snapshot.fleet.pools.items() if p.github_target == target]
+        self._limit = snapshot.fleet.targets[target].registrations_per_5_minutes
         self._guarantee = max(int(self._limit * _RESERVED_SHARE / len(pools)), 1)
         since = snapshot.now - snapshot.timings.registration_window
         self._by_pool = Counter(
-            runner.pool
-            for runner in snapshot.runners
-            # ARC may register a runner long after it is placed, and it counts from then.
-            if (runner.registered_at or runner.placed_at) > since
-            or (runner.registered_at is None and runner.state in ON_ITS_WAY)
+            r.pool for r in snapshot.runners if r.target == target and _counts(r, since)
         )
         self._used = self._by_pool.total()
         self._reserved = sum(max(self._guarantee - self._by_pool[pool], 0) for pool in pools)
@@ -38,3 +34,10 @@ class Pacer:
         self._reserved -= self._by_pool[pool] < self._guarantee
         self._by_pool[pool] += 1
         self._used += 1
+
+
+def _counts(runner: Runner, since: float) -> bool:
+    """ARC may register a runner long after it is placed, or never."""
+    if registered_at := runner.registered_at or runner.started_at:
+        return registered_at > since
+    return not runner.deregistered and runner.state is not RunnerState.GONE

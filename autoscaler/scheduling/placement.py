@@ -30,7 +30,7 @@ class Placer:
         self.placed: Counter[str] = Counter()
         self.waits: dict[str, Wait] = {}
         self._board, self._snapshot, self._demands = board, board.snapshot, demands
-        self._pacer = Pacer(self._snapshot)
+        self._pacers: dict[str | None, Pacer] = {}
         before = self._snapshot.rotation
         self._turns = {pool: before.turns.get(pool, 0) for pool in demands}
         self._arrears = {pool: before.arrears.get(pool, {}) for pool in demands}
@@ -43,7 +43,7 @@ class Placer:
         return Rotation(self._turns, self._arrears)
 
     def could_place(self, pool: str) -> bool:
-        offers = self._snapshot.fleet.offers[pool]
+        offers = self._snapshot.fleet.terms[pool]
         return not self._pool_wait(pool) and any(not self._board.refusal(c, pool) for c in offers)
 
     def _serve(self, missing: dict[str, int], *, hold: bool) -> None:
@@ -63,6 +63,12 @@ class Placer:
     def _ticket(self, pool: str) -> tuple[int, int, str]:
         return -self._snapshot.fleet.pools[pool].priority, self._turns[pool], pool
 
+    def _pacer(self, pool: str) -> Pacer:
+        target = self._snapshot.fleet.pools[pool].github_target
+        if target not in self._pacers:
+            self._pacers[target] = Pacer(self._snapshot, target)
+        return self._pacers[target]
+
     def _pool_wait(self, pool: str) -> Wait | None:
         most = self._snapshot.fleet.pools[pool].max_runners
         if most is not None and self._demands[pool].active + self.placed[pool] >= most:
@@ -71,16 +77,16 @@ class Placer:
             return None
         if self._snapshot.scale_set(pool).id is None:
             return Wait.NO_SCALE_SET
-        if self._snapshot.throttled:
+        if self._snapshot.fleet.pools[pool].github_target in self._snapshot.throttled:
             return Wait.GITHUB_THROTTLED
-        return None if self._pacer.allows(pool) else Wait.REGISTRATION_LIMIT
+        return None if self._pacer(pool).allows(pool) else Wait.REGISTRATION_LIMIT
 
     def _place_one(self, pool: str) -> Wait | None:
         """Smooth weighted round robin: exact shares with no chance, even in small numbers."""
         appraisal = appraise(self._board, pool)
         if not (shares := appraisal.shares):
             return Wait.NO_CLUSTER
-        arrears = {c: self._arrears[pool].get(c, 0.0) for c in self._snapshot.fleet.offers[pool]}
+        arrears = {c: self._arrears[pool].get(c, 0.0) for c in self._snapshot.fleet.terms[pool]}
         for cluster, share in shares.items():
             arrears[cluster] += share
         chosen = max(shares, key=lambda cluster: (arrears[cluster], cluster))
@@ -90,7 +96,7 @@ class Placer:
         self._serial += 1
         self._turns[pool] = self._serial
         self._board.place(chosen, pool)
-        self._pacer.spend(pool)
+        self._pacer(pool).spend(pool)
         self.placed[pool] += 1
         self.placements.append(Placement(pool, chosen, appraisal.passed_over))
         return None

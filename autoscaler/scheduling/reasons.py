@@ -17,6 +17,7 @@ class Reason(StrEnum):
     NO_GATEWAY_TOKEN = "no_gateway_token"
     BACKING_OFF = "backing_off"
     MAX_RUNNERS = "max_runners"
+    MAX_STARTING = "max_starting"
     FULL = "full"
     HELD = "held"
     COSTS_CASH = "costs_cash"

@@ -4,6 +4,7 @@ A job that no scale set of ours has claimed may belong to someone else's runners
 end to it.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from autoscaler.model.jobs import Job, JobState, Rescue
@@ -46,9 +47,18 @@ def after_check(
     return replace(rescue, owed=True, awaiting_approval=False)
 
 
-def after_placement(rescue: Rescue, now: float, timings: Timings) -> Rescue:
+def after_placement(rescue: Rescue, pool: str, now: float, timings: Timings) -> Rescue:
     pause = doubling(timings.rescue, rescue.runners_given, most=_LONGEST_PAUSE)
-    return Rescue(rescue.runners_given + 1, now + pause)
+    return Rescue(rescue.runners_given + 1, now + pause, pool=pool)
+
+
+def refund(rescues: Mapping[int, Rescue], pool: str) -> dict[int, Rescue]:
+    """A runner that could not start says nothing about a job, so it is not one of its three."""
+    given = {job_id: r.runners_given for job_id, r in rescues.items() if r.pool == pool}
+    if max(given.values(), default=0) <= _FIRST.runners_given:
+        return {}
+    job_id = max(given, key=lambda job_id: given[job_id])
+    return {job_id: replace(rescues[job_id], runners_given=given[job_id] - 1)}
 
 
 def _due(rescue: Rescue, now: float) -> bool:

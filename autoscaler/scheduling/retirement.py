@@ -2,23 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from math import inf
 
-from autoscaler.model.runners import AVAILABLE, Farewell, Runner, RunnerState
+from autoscaler.model.runners import AVAILABLE, LEAVING, Farewell, Runner, RunnerState
 from autoscaler.scheduling.board import Board
 from autoscaler.scheduling.demand import Demand
+from autoscaler.scheduling.reasons import Wait
 from autoscaler.scheduling.snapshot import Snapshot
 
-_LEAVING = (RunnerState.FINISHED, RunnerState.RETIRING)
 
-
-def retirements(board: Board, demands: Mapping[str, Demand]) -> dict[str, Farewell]:
+def retirements(
+    board: Board, demands: Mapping[str, Demand], waits: Mapping[str, Wait]
+) -> dict[str, Farewell]:
     snapshot = board.snapshot
     chosen = {
         runner.name: farewell
         for runner in snapshot.runners
         if runner.state in AVAILABLE and (farewell := _must_go(runner, snapshot))
     }
-    for demand in demands.values():
+    for pool, demand in demands.items():
+        if demand.idle and (spurned := _spurned(pool, demand, waits.get(pool), snapshot)):
+            chosen.setdefault(spurned.name, Farewell.SPURNED)
         chosen |= dict.fromkeys(_surplus(demand, chosen, snapshot), Farewell.SURPLUS)
     if board.holds:
         chosen |= dict.fromkeys(_in_the_way(board, demands, chosen), Farewell.MAKING_ROOM)
@@ -26,12 +30,10 @@ def retirements(board: Board, demands: Mapping[str, Demand]) -> dict[str, Farewe
 
 
 def _must_go(runner: Runner, snapshot: Snapshot) -> Farewell | None:
-    fleet = snapshot.fleet
-    cluster = fleet.clusters.get(runner.cluster)
+    terms = snapshot.fleet.terms.get(runner.pool, {}).get(runner.cluster)
     if (
-        cluster is None
-        or runner.pool not in cluster.pools
-        or runner.namespace != cluster.namespace
+        terms is None
+        or runner.namespace != terms.namespace
         or snapshot.scale_set(runner.pool).id not in (None, runner.scale_set_id)
     ):
         return Farewell.NOT_OFFERED
@@ -46,6 +48,8 @@ def _timed_out(runner: Runner, snapshot: Snapshot) -> Farewell | None:
     now, patience = snapshot.now, snapshot.fleet.scheduling
     if (since := snapshot.unreachable_since.get(runner.cluster)) is not None:
         return Farewell.UNREACHABLE if now - since >= patience.unreachable_timeout else None
+    if runner.created and now - (runner.unreserved_since or now) >= snapshot.timings.reservation:
+        return Farewell.RESERVATION_LOST
     if runner.unschedulable_since is not None:
         stuck = now - runner.unschedulable_since >= patience.unschedulable_timeout
         return Farewell.UNSCHEDULABLE if stuck else None
@@ -54,6 +58,18 @@ def _timed_out(runner: Runner, snapshot: Snapshot) -> Farewell | None:
         return Farewell.NEVER_STARTED
     if runner.state is RunnerState.STARTING and waited >= patience.start_timeout:
         return Farewell.NEVER_STARTED
+    return None
+
+
+def _spurned(pool: str, demand: Demand, wait: Wait | None, snapshot: Snapshot) -> Runner | None:
+    """An idle runner that GitHub gives no job to, though jobs wait: it only blocks a new one."""
+    oldest = min(demand.idle, key=lambda runner: (runner.state_since, runner.name))
+    unserved_for = snapshot.now - max(oldest.state_since, snapshot.unserved_since.get(pool, inf))
+    if unserved_for >= 2 * snapshot.timings.silence:
+        return oldest
+    if demand.owed and wait in (Wait.NO_CLUSTER, Wait.POOL_MAX_RUNNERS) and not demand.on_its_way:
+        leaving = any(r.pool == pool and r.state in LEAVING for r in snapshot.runners)
+        return None if leaving else oldest
     return None
 
 
@@ -77,7 +93,7 @@ def _in_the_way(
     spare = {pool: demand.active - demand.jobs for pool, demand in demands.items()}
     idle: defaultdict[str, list[Runner]] = defaultdict(list)
     for runner in board.snapshot.runners:
-        if runner.state in _LEAVING or runner.name in leaving:
+        if runner.state in LEAVING or runner.name in leaving:
             claimed[runner.cluster].subtract(runner.resources)
             spare[runner.pool] = spare.get(runner.pool, 0) - (runner.name in leaving)
         elif runner.state is RunnerState.IDLE:
@@ -97,4 +113,4 @@ def _in_the_way(
                 spare[runner.pool] -= 1
                 idle[hold.cluster].remove(runner)
                 yield runner.name
-        claimed[hold.cluster].update(board.snapshot.fleet.pools[hold.pool].resources)
+        claimed[hold.cluster].update(board.size(hold.cluster, hold.pool))

@@ -46,8 +46,10 @@ class Snapshot:
     """By cluster and pool."""
     balances: Mapping[str, Balance] = field(default_factory=dict)
     rotation: Rotation = field(default_factory=Rotation)
-    throttled: bool = False
-    """GitHub has told us to stop registering runners for now."""
+    unserved_since: Mapping[str, float] = field(default_factory=dict)
+    """Since when a pool's statistics have shown waiting jobs without a break."""
+    throttled: Collection[str | None] = ()
+    """The targets where GitHub has told us to stop registering runners for now."""
     observing: bool = False
     """There are no scale sets, clusters or runners: the plan is what an empty fleet would do."""
 

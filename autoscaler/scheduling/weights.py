@@ -34,7 +34,7 @@ class Appraisal:
 
 def appraise(board: Board, pool: str) -> Appraisal:
     fleet = board.snapshot.fleet
-    refusals = {cluster: board.refusal(cluster, pool) for cluster in fleet.offers[pool]}
+    refusals = {cluster: board.refusal(cluster, pool) for cluster in fleet.terms[pool]}
     passed_over = {cluster: reason for cluster, reason in refusals.items() if reason}
     candidates = [cluster for cluster in refusals if cluster not in passed_over]
 

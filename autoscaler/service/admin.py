@@ -13,15 +13,19 @@ from aiohttp import web
 
 from autoscaler.errors import suggest
 from autoscaler.fleet.addresses import is_loopback
+from autoscaler.github.errors import GitHubError
 from autoscaler.model.controls import Cordon
+from autoscaler.model.runners import ACTIVE
 from autoscaler.scheduling import Plan
 from autoscaler.scheduling.demand import pool_of
+from autoscaler.service.cordons import cordons_in_effect, lift
 from autoscaler.service.explain import explanation, job_report
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.http import RefusalError, credential, read_object
 from autoscaler.service.leader import Leader
 from autoscaler.service.page import CONTENT_SECURITY_POLICY, status_page
 from autoscaler.service.status import Json, cordon_report, runner_report, status_report
+from autoscaler.service.webhook import Refusals
 from autoscaler.store import Store, StoreError
 from autoscaler.store.jobs import JobRecord
 from autoscaler.telemetry.metrics import exposition
@@ -35,9 +39,15 @@ _AUDIT_PAGE = 1000
 
 class Admin:
     def __init__(
-        self, source: FleetSource, store: Store, leader: Leader, token: str | None
+        self,
+        source: FleetSource,
+        store: Store,
+        leader: Leader,
+        refusals: Refusals,
+        token: str | None,
     ) -> None:
         self._source, self._store, self._leader, self._token = source, store, leader, token
+        self._refusals = refusals
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard])
@@ -52,6 +62,7 @@ class Admin:
                 web.get("/api/v1/jobs/{id}/explanation", self._explanation),
                 web.post("/api/v1/clusters/{name}/{action:cordon|drain}", self._cordon),
                 web.post("/api/v1/clusters/{name}/uncordon", self._uncordon),
+                web.post("/api/v1/pools/{name}/delete-scale-set", self._delete_scale_set),
             ]
         )
         return app
@@ -98,7 +109,9 @@ class Admin:
         if not self._leader.problem:  # the report is needed most when Redis is down
             with suppress(StoreError):
                 unserved = await self._store.jobs.unserved(time.time())
-        return status_report(plan, self._leader, self._source, unserved)
+        report = status_report(plan, self._leader, self._source, unserved)
+        report["warnings"] += filter(None, [self._refusals.warning(time.time())])
+        return report
 
     async def _status(self, request: web.Request) -> web.Response:
         return web.json_response(await self._report())
@@ -140,7 +153,7 @@ class Admin:
             return record
         raise RefusalError(
             404,
-            f"job {text[:40]} is unknown: no webhook for it has arrived, it was for GitHub's own "
+            f"job {text[:40]} is unknown: no webhook for it was accepted, it was for GitHub's own "
             "runners, or it ended over two days ago. GitHub's webhook settings list deliveries.",
         )
 
@@ -158,19 +171,32 @@ class Admin:
 
     async def _uncordon(self, request: web.Request) -> web.Response:
         name, pool = request.match_info["name"], _optional_text(await read_object(request), "pool")
-        lifted = [
-            c for c in await self._store.cordons() if c.cluster == name and pool in (None, c.pool)
-        ]
-        if not lifted:  # else it may be a leftover of a cluster or pool that has been removed
+        # It may be a leftover of a cluster or pool that has been removed.
+        if not await lift(self._source, self._store, name, pool):
             self._require_known(name, pool)
-        await self._store.uncordon(lifted)
         audit_log.info("uncordon cluster=%r pool=%r", name, pool)
         return await self._cordons_of(name)
 
     async def _cordons_of(self, name: str) -> web.Response:
         await self._next_pass()  # so that once this answers, nothing more is placed there
-        cordons = [cordon_report(c) for c in await self._store.cordons() if c.cluster == name]
+        in_effect = await cordons_in_effect(self._source, self._store)
+        cordons = [cordon_report(cordon) for cordon in in_effect if cordon.cluster == name]
         return web.json_response({"cluster": name, "cordons": cordons})
+
+    async def _delete_scale_set(self, request: web.Request) -> web.Response:
+        await self._next_pass()
+        pool, snapshot = request.match_info["name"], (await self._plan()).board.snapshot
+        scale_set_id, workforce = snapshot.scale_set(pool).id, self._leader.workforce
+        if scale_set_id is None or workforce is None:
+            raise RefusalError(404, f"this service knows no scale set for pool '{pool}'.")
+        if any(runner.pool == pool and runner.state in ACTIVE for runner in snapshot.runners):
+            raise RefusalError(409, f"{pool} still has runners. Drain it on every cluster.")
+        try:
+            await workforce.pools.delete_scale_set(pool, scale_set_id)
+        except GitHubError as error:
+            raise RefusalError(502, f"{error}. Nothing was changed.") from None
+        audit_log.info("deleted scale set %d of pool %r", scale_set_id, pool)
+        return web.json_response({"pool": pool, "deleted": scale_set_id})
 
     def _require_known(self, name: str, pool: str | None) -> None:
         clusters = self._source.fleet.clusters

@@ -1,7 +1,7 @@
 """Put the service together from its parts, and run it."""
 
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +17,7 @@ from autoscaler.service.gateway import Gateway
 from autoscaler.service.leader import Leader
 from autoscaler.service.settings import Address
 from autoscaler.service.tasks import supervise
-from autoscaler.service.webhook import Receiver
+from autoscaler.service.webhook import Receiver, Secrets
 from autoscaler.service.workforce import Outside
 from autoscaler.store import Store, StoreError
 
@@ -28,7 +28,7 @@ _SHUTDOWN_SECONDS = 5
 class Listeners:
     public: Address
     admin: Address
-    webhook_secrets: Sequence[str] = field(repr=False)
+    webhook_secrets: Secrets = field(repr=False)
     admin_token: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -51,12 +51,15 @@ class Service:
         self.leader = Leader(source, store, outside, timings)
         self._source, self._store, self._outside = source, store, outside
         self._listeners, self._timings = listeners, timings
+        self._receiver = Receiver(source, store, listeners.webhook_secrets)
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[tuple[Address, Address]]:
         """Yields the public and the admin address, with the ports that they got."""
         listeners = self._listeners
-        admin = Admin(self._source, self._store, self.leader, listeners.admin_token)
+        admin = Admin(
+            self._source, self._store, self.leader, self._receiver.refusals, listeners.admin_token
+        )
         async with AsyncExitStack() as stack:
             yield (
                 await stack.enter_async_context(listen(self._public(), listeners.public)),
@@ -69,13 +72,12 @@ class Service:
         await supervise({"scheduler": self.leader.run, "reload": reload})
 
     def _public(self) -> web.Application:
-        receiver = Receiver(self._source, self._store, self._listeners.webhook_secrets)
         app = web.Application()
-        app.router.add_post("/webhook", receiver.handle)
+        app.router.add_post("/webhook", self._receiver.handle)
         app.router.add_get("/healthz", self._alive)
         app.router.add_get("/readyz", self._ready)
         if self._outside:
-            app.add_routes(Gateway(self._source, self._store, self._outside.actions).routes())
+            app.add_routes(Gateway(self._source, self._store, self._outside.targets).routes())
         return app
 
     async def _alive(self, request: web.Request) -> web.Response:

@@ -4,13 +4,12 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from autoscaler.model.clusters import (
     CONNECTING,
-    ENDED,
     ClusterAdapter,
     ClusterAddress,
     ClusterError,
@@ -18,8 +17,9 @@ from autoscaler.model.clusters import (
     ClusterView,
 )
 from autoscaler.model.gateway import GatewayPass, token_digest
-from autoscaler.model.runners import Runner, RunnerState
+from autoscaler.model.runners import Runner
 from autoscaler.model.timings import Timings
+from autoscaler.scheduling.chores import Chore, chores, spare_placeholders
 from autoscaler.service.errands import Errand, Errands
 from autoscaler.service.inbox import Inbox
 from autoscaler.service.tasks import supervise
@@ -53,62 +53,66 @@ class ClusterWorker:
             f"cluster {address.name}", _CONCURRENT_CALLS, timings.retry, passing
         )
         self._tokens: dict[str, _Token] = {}
-        self._gateway_problem = CONNECTING.problem
+        self._gateway_problems = dict.fromkeys(address.namespaces, str(CONNECTING.problem))
 
     async def run(self) -> None:
         watch = partial(self._adapter.watch, self._inbox.wake.set)
-        await supervise({"watch": watch, "errands": self._errands.run, "tokens": self._keep_tokens})
+        tokens = {name: partial(self._keep_token, name) for name in self._address.namespaces}
+        await supervise({"watch": watch, "errands": self._errands.run, **tokens})
 
     def view(self) -> ClusterView:
-        return replace(self._adapter.view(), gateway_problem=self._gateway_problem)
+        return replace(self._adapter.view(), gateway_problems=dict(self._gateway_problems))
 
     def act(
-        self, runners: Iterable[Runner], view: ClusterView, gateway_url: str, now: float
+        self, runners: Collection[Runner], view: ClusterView, gateway_url: str, now: float
     ) -> None:
         """Make the cluster match records that are already in Redis."""
-        urgent: dict[Hashable, Errand] = {}
-        creations: dict[Hashable, Errand] = {}
-        for runner in runners if view.reachable else ():
-            if (sighting := view.runners.get(runner.name)) is None:
-                if runner.state is RunnerState.PLACED:
-                    creations["create", runner.name] = partial(self._create, runner, gateway_url)
-            elif runner.state is RunnerState.BUSY:
-                if not sighting.marked_busy:
-                    urgent["mark", runner.name] = partial(self._adapter.mark_busy, runner)
-            elif not sighting.deleting and self._done_with(runner, sighting.phase in ENDED, now):
-                urgent["delete", runner.name] = partial(self._adapter.delete, runner)
-        self._errands.want(urgent | creations)
+        adapter, errands = self._adapter, dict[Hashable, Errand]()
+        calls: dict[Chore, Callable[[Runner], Awaitable[None]]] = {
+            Chore.RENEW: adapter.reserve,
+            Chore.MARK_BUSY: adapter.mark_busy,
+            Chore.DELETE: adapter.delete,
+            Chore.STRIP_FINALIZERS: adapter.strip_finalizers,
+            Chore.CREATE: partial(self._or_reject, lambda r: adapter.create(r, gateway_url)),
+            Chore.RESERVE: partial(self._or_reject, adapter.reserve),
+        }
+        if view.reachable:
+            for name in spare_placeholders(runners, view):
+                namespace = view.placeholders[name].namespace
+                errands["release", name] = partial(adapter.release, namespace, name)
+            for chore, runner in chores(runners, view, now, self._timings):
+                # A placeholder can be evicted before any pass has seen it, so this is done anew.
+                turn = now // self._timings.tick if chore in (Chore.RENEW, Chore.RESERVE) else None
+                errands[chore, runner.name, turn] = partial(calls[chore], runner)
+        self._errands.want(errands)
 
-    def _done_with(self, runner: Runner, pod_ended: bool, now: float) -> bool:
-        if runner.state is RunnerState.FINISHED:
-            return pod_ended or now - runner.state_since >= self._timings.lingering
-        return runner.state is RunnerState.RETIRING and (runner.deregistered or pod_ended)
-
-    async def _create(self, runner: Runner, gateway_url: str) -> None:
+    async def _or_reject(self, call: Callable[[Runner], Awaitable[None]], runner: Runner) -> None:
         try:
-            await self._adapter.create(runner, gateway_url)
+            await call(runner)
         except ClusterRefusedError as error:
             detail = str(error)
             await self._inbox.deliver(
                 lambda books, now: books.hear_rejection(runner.name, detail, now)
             )
 
-    async def _keep_tokens(self) -> None:
+    async def _keep_token(self, namespace: str) -> None:
         """Rewrites the token often, which mends a deleted Secret and an emptied Redis alike."""
+        problems = self._gateway_problems
         while True:
-            if not self._adapter.view().reachable:
-                await asyncio.sleep(self._timings.tick / 10)
+            view = self._adapter.view()
+            if not view.reachable or namespace in view.closed:
+                await asyncio.sleep(self._timings.tick / 4)
                 continue
             try:
-                for namespace in self._address.namespaces:
-                    await self._write_token(namespace)
-                self._gateway_problem, pause = None, self._timings.token_rewrite
+                await self._write_token(namespace)
+                problems.pop(namespace, None)
+                pause = self._timings.token_rewrite
             except (ClusterError, StoreError) as error:
                 # After a passing failure, the token that the cluster has is still good.
-                if self._gateway_problem or isinstance(error, ClusterRefusedError):
-                    if self._gateway_problem != str(error):
+                if namespace in problems or isinstance(error, ClusterRefusedError):
+                    if problems.get(namespace) != str(error):
                         log.warning("cluster %s: gateway token: %s", self._address.name, error)
-                    self._gateway_problem = str(error)
+                    problems[namespace] = str(error)
                 pause = 2 * self._timings.retry
             self._inbox.wake.set()
             await asyncio.sleep(pause)
@@ -117,8 +121,9 @@ class ClusterWorker:
         token = self._tokens.get(namespace)
         if token is None or time.monotonic() - token.made_at >= self._timings.token_rotation:
             secret = f"agw_{secrets.token_urlsafe(32)}"
+            target = dict(self._address.targets).get(namespace)
             gateway_pass = GatewayPass(
-                token_digest(secret), self._address.name, namespace, secrets.token_hex(32)
+                token_digest(secret), self._address.name, namespace, secrets.token_hex(32), target
             )
             token = self._tokens[namespace] = _Token(secret, gateway_pass, time.monotonic())
         # In this order, the cluster never holds a token that the gateway would refuse.

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 
+from autoscaler.clusters.api import Json
 from autoscaler.clusters.examine import examine_cluster
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
 from autoscaler.github.actions import Actions
-from autoscaler.github.examine import examine_github
+from autoscaler.github.examine import examine_github, examiner
 from autoscaler.github.rest import Rest
 from autoscaler.model.checks import Check, Examiner
 from autoscaler.service.credentials import github_credentials
@@ -18,14 +19,17 @@ from autoscaler.store.private_server import find_server
 
 
 async def examine(
-    fleet: Fleet, environment: Environment, progress: Callable[[int, int], None]
+    fleet: Fleet,
+    environment: Environment,
+    rendered: Callable[[str], list[Json]],
+    progress: Callable[[int, int], None],
 ) -> list[Check]:
     """Subjects are examined side by side. `progress` is told how many are done, of how many."""
     subjects = [
         _settings(fleet, environment),
         _redis(environment),
-        _github(fleet, environment),
-        *(examine_cluster(fleet, name) for name in fleet.clusters),
+        *(_github(fleet, target, environment) for target in fleet.targets),
+        *(examine_cluster(fleet, name, rendered(name)) for name in fleet.clusters),
     ]
     done = 0
 
@@ -47,7 +51,7 @@ def _failure(say: Examiner, name: str, error: UserError) -> Check:
 async def _settings(fleet: Fleet, environment: Environment) -> AsyncIterator[Check]:
     say = Examiner("service")
     if fleet.hub:
-        yield say.ok("hub", f"GitHub's webhook belongs at {fleet.hub.url}/webhook")
+        yield say.ok("hub", f"{fleet.hub.url} is set; whether clusters reach it is not checked")
     else:
         yield say.failed("hub", "there is no hub.url", "Add the address that clusters reach us at.")
     try:
@@ -83,14 +87,16 @@ async def _outside_redis(say: Examiner, store: Store) -> Check:
         await store.close()
 
 
-async def _github(fleet: Fleet, environment: Environment) -> AsyncIterator[Check]:
+async def _github(
+    fleet: Fleet, target: str | None, environment: Environment
+) -> AsyncIterator[Check]:
     try:
-        actions = Actions(Rest(fleet.github.url, github_credentials(environment)))
+        actions = Actions(Rest(fleet.targets[target].url, github_credentials(environment, target)))
     except UserError as error:
-        yield _failure(Examiner("GitHub"), "authentication", error)
+        yield _failure(examiner(target), "authentication", error)
         return
     try:
-        async for check in examine_github(fleet, actions):
+        async for check in examine_github(fleet, target, actions):
             yield check
     finally:
         await actions.close()

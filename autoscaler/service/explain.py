@@ -8,7 +8,7 @@ from autoscaler.scheduling import Plan, rescue
 from autoscaler.scheduling.demand import pool_of
 from autoscaler.scheduling.weights import appraise
 from autoscaler.service.status import Json, offer_report, runner_report
-from autoscaler.service.wording import describe_wait, timestamp
+from autoscaler.service.wording import describe_wait, timestamp, unregistered
 from autoscaler.store.jobs import JobRecord
 
 _Verdict = tuple[str, str, str | None]
@@ -51,7 +51,7 @@ def explanation(record: JobRecord, plan: Plan) -> Json:
         appraisal = appraise(plan.board, pool)
         clusters = [
             {"name": cluster} | offer_report(plan, cluster, pool, appraisal)
-            for cluster in snapshot.fleet.offers[pool]
+            for cluster in snapshot.fleet.terms[pool]
         ]
     reason, summary, fix = verdict
     return job_report(record, pool) | {
@@ -74,6 +74,8 @@ def _ran_here(job: Job, runner: Runner) -> _Verdict:
     over = job.state is JobState.COMPLETED or runner.finished_at or runner.ended_at
     payer = f"paid by {runner.account}" if runner.account else "at no cost"
     summary = f"It {'ran' if over else 'is running'} on {runner.cluster}, {payer}."
+    if runner.detail and not over:
+        summary += f" The cluster reports: {runner.detail}"
     return "ran" if over else "running", summary, None
 
 
@@ -91,6 +93,9 @@ def _unserved(job: Job, fleet: Fleet) -> _Verdict:
     fix = "Give one pool all of these labels, or change the workflow's runs-on."
     if unknown and (match := nearest(unknown[0], known)):
         fix = f"Did the workflow mean '{match}' instead of '{unknown[0]}'?"
+    if elsewhere := fleet.pools_serving(job.labels):
+        summary = f"Pool {elsewhere[0]} has its labels, but its target is not {job.repository}'s."
+        return "unserved_labels", summary, "Add a pool with a 'github_target' that covers it."
     return "unserved_labels", f"No pool has all of its labels: {', '.join(job.labels)}.", fix
 
 
@@ -114,21 +119,25 @@ def _queued(job: Job, pool: str, plan: Plan) -> _Verdict:
             None,
         )
     if ahead < coming:
-        stuck = next((r for r in demand.on_its_way if r.detail), None)
-        note = f" One on {stuck.cluster} reports: {stuck.detail}" if stuck else ""
-        return (
-            "runner_starting",
-            f"Runners are starting: {coming} for {len(queue)} jobs.{note}",
-            None,
-        )
+        return _starting(demand.on_its_way, plan)
     if rescue.given_up(job, snapshot):
         summary = (
             f"It was given {rescue.MOST_RUNNERS_UNCONFIRMED} runners and took none, and GitHub "
             "never assigned it to this pool."
         )
-        group = snapshot.fleet.github.runner_group
+        group = snapshot.fleet.scale_set_of(pool).runner_group
         fix = f"Check that runner group '{group}' admits {job.repository}."
         return "not_assigned", summary, fix
     if demand.idle:
         return "runner_idle", "A runner is ready, and GitHub has yet to hand it the job.", None
     return "checking", "No runner is on its way, so GitHub will be asked if it still waits.", None
+
+
+def _starting(runners: list[Runner], plan: Plan) -> _Verdict:
+    summary, fix = "A runner is on its way.", None
+    if stuck := next((runner for runner in runners if runner.detail), None):
+        summary += f" One on {stuck.cluster} reports: {stuck.detail}"
+        fix = f"Look at that cluster's nodes, or run 'autoscaler cluster drain {stuck.cluster}'."
+    elif words := next(filter(None, (unregistered(plan, runner) for runner in runners)), None):
+        fix = f"{words}."
+    return "runner_starting", summary, fix

@@ -3,10 +3,12 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from autoscaler.errors import UserError
-from autoscaler.fleet import Fleet, check_fleet, read_source
+from autoscaler.fleet import Fleet, check_fleet
+from autoscaler.fleet.includes import Inputs
 from autoscaler.model.timings import Timings
 
 log = logging.getLogger(__name__)
@@ -27,31 +29,29 @@ class FleetSource:
 
 class FleetFile(FleetSource):
     def __init__(self, path: Path, *, needs_hub: bool) -> None:
+        self._conditions: list[Callable[[Fleet], object]] = []
         self._path, self._needs_hub = path, needs_hub
-        content = read_source(path)
-        self._content: bytes | None = content
-        super().__init__(self._accept(content, None))
+        super().__init__(self._accept(None))
+
+    def require(self, condition: Callable[[Fleet], object]) -> None:
+        """Of this fleet and of every later one. It refuses by raising UserError."""
+        condition(self.fleet)
+        self._conditions.append(condition)
 
     async def watch(self, timings: Timings) -> None:
         """Compares content, as a ConfigMap's symlink swap need change no time or size."""
-        previous: bytes | None = self._content
+        previous = self._inputs
         while True:
             await asyncio.sleep(timings.reload)
-            try:
-                content = await asyncio.to_thread(read_source, self._path)
-            except UserError as error:
-                previous = self._content = None
-                self._refuse(error)
-                continue
+            current = await asyncio.to_thread(self._inputs.afresh)
             # Half of a file can be a valid fleet, so it must read the same twice.
-            if content == previous != self._content:
-                await self._reload(content)
-            previous = content
+            if current == previous != self._inputs:
+                await self._reload()
+            previous = current
 
-    async def _reload(self, content: bytes) -> None:
-        self._content = content
+    async def _reload(self) -> None:
         try:
-            self.fleet = await asyncio.to_thread(self._accept, content, self.fleet)
+            self.fleet = await asyncio.to_thread(self._accept, self.fleet)
         except UserError as error:
             self._refuse(error)
         else:
@@ -64,19 +64,26 @@ class FleetFile(FleetSource):
             for line in self.problem.splitlines():
                 log.error("keeping the last good fleet: %s", line)
 
-    def _accept(self, content: bytes, current: Fleet | None) -> Fleet:
-        report = check_fleet(content, str(self._path))
+    def _accept(self, current: Fleet | None) -> Fleet:
+        self._inputs = Inputs()
+        if isinstance(content := self._inputs.read(self._path), str):
+            raise UserError(content)
+        report = check_fleet(content, str(self._path), self._inputs)
         fleet = report.require()
         if self._needs_hub and fleet.hub is None:
             raise UserError(
                 f"{self._path} has no hub.url, where clusters reach this service. "
                 "Add it, or run with --observe."
             )
-        if current and fleet.github.url != current.github.url:
-            raise UserError(
-                f"{self._path} changes github.url, which the running runners depend on. "
-                "Drain every cluster, then restart."
-            )
+        for name, target in current.targets.items() if current else ():
+            if fleet.targets.get(name, target).url != target.url:
+                what = f"the URL of target {name}" if name else "github.url"
+                raise UserError(
+                    f"{self._path} changes {what}, "
+                    "which its runners depend on. Drain them, then restart."
+                )
+        for condition in self._conditions:
+            condition(fleet)
         for warning in report.problems:
             log.warning("%s", warning)
         return fleet

@@ -13,15 +13,15 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from autoscaler.github.actions import AGENTS, SCALE_SETS, Actions
+from autoscaler.github.actions import AGENTS, SCALE_SETS
 from autoscaler.github.errors import GitHubError, RateLimitedError
-from autoscaler.github.wire import Agent
 from autoscaler.model.gateway import GATEWAY_PATH, GatewayPass
 from autoscaler.model.runners import AVAILABLE, Runner
 from autoscaler.service import gateway_auth
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.gateway_auth import Purpose, Rate, RateLimiter
 from autoscaler.service.http import RefusalError, credential, read_object
+from autoscaler.service.targets import Targets
 from autoscaler.store import Store, StoreError
 
 audit_log = logging.getLogger("autoscaler.audit")
@@ -29,7 +29,10 @@ audit_log = logging.getLogger("autoscaler.audit")
 # ARC makes one call at a time for each namespace, which keeps it well below this.
 CALLER_RATE = Rate(per_second=100, burst=1000)
 _STRANGER_RATE = Rate(per_second=2, burst=50)
-_REGISTRATIONS_PER_RUNNER = 5  # ARC needs a second only after a lost answer
+_UNKNOWN_ID_RATE = Rate(per_second=1, burst=20)  # an honest ARC has them only if Redis lost data
+_REGISTRATIONS_PER_RUNNER = 10  # ARC needs more than one only after a lost answer
+_AGENT_SECONDS = 7 * 86400
+_REMOVED_AGENT_SECONDS = 900
 _WORK_FOLDER = re.compile(r"[\w./ -]{0,255}")
 
 
@@ -46,10 +49,11 @@ _Handler = Callable[[_Call], Awaitable[web.Response]]
 
 class Gateway:
     def __init__(
-        self, source: FleetSource, store: Store, actions: Actions, rate: Rate = CALLER_RATE
+        self, source: FleetSource, store: Store, targets: Targets, rate: Rate = CALLER_RATE
     ) -> None:
-        self._source, self._store, self._actions = source, store, actions
+        self._source, self._store, self._targets = source, store, targets
         self._callers = RateLimiter(rate)
+        self._unknown_ids = RateLimiter(_UNKNOWN_ID_RATE)
         self._refusals = RateLimiter(_STRANGER_RATE)
 
     def routes(self) -> list[web.RouteDef]:
@@ -99,24 +103,36 @@ class Gateway:
         count = self._store.gateway.count_registration
         if await count(runner.name, 0) >= _REGISTRATIONS_PER_RUNNER:
             raise RefusalError(403, "the runner has been registered too often")
-        config = await self._actions.register(runner.scale_set_id, runner.name, work_folder)
+        target = call.caller.target
+        try:
+            config = await self._targets[target].register(
+                runner.scale_set_id, runner.name, work_folder
+            )
+        except GitHubError as error:
+            await count(runner.name, int(error.status in (400, 409)))  # an outage is not its fault
+            raise
         await count(runner.name, 1)
+        await self._store.gateway.note_agent(target, config.runner.id, runner.name, _AGENT_SECONDS)
         return web.json_response(config.model_dump(by_alias=True))
 
     async def _find(self, call: _Call) -> web.Response:
         runner = await self._own(call, call.request.query.get("agentName"))
-        agent = await self._actions.runner_named(runner.name)
+        agent = await self._targets[call.caller.target].runner_named(runner.name)
         found = [agent.model_dump(by_alias=True)] if agent else []
         return web.json_response({"count": len(found), "value": found})
 
     async def _get(self, call: _Call) -> web.Response:
-        if (agent := await self._own_agent(call)) is None:
+        runner_id, _ = await self._own_id(call)
+        if not (agent := runner_id and await self._targets[call.caller.target].runner(runner_id)):
             raise GitHubError("there is no such runner", 404, "AgentNotFoundException")
         return web.json_response(agent.model_dump(by_alias=True))
 
     async def _remove(self, call: _Call) -> web.Response:
-        if agent := await self._own_agent(call):
-            await self._actions.remove_runner(agent.id)
+        runner_id, name = await self._own_id(call)
+        if runner_id:
+            target = call.caller.target
+            await self._targets[target].remove_runner(runner_id)
+            await self._store.gateway.note_agent(target, runner_id, name, _REMOVED_AGENT_SECONDS)
         return web.Response(status=204)  # also if absent, or ARC's finalizer would stick
 
     async def _other(self, call: _Call) -> web.Response:
@@ -133,13 +149,16 @@ class Gateway:
             raise RefusalError(403, "no such runner was placed in this cluster and namespace")
         return runner
 
-    async def _own_agent(self, call: _Call) -> Agent | None:
-        """GitHub says whose id it is. ARC sends 0 for a runner that it never registered."""
-        runner_id = int(call.request.match_info["id"])
+    async def _own_id(self, call: _Call) -> tuple[int, str]:
+        """The id and its runner's name, or 0 if there is none: ARC sends that if it has none."""
+        runner_id, caller = int(call.request.match_info["id"]), call.caller
         call.runner = f"id {runner_id}"
-        if agent := await self._actions.runner(runner_id) if runner_id else None:
-            await self._own(call, agent.name)
-        return agent
+        name = await self._store.gateway.agent_name(caller.target, runner_id) if runner_id else None
+        if runner_id and (name is None or await self._store.records.runner(name) is None):
+            self._unknown_ids.take(caller.cluster)
+            agent = await self._targets[caller.target].runner(runner_id)
+            name = agent.name if agent else None
+        return (runner_id, (await self._own(call, name)).name) if name else (0, "")
 
     # Around every call
 

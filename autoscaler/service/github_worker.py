@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
-from autoscaler.github.actions import Actions
 from autoscaler.github.errors import GitHubError
 from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.model.timings import Timings
 from autoscaler.service.errands import Errands
 from autoscaler.service.inbox import Inbox
+from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import supervise
 from autoscaler.store import Store, StoreError
 
@@ -22,8 +23,13 @@ _CHECKS_IN_VIEW = 20
 
 
 class GitHubWorker:
-    def __init__(self, actions: Actions, store: Store, inbox: Inbox, timings: Timings) -> None:
-        self._actions, self._store, self._inbox, self._timings = actions, store, inbox, timings
+    """For one target, so that its rate limits hold up no other."""
+
+    def __init__(
+        self, targets: Targets, target: str | None, store: Store, inbox: Inbox, timings: Timings
+    ) -> None:
+        self._targets, self._target = targets, target
+        self._store, self._inbox, self._timings = store, inbox, timings
         passing = (GitHubError, StoreError)
         self._removals = Errands("GitHub", _CONCURRENT_REMOVALS, timings.retry, passing)
         self._checks = Errands("GitHub", 1, timings.retry, passing)
@@ -31,22 +37,30 @@ class GitHubWorker:
     async def run(self) -> None:
         await supervise({"removals": self._removals.run, "checks": self._checks.run})
 
-    def act(self, runners: Iterable[Runner], checks: Sequence[Job]) -> None:
+    def act(self, runners: Iterable[Runner], checks: Iterable[Job], now: float) -> None:
         self._removals.want(
             {
                 runner.name: partial(self._deregister, runner.name)
                 for runner in runners
-                if runner.state is RunnerState.RETIRING and not runner.deregistered
+                if not runner.deregistered and self._ours_to_remove(runner, now)
             }
         )
-        self._checks.want({job.id: partial(self._check, job) for job in checks[:_CHECKS_IN_VIEW]})
+        self._checks.want(
+            {job.id: partial(self._check, job) for job in islice(checks, _CHECKS_IN_VIEW)}
+        )
+
+    def _ours_to_remove(self, runner: Runner, now: float) -> bool:
+        """A finished runner is ARC's to remove, unless ARC does not."""
+        if runner.state is RunnerState.FINISHED:
+            return now - runner.state_since >= self._timings.lingering
+        return runner.state is RunnerState.RETIRING
 
     async def _deregister(self, name: str) -> None:
         """By name, since the id that a cluster reports could be anyone's."""
         refused = False
-        if agent := await self._actions.runner_named(name):
+        if agent := await self._targets[self._target].runner_named(name):
             try:
-                await self._actions.remove_runner(agent.id)
+                await self._targets[self._target].remove_runner(agent.id)
             except GitHubError as error:
                 if not (refused := error.job_still_running):
                     raise
@@ -58,7 +72,7 @@ class GitHubWorker:
         await asyncio.sleep(self._timings.rest_check)
         answer: JobState | None = None
         try:
-            current = await self._actions.rest.job(job)
+            current = await self._targets[self._target].rest.job(job)
         except GitHubError as error:
             if error.status not in (403, 404):
                 raise

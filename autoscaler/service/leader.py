@@ -13,6 +13,7 @@ from autoscaler.model.runners import CLUSTER_FAULTS, RunnerState
 from autoscaler.model.timings import Timings, doubling
 from autoscaler.scheduling import Plan, decide
 from autoscaler.scheduling.books import Books
+from autoscaler.service.cordons import cordons_in_effect
 from autoscaler.service.disagreements import Disagreements
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.inbox import Batch, Inbox
@@ -37,7 +38,7 @@ class Leader:
         self._source, self._store = source, store
         self._outside, self._timings = outside, timings
         self._inbox = Inbox()
-        self._workforce: Workforce | None = None
+        self.workforce: Workforce | None = None
         self._books: Books | None = None
         self._revision = 0
         self._cursor: str | None = None
@@ -49,10 +50,10 @@ class Leader:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             if self._outside:
-                self._workforce = Workforce(
+                self.workforce = Workforce(
                     tasks, self._outside, self._store, self._inbox, self._timings, self._capacity
                 )
-                await self._make_first_contact(self._workforce)
+                await self._make_first_contact(self.workforce)
             tasks.create_task(self._follow_jobs(), name="jobs")
             await self._keep_scheduling()
 
@@ -87,14 +88,14 @@ class Leader:
 
     async def _pass(self, batch: Batch) -> None:
         books = self._books = self._books or await self._load()
-        cordons = await self._store.cordons()
-        fleet, workforce, now = self._source.fleet, self._workforce, time.time()
+        cordons = await cordons_in_effect(self._source, self._store)
+        fleet, workforce, now = self._source.fleet, self.workforce, time.time()
         batch.apply(books, now)
         if workforce:
             workforce.staff(fleet, books.runners.values())
             books.hear_clusters(workforce.cluster_views(), fleet, now)
         scale_sets = workforce.pools.views() if workforce else {}
-        throttled = bool(workforce and workforce.actions.throttled)
+        throttled = workforce.targets.throttled if workforce else ()
 
         plan = decide(books.snapshot(fleet, now, scale_sets, cordons, throttled=throttled))
         if workforce:

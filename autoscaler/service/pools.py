@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from autoscaler.fleet import Fleet
-from autoscaler.github.actions import Actions
+from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.listener import Listener, NotHandledError
 from autoscaler.model.scale_sets import Notice, ScaleSetView, Statistics
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling.books import Books
 from autoscaler.service.inbox import Inbox
+from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import Crew
 from autoscaler.store import Store, StoreError
 
@@ -22,7 +23,7 @@ class Pools:
     def __init__(
         self,
         tasks: asyncio.TaskGroup,
-        actions: Actions,
+        targets: Targets,
         store: Store,
         inbox: Inbox,
         timings: Timings,
@@ -31,15 +32,29 @@ class Pools:
         self._store, self._inbox, self._capacity = store, inbox, capacity
         self._labels: dict[str, tuple[str, ...]] = {}
         self._statistics: dict[str, Statistics] = {}
-        self._crew: Crew[str, Listener] = Crew(
-            tasks, lambda pool, group: Listener(actions, pool, group, self, timings)
+        self._targets = targets
+        self._addresses: dict[str, ScaleSetAddress] = {}
+        self._crew: Crew[ScaleSetAddress, Listener] = Crew(
+            tasks, lambda pool, at: Listener(targets[at.target], pool, at, self, timings)
         )
 
     def staff(self, fleet: Fleet) -> None:
         """Weights, limits and labels are read as they are needed, and restart no listener."""
         self._labels = {pool: fleet.labels_of(pool) for pool in fleet.pools}
-        self._statistics = {p: s for p, s in self._statistics.items() if p in fleet.pools}
-        self._crew.staff(dict.fromkeys(fleet.pools, fleet.github.runner_group))
+        addresses = {pool: fleet.scale_set_of(pool) for pool in fleet.pools}
+        self._statistics = {
+            pool: statistics
+            for pool, statistics in self._statistics.items()
+            if addresses.get(pool) == self._addresses.get(pool)
+        }
+        self._addresses = addresses
+        self._crew.staff(addresses)
+
+    async def delete_scale_set(self, pool: str, scale_set_id: int) -> None:
+        """The pool's next listener creates another."""
+        await self._targets[self._addresses[pool].target].delete_scale_set(scale_set_id)
+        if pool in self._crew.workers:
+            self._crew.dismiss(pool)
 
     def views(self) -> dict[str, ScaleSetView]:
         return {
@@ -67,13 +82,13 @@ class Pools:
         with _or_not_handled():
             await self._inbox.deliver(news)
 
-    async def session_id(self, scale_set_id: int) -> str | None:
+    async def session_id(self, scale_set: str) -> str | None:
         with _or_not_handled():
-            return await self._store.session_id(scale_set_id)
+            return await self._store.session_id(scale_set)
 
-    async def save_session_id(self, scale_set_id: int, session_id: str) -> None:
+    async def save_session_id(self, scale_set: str, session_id: str) -> None:
         with _or_not_handled():
-            await self._store.save_session_id(scale_set_id, session_id)
+            await self._store.save_session_id(scale_set, session_id)
 
 
 @contextmanager

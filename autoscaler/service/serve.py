@@ -4,19 +4,18 @@ import asyncio
 import logging
 import signal
 from contextlib import AsyncExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from autoscaler import __version__
 from autoscaler.errors import UserError
-from autoscaler.github.actions import Actions
-from autoscaler.github.rest import Rest
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling.decide import strategy_note
 from autoscaler.service.app import Listeners, Service
 from autoscaler.service.credentials import github_credentials
 from autoscaler.service.fleet_file import FleetFile
 from autoscaler.service.settings import Address, Environment
+from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import Loop, background
 from autoscaler.service.workforce import Outside
 from autoscaler.store import Store, StoreError
@@ -32,7 +31,8 @@ async def serve(
     """Returns on SIGTERM or SIGINT."""
     environment, timings = Environment(), Timings()
     fleet_file = FleetFile(path, needs_hub=not observe)
-    secrets, token = environment.webhook_secrets(), environment.get("ADMIN_TOKEN")
+    secrets, token = cache(environment.webhook_secrets), environment.get("ADMIN_TOKEN")
+    fleet_file.require(lambda fleet: [secrets(target) for target in fleet.targets])
     listeners = Listeners(public, admin, secrets, token)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -43,6 +43,7 @@ async def serve(
         loops: dict[str, Loop] = {}
         if not (url := environment.get("REDIS_URL")):
             server = await stack.enter_async_context(private_server(data_dir))
+            log.info("the ledger and all other data are in %s", Path.cwd() / data_dir)
             url, loops["Redis"] = server.url, server.keep_alive
         store = Store(connect(url))
         stack.push_async_callback(store.close)
@@ -66,9 +67,10 @@ def _outside(
     # Importing the Kubernetes client takes a second, which an observer is spared.
     from autoscaler.clusters.adapter import KubernetesCluster
 
-    actions = Actions(Rest(fleet_file.fleet.github.url, github_credentials(environment)))
-    stack.push_async_callback(actions.close)
-    return Outside(actions, partial(KubernetesCluster, timings=timings))
+    targets = Targets(fleet_file, cache(partial(github_credentials, environment)))
+    fleet_file.require(targets.admit)
+    stack.push_async_callback(targets.close)
+    return Outside(targets, partial(KubernetesCluster, timings=timings))
 
 
 async def _check(store: Store) -> None:

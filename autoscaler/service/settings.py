@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autoscaler.errors import UserError
+from autoscaler.fleet.names import variable_name
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,17 @@ class Address:
 
 
 class Environment:
-    def __init__(self, variables: Mapping[str, str] = os.environ) -> None:
-        self._variables = variables
+    def __init__(
+        self, variables: Mapping[str, str] = os.environ, prefix: str = "AUTOSCALER_"
+    ) -> None:
+        self._variables, self.prefix = variables, prefix
+
+    def of_target(self, name: str) -> "Environment":
+        return Environment(self._variables, f"AUTOSCALER_TARGET_{variable_name(name)}_")
 
     def get(self, name: str) -> str | None:
         """AUTOSCALER_<name>, or the content of the file that AUTOSCALER_<name>_FILE names."""
-        variable = f"AUTOSCALER_{name}"
+        variable = self.prefix + name
         value, path = self._variables.get(variable), self._variables.get(f"{variable}_FILE")
         if value and path:
             raise UserError(f"both {variable} and {variable}_FILE are set. Unset one.")
@@ -49,10 +55,12 @@ class Environment:
                 ) from None
         return (value or "").strip() or None
 
-    def webhook_secrets(self) -> tuple[str, ...]:
-        if (current := self.get("WEBHOOK_SECRET")) is None:
+    def webhook_secrets(self, target: str | None = None) -> tuple[str, ...]:
+        """A target needs its own only if it has its own webhook."""
+        scoped = self.of_target(target) if target else self
+        if (current := scoped.get("WEBHOOK_SECRET")) is None and target is None:
             raise UserError(
                 "AUTOSCALER_WEBHOOK_SECRET is not set. Set it to the secret of GitHub's webhook; "
                 "'openssl rand -hex 32' makes a good one."
             )
-        return tuple(filter(None, (current, self.get("WEBHOOK_SECRET_PREVIOUS"))))
+        return tuple(filter(None, (current, scoped.get("WEBHOOK_SECRET_PREVIOUS"))))

@@ -8,7 +8,8 @@ from typing import Any
 
 from autoscaler import __version__
 from autoscaler.credits import cost_so_far
-from autoscaler.fleet.quantities import format_quantity, format_resources
+from autoscaler.fleet import Resources
+from autoscaler.fleet.quantities import format_resources
 from autoscaler.model.controls import Cordon
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.scheduling import Plan
@@ -16,7 +17,7 @@ from autoscaler.scheduling.decide import STRATEGY_IN_EFFECT, strategy_note
 from autoscaler.scheduling.weights import Appraisal, appraise
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.leader import Leader
-from autoscaler.service.wording import describe_refusal, describe_wait, timestamp
+from autoscaler.service.wording import describe_refusal, describe_wait, timestamp, unregistered
 
 Json = dict[str, Any]
 
@@ -107,6 +108,7 @@ def _pool(plan: Plan, pool: str, census: _Census, leader: Leader) -> Json:
     return {
         "name": pool,
         "labels": list(snapshot.fleet.labels_of(pool)),
+        "github_target": snapshot.fleet.pools[pool].github_target,
         "scale_set_id": scale_set.id,
         "listening": scale_set.id is not None and scale_set.problem is None,
         "capacity": plan.board.advertised_capacity(pool),
@@ -138,7 +140,15 @@ def _cluster(plan: Plan, name: str, census: _Census, appraisals: dict[str, Appra
         "problem": None if snapshot.observing else view.problem,
         "cordons": [cordon_report(c) for c in snapshot.cordons if c.cluster == name],
         "capacity": format_resources(spec.capacity),
-        "used": {r: format_quantity(r, used[r]) for r in dict.fromkeys([*spec.capacity, *used])},
+        "used": _used(used, spec.capacity, ""),
+        "node_pools": [
+            {
+                "name": n,
+                "capacity": format_resources(p.capacity),
+                "used": _used(used, p.capacity, n),
+            }
+            for n, p in spec.node_pools.items()
+        ],
         "runners": census.count(name, None),
         "pools": [
             {"name": pool, "runners": census.count(name, pool)}
@@ -146,6 +156,12 @@ def _cluster(plan: Plan, name: str, census: _Census, appraisals: dict[str, Appra
             for pool in spec.pools
         ],
     }
+
+
+def _used(used: Resources, capacity: Resources, node_pool: str) -> dict[str, str]:
+    parts = ((*name.partition("@"), amount) for name, amount in used.items())
+    here = {name: amount for name, _, where, amount in parts if where == node_pool}
+    return format_resources(dict.fromkeys(capacity, 0) | here)
 
 
 def _cluster_state(plan: Plan, name: str) -> str:
@@ -185,9 +201,17 @@ def _warnings(
     for name, view in snapshot.clusters.items():
         if view.problem:
             yield f"cluster {name}: {view.problem}"
+        for namespace, problem in view.closed.items():
+            yield f"cluster {name}: namespace {namespace} cannot be read: {problem}"
+    yield from sorted({words for r in snapshot.runners if (words := unregistered(plan, r))})
+    for name, balance in snapshot.balances.items():
+        if not balance.funded:
+            yield f"account {name} can pay for nothing today, so its clusters get no runners"
     for pool, scale_set in snapshot.scale_sets.items():
         if scale_set.problem:
             yield f"pool {pool} is not listening: {scale_set.problem}"
+        if scale_set.conflict:
+            yield f"pool {pool}: if no other listener runs, try 'autoscaler pool recreate {pool}'"
         if missing := ", ".join(scale_set.missing_labels):
             yield f"pool {pool}: GitHub lacks the labels {missing}; 'doctor' gives the fix"
     for pool, seen in leader.disagreements.latest.items():

@@ -1,9 +1,14 @@
 """Owners for long-lived tasks."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
+
+log = logging.getLogger(__name__)
+
+_RESTART_SECONDS = 5
 
 Loop = Callable[[], Coroutine[Any, Any, None]]
 
@@ -62,10 +67,24 @@ class Crew(Generic[Spec, W]):
         self._running: dict[str, tuple[Spec, asyncio.Task[None]]] = {}
 
     def staff(self, wanted: Mapping[str, Spec]) -> None:
-        for name, (spec, task) in list(self._running.items()):
+        for name, (spec, _) in list(self._running.items()):
             if wanted.get(name) != spec:
-                task.cancel()
-                del self._running[name], self.workers[name]
+                self.dismiss(name)
         for name in wanted.keys() - self._running.keys():
             worker = self.workers[name] = self._hire(name, wanted[name])
-            self._running[name] = wanted[name], self._tasks.create_task(worker.run(), name=name)
+            self._running[name] = wanted[name], self._tasks.create_task(_persist(worker), name=name)
+
+    def dismiss(self, name: str) -> None:
+        """If it is still wanted, the next `staff` hires another."""
+        self._running.pop(name)[1].cancel()
+        del self.workers[name]
+
+
+async def _persist(worker: Worker) -> None:
+    """A surprise from one pool or cluster must not take the others, and the webhooks, with it."""
+    while True:
+        try:
+            await worker.run()
+        except Exception:
+            log.exception("a worker failed, and will start again")
+        await asyncio.sleep(_RESTART_SECONDS)

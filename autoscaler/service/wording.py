@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from autoscaler.fleet.quantities import format_quantity
+from autoscaler.fleet.quantities import describe
+from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.scheduling import Plan
 from autoscaler.scheduling.reasons import Reason, Wait
 
@@ -16,6 +17,7 @@ def timestamp(seconds: float | None) -> str | None:
 def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tuple[str, str | None]:
     board, snapshot = plan.board, plan.board.snapshot
     spec, view = snapshot.fleet.clusters[cluster], snapshot.view(cluster)
+    terms = snapshot.fleet.terms[pool][cluster]
     apply = f"Apply the output of 'autoscaler render FLEET --cluster {cluster}'."
     match reason:
         case Reason.CORDONED | Reason.DRAINING:
@@ -37,23 +39,33 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
         case Reason.UNREACHABLE:
             return f"unreachable: {view.problem}", "Run 'autoscaler doctor FLEET'."
         case Reason.NO_TEMPLATE:
-            flaw = view.templates.get((spec.namespace, pool), "it is missing")
+            flaw = view.templates.get(
+                (terms.namespace, pool), view.closed.get(terms.namespace, "it is missing")
+            )
             return f"the pool's template is unusable: {flaw}", apply
         case Reason.NO_GATEWAY_TOKEN:
-            return f"its gateway token is not written: {view.gateway_problem}", apply
+            return (
+                f"its gateway token is not written: {view.gateway_problems[terms.namespace]}",
+                apply,
+            )
         case Reason.BACKING_OFF:
             backoff = snapshot.backoffs[cluster, pool]
             matter = f"resting for {backoff.until - snapshot.now:.0f} s more after {backoff.cause}"
             if backoff.cause.startswith("outdated"):
                 return matter, f"GitHub refuses this runner version. Update pools.{pool}.image."
-            return matter, f"Look at the pods in its namespace {spec.namespace}."
+            return matter, f"Look at the pods in its namespace {terms.namespace}."
         case Reason.MAX_RUNNERS:
             fix = f"Raise clusters.{cluster}.pools.{pool}.max_runners."
             return f"at its limit of {spec.pools[pool].max_runners} runners", fix
+        case Reason.MAX_STARTING:
+            fix = f"Wait, or raise clusters.{cluster}.pools.{pool}.max_starting."
+            return f"{terms.offer.max_starting} runners are starting there already", fix
         case Reason.FULL:
-            lacking = board.lacking(cluster, pool).items()
-            short = ", ".join(f"{format_quantity(name, n)} {name}" for name, n in lacking)
-            return f"full: short of {short}", f"Wait, or raise clusters.{cluster}.capacity."
+            lacking = board.lacking(cluster, pool)
+            short = ", ".join(describe(name, amount) for name, amount in lacking.items())
+            node_pool = next(iter(lacking)).partition("@")[2]
+            where = f"{cluster}.node_pools.{node_pool}" if node_pool else cluster
+            return f"full: short of {short}", f"Wait, or raise clusters.{where}.capacity."
         case Reason.HELD:
             others = ", ".join(h.pool for h in board.holds if h.cluster == cluster)
             return (
@@ -77,7 +89,20 @@ def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
             fix = "If this recurs, lower github.registrations_per_5_minutes."
             return "GitHub has asked for a pause in registering runners", fix
         case Wait.REGISTRATION_LIMIT:
-            limit = snapshot.fleet.github.registrations_per_5_minutes
+            limit = snapshot.fleet.target_of(pool).registrations_per_5_minutes
             return f"runners are paced to {limit} registrations in 5 minutes", None
         case Wait.NO_CLUSTER:
             return "no cluster can take another runner", None
+
+
+def unregistered(plan: Plan, runner: Runner) -> str | None:
+    """Why a runner may be stuck before it has a pod, where only ARC's log would tell."""
+    snapshot = plan.board.snapshot
+    waited = snapshot.now - runner.state_since
+    stuck = runner.state is RunnerState.STARTING and runner.registered_at is None
+    if not (stuck and snapshot.fleet.hub and waited >= snapshot.timings.silence):
+        return None
+    return (
+        f"ARC on {runner.cluster} is not registering runners. See that its controller runs and, "
+        f"in its log, that it reaches {snapshot.fleet.hub.url}"
+    )

@@ -6,25 +6,30 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from autoscaler.fleet import Fleet
-from autoscaler.github.actions import Actions
 from autoscaler.model.clusters import CONNECTING, ClusterAdapter, ClusterAddress, ClusterView
 from autoscaler.model.gateway import GATEWAY_PATH
+from autoscaler.model.jobs import Job
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling import Plan
+from autoscaler.scheduling import Plan, Snapshot
+from autoscaler.scheduling.demand import pool_of
 from autoscaler.service.cluster_worker import ClusterWorker
 from autoscaler.service.github_worker import GitHubWorker
 from autoscaler.service.inbox import Inbox
 from autoscaler.service.pools import Pools
+from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import Crew
 from autoscaler.store import Store
+
+_Home = tuple[str, str, str | None]
+"""Cluster, namespace and GitHub target."""
 
 
 @dataclass(frozen=True)
 class Outside:
     """The way to GitHub and to the clusters. An observing service has none."""
 
-    actions: Actions
+    targets: Targets
     cluster: Callable[[ClusterAddress], ClusterAdapter]
 
 
@@ -38,10 +43,13 @@ class Workforce:
         timings: Timings,
         capacity: Callable[[str], int],
     ) -> None:
-        self.actions = outside.actions
-        self.pools = Pools(tasks, outside.actions, store, inbox, timings, capacity)
-        self._github = GitHubWorker(outside.actions, store, inbox, timings)
-        tasks.create_task(self._github.run(), name="GitHub")
+        self.targets = outside.targets
+        self.pools = Pools(tasks, outside.targets, store, inbox, timings, capacity)
+        self._github: Crew[tuple[str | None], GitHubWorker] = Crew(
+            tasks, lambda _, spec: GitHubWorker(outside.targets, *spec, store, inbox, timings)
+        )
+        self._fleet: Fleet | None = None
+        self._in_use: set[_Home] = set()
         self._addresses: dict[str, ClusterAddress] = {}
         self._clusters: Crew[ClusterAddress, ClusterWorker] = Crew(
             tasks, lambda _, at: ClusterWorker(at, outside.cluster(at), store, inbox, timings)
@@ -49,26 +57,39 @@ class Workforce:
 
     def staff(self, fleet: Fleet, runners: Collection[Runner]) -> None:
         """A cluster or namespace that leaves the fleet file is watched until its runners end."""
-        namespaces = defaultdict(set, {n: {c.namespace} for n, c in fleet.clusters.items()})
-        for runner in runners:
-            if runner.state is not RunnerState.GONE:
-                namespaces[runner.cluster].add(runner.namespace)
+        in_use = {
+            (r.cluster, r.namespace, r.target) for r in runners if r.state is not RunnerState.GONE
+        }
+        self.pools.staff(fleet)
+        if fleet is self._fleet and in_use == self._in_use:
+            return
+        self._fleet, self._in_use = fleet, in_use
+        homes = in_use | {
+            (cluster, terms.namespace, fleet.pools[pool].github_target)
+            for pool, offers in fleet.terms.items()
+            for cluster, terms in offers.items()
+        }
         contexts = {name: address.context for name, address in self._addresses.items()}
         contexts |= {name: cluster.context or name for name, cluster in fleet.clusters.items()}
         self._addresses = {
-            name: ClusterAddress(name, contexts[name], frozenset(namespaces[name]))
-            for name in namespaces
-            if name in contexts
+            name: _address(name, context, homes)
+            for name, context in contexts.items()
+            if name in fleet.clusters or any(cluster == name for cluster, _, _ in in_use)
         }
         self._clusters.staff(self._addresses)
-        self.pools.staff(fleet)
+        self._github.staff({target or "": (target,) for _, _, target in homes})
 
     def cluster_views(self) -> dict[str, ClusterView]:
         return {name: worker.view() for name, worker in self._clusters.workers.items()}
 
     def connecting(self) -> bool:
         return any(
-            (view.problem or view.gateway_problem) == CONNECTING.problem
+            CONNECTING.problem == view.problem
+            or (
+                view.reachable
+                and not view.closed
+                and CONNECTING.problem in view.gateway_problems.values()
+            )
             for view in self.cluster_views().values()
         )
 
@@ -81,4 +102,18 @@ class Workforce:
             by_cluster[runner.cluster].append(runner)
         for name, worker in self._clusters.workers.items():
             worker.act(by_cluster[name], snapshot.view(name), gateway_url, snapshot.now)
-        self._github.act(runners, plan.checks)
+        for name, github in self._github.workers.items():
+            checks = (job for job in plan.checks if _target_of(job, snapshot) == (name or None))
+            own = (runner for runner in runners if runner.target == (name or None))
+            github.act(own, checks, snapshot.now)
+
+
+def _address(name: str, context: str, homes: set[_Home]) -> ClusterAddress:
+    here = [(namespace, target) for cluster, namespace, target in homes if cluster == name]
+    targets = frozenset((namespace, target) for namespace, target in here if target)
+    return ClusterAddress(name, context, frozenset(namespace for namespace, _ in here), targets)
+
+
+def _target_of(job: Job, snapshot: Snapshot) -> str | None:
+    pool = pool_of(job, snapshot)
+    return snapshot.fleet.pools[pool].github_target if pool else None

@@ -43,6 +43,18 @@ class GatewayRecords:
             count, _ = await transaction.incrby(counter, change).expire(counter, 3600).execute()
         return int(count)
 
+    async def note_agent(
+        self, target: str | None, agent_id: int, runner: str, seconds: int
+    ) -> None:
+        async with self._connection.call() as redis:
+            await redis.set(key("gateway", "agent", target or "", agent_id), runner, ex=seconds)
+
+    async def agent_name(self, target: str | None, agent_id: int) -> str | None:
+        """The runner that got this id through the gateway."""
+        async with self._connection.call() as redis:
+            name: str | None = await redis.get(key("gateway", "agent", target or "", agent_id))
+        return name
+
     async def audit(self, entry: Mapping[str, object]) -> None:
         async with self._connection.call() as redis:
             await redis.xadd(_AUDIT, {"entry": json.dumps(entry)}, maxlen=_AUDIT_LENGTH)

@@ -17,6 +17,7 @@ _OLDEST_REDIS = 7
 
 _FORMAT = key("format")
 _CORDONS = key("cordons")
+_LIFTED = key("cordons", "lifted")
 _SESSIONS = key("sessions")
 
 
@@ -74,14 +75,23 @@ class Store:
             async with self._connection.call() as redis:
                 await redis.hdel(_CORDONS, *fields)
 
-    async def session_id(self, scale_set_id: int) -> str | None:
+    async def lifted(self) -> set[str]:
+        """The clusters that the fleet file has start cordoned, and that have been uncordoned."""
         async with self._connection.call() as redis:
-            session_id: str | None = await redis.hget(_SESSIONS, scale_set_id)
+            return set(await redis.smembers(_LIFTED))
+
+    async def set_lifted(self, cluster: str, lifted: bool) -> None:
+        async with self._connection.call() as redis:
+            await (redis.sadd if lifted else redis.srem)(_LIFTED, cluster)
+
+    async def session_id(self, scale_set: str) -> str | None:
+        async with self._connection.call() as redis:
+            session_id: str | None = await redis.hget(_SESSIONS, scale_set)
         return session_id
 
-    async def save_session_id(self, scale_set_id: int, session_id: str) -> None:
+    async def save_session_id(self, scale_set: str, session_id: str) -> None:
         async with self._connection.call() as redis:
-            await redis.hset(_SESSIONS, scale_set_id, session_id)
+            await redis.hset(_SESSIONS, scale_set, session_id)
 
 
 def _cordon_field(cordon: Cordon) -> str:

@@ -175,7 +175,7 @@ async def test_drain_waits_for_the_last_job(harness):
     assert (gave_up.returncode, drained.returncode, left) == (1, 0, {})
     assert "1 runner left, 1 busy" in gave_up.stderr
     assert "a is draining" in gave_up.stdout
-    assert lifted.stdout == "a has no cordon.\n"
+    assert lifted.stdout == "a is in service.\n"
 
 
 def test_the_demo_runs_every_job_on_three_clouds(with_valkey):
@@ -206,3 +206,26 @@ def test_the_demo_contacts_no_address_of_its_fleet_and_can_do_without_redis(tmp_
             trap.accept()
     assert "10 of 10 jobs completed" in done.stdout
     assert "fakeredis stands in" in done.stdout
+
+
+async def test_a_scale_set_is_recreated_with_new_labels_and_no_job_suffers(harness, github):
+    old = github.world.create_scale_set("cpu", 1, ["cpu", "old"])
+    async with harness({"a": {}, "b": {}}, {"cpu": {"labels": ["new"], "min_idle": 1}}) as h:
+        await h.post("clusters/b/cordon", pool="cpu", reason="mine")
+        (running,) = h.queue(seconds=4)
+        await eventually(lambda: running.runner)
+        assert (await h.post("pools/cpu/delete-scale-set"))[0] == 409
+        waiting = h.world.queue_job(["new"], 0.1)
+
+        server = "--server", h.service.admin.url
+        done = await asyncio.to_thread(autoscaler, "pool", "recreate", "cpu", *server)
+        await h.succeed([running, waiting])
+        cordons = [cluster["cordons"] for cluster in (await h.status())["clusters"]]
+
+    (new,) = github.world.scale_sets.values()
+    assert (done.returncode, new.labels) == (0, ("cpu", "new"))
+    assert f"Deleted scale set {old.id}" in done.stdout
+    assert [[(c["reason"], c["drain"]) for c in each] for each in cordons] == [
+        [],
+        [("mine", False)],
+    ]

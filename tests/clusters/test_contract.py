@@ -8,9 +8,6 @@ import pytest
 from aiohttp import web
 
 from autoscaler.clusters.adapter import KubernetesCluster
-from autoscaler.fleet.addresses import parse_scope
-from autoscaler.github.actions import Actions
-from autoscaler.github.rest import Rest
 from autoscaler.model.changes import Changes
 from autoscaler.model.clusters import ClusterAddress, ClusterError, ClusterRefusedError, Phase
 from autoscaler.model.gateway import GatewayPass, token_digest
@@ -21,6 +18,7 @@ from autoscaler.service.app import listen
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.gateway import Gateway
 from autoscaler.service.settings import Address
+from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import background
 from tests.support.control_plane import fresh_namespace, write_kubeconfig
 from tests.support.fleets import make_fleet, make_runner
@@ -31,7 +29,7 @@ from tests.support.stand_ins import stand_ins
 
 
 async def real_cluster(request, stack, fleet, work, tmp_path):
-    plane, namespace = request.getfixturevalue("plane"), fleet.clusters["a"].namespace
+    plane, namespace = request.getfixturevalue("plane"), fleet.terms["cpu"]["a"].namespace
     user = plane.install(fleet, "a")
     stand = await stack.enter_async_context(stand_ins(plane, namespace, work))
     link = await stack.enter_async_context(relay(plane))
@@ -50,7 +48,7 @@ async def real_cluster(request, stack, fleet, work, tmp_path):
 
 async def simulated_cluster(request, stack, fleet, work, tmp_path):
     cluster = SimulatedCluster(work)
-    cluster.templates = {(fleet.clusters["a"].namespace, "cpu"): None}
+    cluster.templates = {(fleet.terms["cpu"]["a"].namespace, "cpu"): None}
     await stack.enter_async_context(background({"ARC": cluster.run}))
     return (
         cluster,
@@ -63,18 +61,25 @@ async def simulated_cluster(request, stack, fleet, work, tmp_path):
 def cluster(request, store, github, tmp_path):
     """`await cluster(stack)`: a cluster, its gateway, and the record of one runner."""
 
-    async def enter(stack, doom=None):
-        hub, namespace = Address(rig.LOOPBACK, rig.free_port()), fresh_namespace()
-        fleet = make_fleet({"a": {"namespace": namespace}}, hub={"url": hub.url})
+    async def enter(stack, doom=None, pool=None):
+        hub, base = Address(rig.LOOPBACK, rig.free_port()), fresh_namespace()
+        fleet = make_fleet(
+            {"a": {"namespace": base}},
+            {"cpu": pool or {}},
+            github={"url": github.url},
+            hub={"url": hub.url},
+        )
+        namespace = fleet.terms["cpu"]["a"].namespace
         scale_set = github.world.create_scale_set("cpu", 1, ["cpu"])
         github.world.advertise(scale_set, 10)
         runner = make_runner(fleet, "r", RunnerState.PLACED, scale_set_id=scale_set.id)
         await store.records.commit(0, Changes({"r": runner}))
         await store.gateway.admit(GatewayPass(token_digest("token"), "a", namespace, "k" * 64))
-        actions = Actions(Rest(parse_scope(github.url), github.tokens.personal))
-        stack.push_async_callback(actions.close)
+        source = FleetSource(fleet)
+        targets = Targets(source, lambda target: github.tokens.personal)
+        stack.push_async_callback(targets.close)
         app = web.Application()
-        app.add_routes(Gateway(FleetSource(fleet), store, actions).routes())
+        app.add_routes(Gateway(source, store, targets).routes())
         await stack.enter_async_context(listen(app, hub))
 
         adapter, set_fate, cut = await request.param(
@@ -172,4 +177,32 @@ async def test_an_outage_is_reported_and_what_it_hid_is_caught_up_on(cluster, gi
         await eventually(lambda: job.conclusion)
 
         c.cut(False)
+        await c.shows(lambda seen: seen is None)
+
+
+async def test_a_placeholder_holds_a_node_until_it_is_released(cluster):
+    async with AsyncExitStack() as stack:
+        c = await cluster(stack, pool={"container_mode": "kubernetes", "reserve": True})
+
+        for _ in range(2):
+            await c.adapter.reserve(c.runner)
+        await eventually(lambda: any(p.node for p in c.adapter.view().placeholders.values()))
+        assert (c.adapter.view().placeholders.keys(), c.adapter.view().runners) == ({"r"}, {})
+
+        for _ in range(2):
+            await c.adapter.release(c.runner.namespace, "r")
+        await eventually(lambda: not c.adapter.view().placeholders)
+
+
+async def test_a_deletion_that_arc_cannot_finish_is_finished_for_it(cluster, store):
+    async with AsyncExitStack() as stack:
+        c = await cluster(stack)
+        await c.adapter.write_gateway_token(c.runner.namespace, "refused")
+        await c.adapter.create(c.runner, c.url)
+        await eventually(lambda: store.gateway.audit_trail(1))
+        await c.adapter.delete(c.runner)
+        await c.shows(lambda seen: seen and seen.deleting and not seen.has_pod)
+
+        await c.adapter.strip_finalizers(c.runner)
+
         await c.shows(lambda seen: seen is None)

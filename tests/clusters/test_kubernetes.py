@@ -1,5 +1,6 @@
 """What only a real API server shows."""
 
+import os
 import sys
 from contextlib import asynccontextmanager
 
@@ -43,9 +44,9 @@ def watching(plane, fleet, namespace, tmp_path):
     user = plane.install(fleet, "a")
 
     @asynccontextmanager
-    async def watching(server=plane, deadline=15):
+    async def watching(server=plane, deadline=15, besides=()):
         kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", {"a": (server, user)})
-        address = ClusterAddress("a", "a", frozenset([namespace]))
+        address = ClusterAddress("a", "a", frozenset([namespace, *besides]))
         adapter = KubernetesCluster(address, FAST, kubeconfig, deadline)
         async with background({"watch": lambda: adapter.watch(lambda: None)}):
             await eventually(lambda: adapter.view().reachable)
@@ -174,3 +175,40 @@ def test_a_pod_shows_why_its_image_does_not_come():
     pod = {"status": {"containerStatuses": [{"name": "x", "state": waiting}]}}
 
     assert read_pod(pod).detail == "ImagePullBackOff not found"
+
+
+def test_a_pod_on_a_dead_node_is_lost():
+    running = [{"name": "runner", "state": {"running": {}}}]
+    conditions = [
+        {"type": "Ready", "status": "False"},
+        {"type": "ContainersReady", "status": "True"},
+    ]
+
+    assert read_pod({"status": {"containerStatuses": running}}).phase == "running"
+    assert (
+        read_pod({"status": {"containerStatuses": running, "conditions": conditions}}).phase
+        == "lost"
+    )
+
+
+async def test_a_namespace_that_is_not_applied_yet_closes_only_itself(watching, plane, namespace):
+    later = fresh_namespace()
+    async with watching(besides=[later]) as adapter:
+        assert adapter.view().closed.keys() == {later}
+        assert adapter.view().templates == {(namespace, "cpu"): None}
+
+        plane.install(make_fleet({"a": {"namespace": later}}), "a")
+        await eventually(lambda: (later, "cpu") in adapter.view().templates)
+
+
+async def test_a_plugin_that_hangs_is_killed(plane, tmp_path):
+    script = f"echo $$ > {tmp_path}/pid; exec sleep 600"
+    plugin = {"apiVersion": "v1", "command": "sh", "args": ["-c", script]}
+    kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", {"a": (plane, {"exec": plugin})})
+
+    with pytest.raises(ClusterError, match="did not finish"):
+        async with connect("a", kubeconfig, deadline=1):
+            pass
+
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)

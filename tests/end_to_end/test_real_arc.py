@@ -74,7 +74,7 @@ def controller_log(plane, tmp_path):
 
 
 @pytest.fixture
-def serve(plane, github, valkey, tmp_path):
+def serve(request, plane, github, valkey, tmp_path):
     serve = Serve(
         tmp_path,
         {
@@ -83,15 +83,15 @@ def serve(plane, github, valkey, tmp_path):
             "AUTOSCALER_GITHUB_TOKEN": github.tokens.personal.token,
         },
     )
-    serve.namespace = fresh_namespace()
     fleet = fleet_data(
-        {"a": {"namespace": serve.namespace}},
-        {"linux.2xlarge": {}},
+        {"a": {"namespace": fresh_namespace()}},
+        {"linux.2xlarge": getattr(request, "param", {})},
         github={"url": github.url},
         hub={"url": serve.url},
         scheduling={"idle_timeout": "2s"},
     )
     serve.fleet.write_text(json.dumps(fleet))
+    (serve.namespace,) = load_fleet(serve.fleet).namespaces("a")
     user = plane.install(load_fleet(serve.fleet), "a")
     serve.env["KUBECONFIG"] = write_kubeconfig(tmp_path / "kubeconfig", {"a": (plane, user)})
     github.hook.url = f"{serve.url}/webhook"
@@ -105,7 +105,18 @@ async def nothing_is_left(plane, serve, github, cluster):
     assert secrets == ["autoscaler-gateway"]
 
 
-@pytest.mark.parametrize("ghes", [False, True], ids=["github.com", "GHES"])
+@pytest.mark.parametrize(
+    ("ghes", "serve"),
+    [
+        pytest.param(False, {}, id="github.com"),
+        pytest.param(True, {}, id="GHES"),
+        pytest.param(False, {"container_mode": "dind"}, id="dind"),
+        pytest.param(
+            False, {"container_mode": "kubernetes-novolume", "reserve": True}, id="job pods"
+        ),
+    ],
+    indirect=["serve"],
+)
 async def test_the_controller_runs_our_runners_through_the_gateway(
     controller_log, plane, serve, github, ghes
 ):

@@ -63,7 +63,7 @@ def test_the_documented_file_means_what_it_says():
     assert report.problems == ()
     fleet = report.fleet
     assert fleet.pools["linux.2xlarge"].resources == {"cpu": 8000, "memory": 16 * 2**30 * 1000}
-    assert fleet.price("aws-east", "linux.2xlarge") == Decimal("0.34")
+    assert fleet.terms["linux.2xlarge"]["aws-east"].price_per_hour == Decimal("0.34")
     assert fleet.accounts["aws"].grants[0].expires == date(2026, 9, 1)
     assert fleet.labels_of("linux.2xlarge") == ("linux.2xlarge", "lf.linux.2xlarge")
 

@@ -1,6 +1,7 @@
 """GitHub's error replies, scripted with respx."""
 
 import asyncio
+import ssl
 import time
 
 import httpx
@@ -92,6 +93,15 @@ async def test_the_registration_limit_stops_nothing_else(api, actions):
     assert (await actions.runner(7)).name == "r"
 
 
+async def test_a_limit_that_a_cluster_runs_into_does_not_pause_placement(api, actions):
+    api.get(AGENT).respond(429)
+
+    with pytest.raises(RateLimitedError):
+        await actions.runner(7)
+
+    assert not actions.throttled
+
+
 async def test_an_exception_is_recognised_behind_a_byte_order_mark(api, actions):
     body = '\ufeff{"typeName": "GitHub.JobStillRunningException, GitHub", "message": "busy"}'
     api.delete(AGENT).respond(400, content=body.encode())
@@ -134,6 +144,7 @@ async def hang(request):
     [
         (hang, "no answer within 1 s"),
         (httpx.ConnectError("refused"), "refused"),
+        (ssl.SSLError("bad record"), "bad record"),
         ([httpx.Response(200, text="<html>")], "answer"),
         ([httpx.Response(200, json=[])], "answer"),
         ([httpx.Response(502, text="Bad\ngateway")], "502: Bad gateway"),

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from autoscaler.fleet.addresses import parse_scope
+from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.actions import Actions
 from autoscaler.github.listener import Listener, NotHandledError
 from autoscaler.github.rest import Rest
@@ -46,7 +47,7 @@ def listening(github, audience):
     @asynccontextmanager
     async def listening(group="Default", credentials=None):
         actions = Actions(Rest(parse_scope(github.url), credentials or github.tokens.personal))
-        listener = Listener(actions, "cpu", group, audience, FAST)
+        listener = Listener(actions, "cpu", ScaleSetAddress(None, group, "cpu"), audience, FAST)
         async with background({"listener": listener.run}):
             await eventually(lambda: listener.view().problem != "connecting")
             yield listener
@@ -120,7 +121,7 @@ async def test_it_takes_over_its_predecessors_session_and_no_one_elses(github, l
         assert "409" in listener.view().problem
         assert listener.view().id == scale_set.id
 
-        audience.sessions[scale_set.id] = "abandoned"
+        audience.sessions[f"/{scale_set.id}"] = "abandoned"
         await hears_a_job(github, audience)
 
 

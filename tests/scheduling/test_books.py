@@ -6,10 +6,11 @@ import pytest
 from autoscaler.fleet.names import runner_prefix
 from autoscaler.model.changes import Stored
 from autoscaler.model.clusters import ClusterView, Phase, Sighting
-from autoscaler.model.jobs import JobState
+from autoscaler.model.jobs import JobState, Rescue
 from autoscaler.model.runners import RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind
 from autoscaler.model.timings import Timings
+from autoscaler.scheduling import decide
 from autoscaler.scheduling.books import Books
 from tests.support.fleets import NOW, make_fleet, make_job, make_runner
 
@@ -87,15 +88,87 @@ def test_a_runner_that_github_will_not_deregister_is_busy():
     assert books.runners["r"].state == "busy"
 
 
-def test_a_runner_that_ended_out_of_sight_is_billed_to_the_end_of_its_job():
+DOWN = {"a": ClusterView("down")}
+ENDED = Notice(NoticeKind.COMPLETED, JOB.key, runner_name="r", finished_at=NOW + 100)
+
+
+@pytest.mark.parametrize(
+    "outage",
+    [
+        pytest.param(
+            [lambda b, at: b.hear_notices("cpu", [ENDED], at), lambda b, at: show(b, at=at)],
+            id="GitHub tells of the end first",
+        ),
+        pytest.param(
+            [lambda b, at: show(b, at=at), lambda b, at: b.hear_notices("cpu", [ENDED], at)],
+            id="the cluster is back first",
+        ),
+        pytest.param(
+            [
+                lambda b, at: show(
+                    b, replace(SEEN, phase=Phase.SUCCEEDED, ended_at=NOW + 100), at=at
+                )
+            ],
+            id="the object outlives its pod",
+        ),
+    ],
+)
+def test_an_outage_is_not_billed_as_runner_time(outage):
     books = books_with(RunnerState.BUSY)
-    books.hear_clusters({"a": ClusterView("down")}, FLEET, NOW + 500)
-    books.hear_job(replace(JOB, state=JobState.COMPLETED, completed_at=NOW + 100), NOW + 500)
-    assert books.runners["r"].state == "finished"
+    books.hear_clusters(DOWN, FLEET, NOW + 1)
 
-    show(books, at=NOW + 3000)
+    for news in outage:
+        news(books, NOW + 36_000)
+    show(books, at=NOW + 36_001)
 
-    assert billed_seconds(books) == 100
+    assert books.runners["r"].ended_at == NOW + 130  # its job, and 30 s to tear it down
+    assert billed_seconds(books) == 130
+
+
+def test_a_runner_that_was_withdrawn_from_an_unreachable_cluster_stops_costing():
+    books = books_with(RunnerState.RETIRING)
+    books.hear_clusters(DOWN, FLEET, NOW + 1)
+    books.hear_deregistration("r", NOW + 40, refused=False)
+
+    show(books, at=NOW + 36_000)
+
+    assert billed_seconds(books) == 70
+
+
+def test_a_runner_in_a_namespace_that_was_taken_away_ends_on_githubs_word():
+    books, closed = books_with(RunnerState.BUSY), {"a": ClusterView(closed={"ci-runners": "403"})}
+
+    books.hear_clusters(closed, FLEET, NOW + 1)
+    assert books.runners["r"].state == "busy"
+    books.hear_notices("cpu", [ENDED], NOW + 100)
+    books.hear_clusters(closed, FLEET, NOW + 100)
+    assert books.runners["r"].state == "gone"
+
+
+@pytest.mark.parametrize(("state", "after"), [("idle", "retiring"), ("busy", "busy")])
+def test_a_pod_on_a_dead_node_is_not_supply(state, after):
+    books = books_with(RunnerState(state))
+
+    show(books, replace(SEEN, phase=Phase.LOST))
+
+    assert books.runners["r"].state == after
+
+
+def test_a_runner_that_cannot_start_is_not_one_of_a_stuck_jobs_three():
+    stored = Stored(runners=[make_runner(FLEET)], rescues={1: Rescue(3, NOW, pool="cpu")})
+    books = Books(stored, Timings())
+
+    show(books, replace(SEEN, phase=Phase.FAILED))
+
+    assert books.take_changes().rescues[1].runners_given == 2
+
+
+def test_a_stray_of_a_pool_that_is_no_longer_offered_is_adopted_to_be_retired():
+    books, name = Books(Stored(), Timings()), runner_prefix("removed", "a") + "x"
+
+    show(books, replace(SEEN, name=name, pool="removed"))
+
+    assert decide(books.snapshot(FLEET, NOW, {})).retirements == {name: "not_offered"}
 
 
 def test_a_placed_runner_is_not_lost_while_the_watch_lags():

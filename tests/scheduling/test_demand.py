@@ -120,4 +120,4 @@ def test_a_stuck_job_gets_a_new_runner_even_beside_an_idle_one():
     plan = decide(make_snapshot(FLEET, jobs=[OLD], rescues={1: owed}, runners=[runner("idle")]))
 
     assert len(plan.placements) == 1
-    assert plan.rescues == {1: Rescue(runners_given=2, next_check_at=NOW + 60)}
+    assert plan.rescues == {1: Rescue(runners_given=2, next_check_at=NOW + 60, pool="cpu")}

@@ -82,7 +82,11 @@ READY = {("ci-runners", "cpu"): None}
         ("no_credit", {"account": "x"}, {"spent": SPENT}),
         ("unreachable", {}, {"views": {"a": ClusterView("timeout")}}),
         ("no_template", {}, {"views": {"a": ClusterView()}}),
-        ("no_gateway_token", {}, {"views": {"a": ClusterView(None, {}, READY, "403")}}),
+        (
+            "no_gateway_token",
+            {},
+            {"views": {"a": ClusterView(None, {}, READY, {"ci-runners": "403"})}},
+        ),
         ("backing_off", {}, {"backoffs": {("a", "cpu"): Backoff(1, NOW + 1, "failed")}}),
         ("max_runners", {"pools": {"cpu": {"max_runners": 0}}}, {}),
     ],
@@ -99,7 +103,7 @@ def test_each_decision_says_why_it_passed_a_cluster_over(reason, spec, state):
     ("wait", "pool", "state"),
     [
         ("pool_max_runners", {"max_runners": 0}, {}),
-        ("github_throttled", {}, {"throttled": True}),
+        ("github_throttled", {}, {"throttled": {None}}),
         ("no_scale_set", {}, {"scale_sets": {"cpu": ScaleSetView()}}),
     ],
 )
@@ -162,3 +166,53 @@ def test_advertised_capacity(cordoned, pool, expected):
     plan = decide(make_snapshot(fleet, runners=busy, cordons=cordons))
 
     assert plan.board.advertised_capacity("cpu") == expected
+
+
+def test_an_offer_draws_on_its_node_pool_and_on_the_cluster():
+    cluster = {
+        "capacity": {"cpu": 100},
+        "node_pools": {"h100": {"capacity": {GPU: 8}}, "t4": {"capacity": {GPU: 200}}},
+        "pools": {"h100": {"node_pool": "h100"}, "t4": {"node_pool": "t4"}},
+    }
+    size = {"resources": {"cpu": 1, GPU: 1}}
+    fleet = make_fleet({"a": cluster}, {"h100": size, "t4": size})
+
+    plan = decide(make_snapshot(fleet, {"h100": 500, "t4": 500}))
+
+    # One CPU is held for the H100 job that is next.
+    assert pools_placed(plan) == {"h100": 8, "t4": 91}
+
+
+def test_both_pods_count_against_capacity():
+    pool = {"container_mode": "kubernetes", "runner_resources": {"cpu": 2}}
+    fleet = make_fleet({"a": {"capacity": {"cpu": 40}}}, {"cpu": pool})
+
+    assert placed(decide(make_snapshot(fleet, {"cpu": 9}))) == {"a": 4}
+
+
+def test_max_starting_counts_only_runners_on_their_way():
+    fleet = make_fleet({"a": {"pools": {"cpu": {"max_starting": 3}}}})
+    runners = [make_runner(fleet, s, RunnerState(s)) for s in ("starting", "idle", "busy")]
+
+    plan = decide(make_snapshot(fleet, {"cpu": 20}, runners=runners))
+
+    assert (placed(plan), plan.board.refusal("a", "cpu")) == ({"a": 2}, "max_starting")
+
+
+def test_targets_have_their_own_rate_limits_and_one_capacity():
+    labs = {"url": "https://github.com/labs", "registrations_per_5_minutes": 2}
+    pools = {"cpu": {}, "labs": {"github_target": "labs"}}
+    fleet = make_fleet({"a": {"capacity": {"cpu": 80}}}, pools, github={"targets": {"labs": labs}})
+    demand = {"cpu": 20, "labs": 20}
+
+    assert pools_placed(decide(make_snapshot(fleet, demand))) == {"cpu": 8, "labs": 2}
+    assert pools_placed(decide(make_snapshot(fleet, demand, throttled={None}))) == {"labs": 2}
+
+
+def test_runners_that_never_reached_github_do_not_use_its_limit():
+    fleet = make_fleet(github={"registrations_per_5_minutes": 1})
+    rejected = make_runner(fleet, state=RunnerState.GONE)
+
+    assert decide(make_snapshot(fleet, {"cpu": 1}, runners=[rejected])).placements
+    registered = replace(rejected, registered_at=NOW)
+    assert not decide(make_snapshot(fleet, {"cpu": 1}, runners=[registered])).placements

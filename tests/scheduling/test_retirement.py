@@ -1,6 +1,7 @@
 import pytest
 
 from autoscaler.model.controls import Cordon
+from autoscaler.model.jobs import Rescue
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling import decide
 from tests.support.fleets import NOW, grant, make_fleet, make_job, make_runner
@@ -28,6 +29,10 @@ DRAIN, CORDON = (Cordon("a", None, drain, "", NOW) for drain in (True, False))
         ("starting", 0, {"unschedulable_since": NOW - 300}, {}, "unschedulable"),
         ("starting", 900, {}, {"assigned": {"cpu": 1}}, "never_started"),
         ("placed", 120, {}, {"assigned": {"cpu": 1}}, "never_started"),
+        ("idle", 119, {}, {"assigned": {"cpu": 1}, "unserved_since": {"cpu": 0}}, None),
+        ("idle", 120, {}, {"assigned": {"cpu": 1}, "unserved_since": {"cpu": 0}}, "spurned"),
+        ("idle", 0, {"unreserved_since": NOW - 19}, {}, None),
+        ("idle", 0, {"unreserved_since": NOW - 20}, {}, "reservation_lost"),
         ("idle", 0, {"account": "broke"}, {}, "unfunded"),
         ("idle", 0, {"scale_set_id": 2}, {}, "not_offered"),
         ("idle", 0, {"namespace": "old"}, {}, "not_offered"),
@@ -61,3 +66,13 @@ def test_warm_runners_make_room_for_a_waiting_job(busy, retired):
     plan = decide(make_snapshot(fleet, {"large": 1, "warm": busy}, runners=runners))
 
     assert list(plan.retirements.values()) == ["making_room"] * retired
+
+
+def test_a_pool_full_of_warm_runners_makes_way_for_a_stuck_job():
+    fleet = make_fleet(pools={"cpu": {"min_idle": 1, "max_runners": 1}})
+    job = make_job(heard_at=NOW - 100)
+    state = {"runners": [make_runner(fleet, at=NOW - 100)], "jobs": [job]}
+
+    assert decide(make_snapshot(fleet, **state)).checks == [job]
+    owed = make_snapshot(fleet, rescues={job.id: Rescue(1, 0, owed=True)}, **state)
+    assert decide(owed).retirements == {"r": "spurned"}

@@ -7,6 +7,7 @@ from autoscaler.model.timings import Timings
 from autoscaler.service.admin import Admin
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.leader import Leader
+from autoscaler.service.webhook import Refusals
 from tests.support.fleets import grant, make_fleet
 from tests.support.harness import delivery, signed
 from tests.support.programs import eventually
@@ -114,9 +115,41 @@ async def test_metrics_follow_the_fleet(harness):
 )
 async def test_who_is_admitted(store, token, headers, status):
     source = FleetSource(make_fleet())
-    app = Admin(source, store, Leader(source, store, None, Timings()), token).application()
+    app = Admin(
+        source, store, Leader(source, store, None, Timings()), Refusals(), token
+    ).application()
     async with TestClient(TestServer(app, host="127.0.0.1")) as client:
         assert (await client.get("/api/v1/jobs/1", headers=headers)).status == status
         form = await client.post("/api/v1/clusters/a/drain", headers=headers, data="{}")
 
     assert form.status == (415 if status == 404 else status)
+
+
+async def test_a_wrong_webhook_secret_and_an_empty_account_are_warned_of(harness):
+    async with harness({"a": {"account": "x"}}, accounts={"x": {"grants": [grant(0)]}}) as h:
+        assert await h.deliver(**signed("wrong", delivery())) == 401
+
+        assert await h.warning("refused for a bad signature: 1")
+        assert await h.warning("account x can pay for nothing")
+
+
+async def test_a_cluster_that_starts_cordoned_stays_in_service_once_uncordoned(harness):
+    async def state_becomes(state):
+        return (await h.entry("clusters", "a"))["state"] == state
+
+    async with harness({"a": {"cordoned": True}}) as h:
+        (job,) = h.queue()
+        assert (await h.explain(job, "no_cluster"))["clusters"][0]["reason"] == "cordoned"
+
+        await h.post("clusters/a/uncordon")
+        await h.restart()
+        await h.succeed([job, *h.queue()])
+
+        h.write_fleet({"a": {}})
+
+        async def forgotten():
+            return not await h.store.lifted()
+
+        await eventually(forgotten)
+        h.write_fleet({"a": {"cordoned": True}})
+        await eventually(lambda: state_becomes("cordoned"))

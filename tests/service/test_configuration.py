@@ -106,3 +106,34 @@ def test_addresses(text, url):
 
 def _github(variables):
     return Environment({f"AUTOSCALER_GITHUB_{name}": value for name, value in variables.items()})
+
+
+def test_a_target_has_its_own_credentials_or_the_main_app_in_its_own_installation():
+    app = Tokens().app
+    environment = Environment(
+        {
+            "AUTOSCALER_GITHUB_APP_ID": "1",
+            "AUTOSCALER_GITHUB_APP_PRIVATE_KEY": app.private_key,
+            "AUTOSCALER_GITHUB_APP_INSTALLATION_ID": "5",
+            "AUTOSCALER_TARGET_MY_LABS_GITHUB_TOKEN": "own",
+            "AUTOSCALER_TARGET_MY_LABS_WEBHOOK_SECRET": "hook",
+        }
+    )
+
+    assert github_credentials(environment).installation_id == 5
+    assert github_credentials(environment, "other").installation_id is None
+    assert github_credentials(environment, "my-labs").token == "own"
+    assert environment.webhook_secrets("my-labs") == ("hook",)
+
+
+async def test_included_files_are_followed_as_they_come_change_and_go(tmp_path):
+    (tmp_path / "fleet.yaml").write_text(content(1, include="sponsors/*.yaml"))
+    source, extra = FleetFile(tmp_path / "fleet.yaml", needs_hub=True), tmp_path / "sponsors/b.yaml"
+    async with background({"watch": lambda: source.watch(FAST)}):
+        extra.parent.mkdir()
+        extra.write_text("clusters: {b: {extends: a}}")
+        await eventually(lambda: "b" in source.fleet.clusters)
+        extra.write_text("clusters: {b: {extends: c}}")
+        assert "b.yaml:1" in await eventually(lambda: source.problem)
+        extra.unlink()
+        await eventually(lambda: "b" not in source.fleet.clusters)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -8,12 +9,19 @@ from autoscaler.fleet.addresses import parse_scope
 from autoscaler.github.actions import Actions
 from autoscaler.github.examine import examine_github
 from autoscaler.github.rest import Rest
+from autoscaler.gitops import cluster_manifests
 from autoscaler.gitops.manifest import manifest
 from autoscaler.sandbox.github.tokens import Tokens
 from autoscaler.service.doctor import examine
 from autoscaler.service.settings import Environment
 from tests.support.control_plane import fresh_namespace, write_kubeconfig
 from tests.support.fleets import make_fleet
+
+POOLS = {
+    "cpu": {},
+    "docker": {"container_mode": "dind"},
+    "shared": {"container_mode": "kubernetes", "reserve": True},
+}
 
 
 def findings(checks):
@@ -40,7 +48,7 @@ def install_controller(plane, namespace, version="0.14.2", account="arc-gha-rs-c
 def cluster(plane, tmp_path):
     spec = {"namespace": fresh_namespace(), "arc": {"namespace": fresh_namespace()}}
     plane.kubectl("create", "namespace", spec["arc"]["namespace"])
-    user = plane.install(make_fleet({"a": spec}), "a")
+    user = plane.install(make_fleet({"a": spec}, POOLS), "a")
     install_controller(plane, spec["arc"]["namespace"])
     write_kubeconfig(tmp_path / "kubeconfig", {"a": (plane, user)})
     return spec
@@ -51,7 +59,7 @@ async def test_a_sound_fleet_passes_and_nothing_is_changed(
 ):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
     fleet = make_fleet(
-        {"a": cluster}, github={"url": github.url}, hub={"url": "https://ci.example"}
+        {"a": cluster}, POOLS, github={"url": github.url}, hub={"url": "https://ci.example"}
     )
     variables = {
         "AUTOSCALER_WEBHOOK_SECRET": "s",
@@ -60,7 +68,9 @@ async def test_a_sound_fleet_passes_and_nothing_is_changed(
         "AUTOSCALER_GITHUB_APP_PRIVATE_KEY": github.tokens.app.private_key,
     }
 
-    checks = await examine(fleet, Environment(variables), lambda done, total: None)
+    checks = await examine(
+        fleet, Environment(variables), partial(cluster_manifests, fleet), lambda done, total: None
+    )
 
     assert findings(checks) == {}
     assert {check.subject for check in checks} == {"service", "Redis", "GitHub", "cluster a"}
@@ -71,7 +81,10 @@ async def test_with_nothing_set_up_every_subject_fails_with_a_fix(valkey):
     valkey.kill()
 
     checks = await examine(
-        make_fleet(), Environment({"AUTOSCALER_REDIS_URL": valkey.url}), lambda done, total: None
+        make_fleet(),
+        Environment({"AUTOSCALER_REDIS_URL": valkey.url}),
+        lambda name: [],
+        lambda done, total: None,
     )
 
     assert findings(checks).keys() == {"hub", "webhook secret", "server", "authentication", "reach"}
@@ -91,7 +104,11 @@ async def test_with_nothing_set_up_every_subject_fails_with_a_fix(valkey):
         ({"version": "0.13.1"}, "ARC version", "warning: ARC 0.13.1"),
         ({"up": 0}, "ARC version", "not running"),
         ({"account": "other"}, "ARC's RBAC", "arc.service_account to other"),
-        ([{"resources": {"cpu": 4}}], "template cpu", "warning: its resources differ"),
+        (
+            [{"resources": {"cpu": 4}}],
+            "template cpu",
+            "containers[0].resources.requests.cpu differs",
+        ),
     ],
 )
 async def test_each_fault_of_a_cluster_is_found(plane, cluster, tmp_path, damage, name, words):
@@ -101,7 +118,14 @@ async def test_each_fault_of_a_cluster_is_found(plane, cluster, tmp_path, damage
     elif isinstance(damage, dict):
         install_controller(plane, cluster["arc"]["namespace"], **damage)
 
-    found = findings([c async for c in examine_cluster(fleet, "a", str(tmp_path / "kubeconfig"))])
+    found = findings(
+        [
+            c
+            async for c in examine_cluster(
+                fleet, "a", cluster_manifests(fleet, "a"), str(tmp_path / "kubeconfig")
+            )
+        ]
+    )
 
     assert found.keys() == {name}
     assert words in found[name]
@@ -114,7 +138,14 @@ async def test_a_cluster_without_arc_is_found(planes, tmp_path):
     )
     plane.kubectl("delete", "crd", "ephemeralrunners.actions.github.com")
     try:
-        found = findings([check async for check in examine_cluster(fleet, "a", kubeconfig)])
+        found = findings(
+            [
+                check
+                async for check in examine_cluster(
+                    fleet, "a", cluster_manifests(fleet, "a"), kubeconfig
+                )
+            ]
+        )
     finally:
         plane.install_crds()
 
@@ -128,7 +159,7 @@ async def test_a_cluster_without_arc_is_found(planes, tmp_path):
         ("organization_self_hosted_runners", "authentication", "Self-hosted runners: write"),
         ("actions", "permissions", "Actions: read"),
         ("no group", "runner group", "Create the group"),
-        ("old labels", "scale set cpu", "lacks the labels extra"),
+        ("old labels", "scale set cpu", "lacks the labels extra and still has the labels old"),
         ("outage", "authentication", "this machine reaches"),
         ("old image", "runner image", "Move to 9.0.0"),
     ],
@@ -139,13 +170,13 @@ async def test_each_fault_at_github_is_found(github, fault, name, words):
     github.rest.app_permissions.pop(fault, None)
     github.quirks.outage_status = 503 if fault == "outage" else None
     if fault == "old labels":
-        github.world.create_scale_set("cpu", 1, ["cpu"])
+        github.world.create_scale_set("cpu", 1, ["cpu", "old"])
     if fault == "old image":
         github.rest.latest_runner = "9.0.0"
     scope = replace(parse_scope(github.url), hosted=True)
     actions = Actions(Rest(scope, (Tokens() if fault == "wrong key" else github.tokens).app))
 
-    found = findings([check async for check in examine_github(fleet, actions)])
+    found = findings([check async for check in examine_github(fleet, None, actions)])
     await actions.close()
 
     assert found.keys() == {name}

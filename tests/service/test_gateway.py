@@ -7,9 +7,7 @@ import jwt
 import pytest
 from aiohttp import web
 
-from autoscaler.fleet.addresses import parse_scope
-from autoscaler.github.actions import AGENTS, SCALE_SETS, Actions
-from autoscaler.github.rest import Rest
+from autoscaler.github.actions import AGENTS, SCALE_SETS
 from autoscaler.model.changes import Changes
 from autoscaler.model.gateway import GatewayPass, token_digest
 from autoscaler.model.runners import RunnerState
@@ -20,6 +18,7 @@ from autoscaler.service.app import listen
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.gateway import Gateway
 from autoscaler.service.settings import Address
+from autoscaler.service.targets import Targets
 from tests.support.fleets import make_fleet, make_runner
 from tests.support.programs import eventually
 
@@ -47,7 +46,7 @@ class Setting:
 @pytest.fixture
 async def gateway(store, github):
     address = Address(rig.LOOPBACK, rig.free_port())
-    fleet = make_fleet({"a": {}, "b": {}}, hub={"url": address.url})
+    fleet = make_fleet({"a": {}, "b": {}}, github={"url": github.url}, hub={"url": address.url})
     scale_set = github.world.create_scale_set("cpu", 1, ["cpu"])
     placed = {"state": RunnerState.PLACED, "scale_set_id": scale_set.id}
     variants = {
@@ -62,14 +61,15 @@ async def gateway(store, github):
     await store.records.commit(0, Changes(runners))
     await store.gateway.admit(PASS)
 
-    actions = Actions(Rest(parse_scope(github.url), github.tokens.personal))
+    source = FleetSource(fleet)
+    targets = Targets(source, lambda target: github.tokens.personal)
     app = web.Application()
     rate = gateway_auth.Rate(per_second=0.001, burst=30)
-    app.add_routes(Gateway(FleetSource(fleet), store, actions, rate).routes())
+    app.add_routes(Gateway(source, store, targets, rate).routes())
     async with listen(app, address), aiohttp.ClientSession() as session:
         arc = ArcClient(session, f"{address.url}/gateway", "token")
         yield Setting(address.url, session, arc, scale_set)
-    await actions.close()
+    await targets.close()
 
 
 async def test_a_cluster_registers_finds_and_removes_its_own_runner(gateway, github, store):
@@ -110,7 +110,7 @@ async def test_it_registers_in_no_other_scale_set(gateway, github):
 
 
 async def test_one_name_cannot_use_up_the_registration_limit(gateway):
-    for _ in range(5):
+    for _ in range(10):
         await gateway.arc.remove((await gateway.arc.register(gateway.scale_set.id, "own"))[0])
 
     assert (await gateway.register("own"))[0] == 403
@@ -224,3 +224,10 @@ async def test_outages_are_answered_so_that_arc_retries(gateway, github, valkey)
     valkey.kill()
     with pytest.raises(ArcCallError, match="503"):
         await gateway.arc.remove(5)
+
+
+async def test_guessing_ids_reaches_github_only_a_little_and_stops_no_listener(gateway, github):
+    answers = [(await gateway.arc.call("DELETE", f"{AGENTS}/{n}"))[0] for n in range(1, 28)]
+
+    assert 429 in answers
+    assert github.calls["get_runner", 404] == answers.count(204) < 27

@@ -204,3 +204,28 @@ async def test_gateway_tokens_rotate_under_load(harness, store):
             tokens.add(h.clusters["a"].tokens["ci-runners"])
 
         assert {call["status"] for call in await store.gateway.audit_trail(999)} == {200, 201, 204}
+
+
+async def test_a_runner_that_arc_cannot_register_is_explained_and_cleared_away(harness):
+    timings = replace(FAST, silence=0.5, token_rewrite=600)
+    async with harness(timings=timings) as h:
+        h.clusters["a"].tokens["ci-runners"] = "as if the gateway were out of reach"
+        (job,) = h.queue()
+
+        assert h.hub.url in await h.warning("ARC on a is not registering runners")
+        assert h.hub.url in (await h.explain(job, "runner_starting"))["fix"]
+        await h.post("clusters/a/drain")
+        await h.settle()
+
+
+async def test_a_placeholder_that_finds_no_node_moves_before_any_runner_exists(harness):
+    pools = {"cpu": {"container_mode": "kubernetes-novolume", "reserve": True}}
+    async with harness(TWO, pools, scheduling={"unschedulable_timeout": 0.3}) as h:
+        h.clusters["a"].pod_fate = Phase.UNSCHEDULABLE
+
+        await h.succeed(h.queue(6))
+        await h.settle()
+
+        assert h.created() == {"b": 6}
+        assert await h.runners(cluster="a", retired_because="unschedulable", cost=0)
+        await eventually(lambda: not any(c.view().placeholders for c in h.clusters.values()))

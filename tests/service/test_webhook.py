@@ -17,7 +17,9 @@ from tests.support.harness import delivery, signed
 @pytest.fixture
 async def post(store):
     app = web.Application()
-    app.router.add_post("/", Receiver(FleetSource(make_fleet()), store, ["new", "old"]).handle)
+    app.router.add_post(
+        "/", Receiver(FleetSource(make_fleet()), store, lambda target: ["new", "old"]).handle
+    )
     async with TestClient(TestServer(app, host="127.0.0.1")) as client:
 
         async def post(**request):

@@ -130,7 +130,10 @@ class ControlPlane:
     def add_node(self, name, resources, **labels):
         room = resources | {"pods": "10000"}
         node = {
-            "metadata": {"name": name, "labels": {"kubernetes.io/os": "linux", **labels}},
+            "metadata": {
+                "name": name,
+                "labels": {"kubernetes.io/os": "linux", "kubernetes.io/hostname": name, **labels},
+            },
             "status": {"allocatable": room, "capacity": room},
         }
         self.call("POST", "/api/v1/nodes", node)

@@ -12,8 +12,8 @@ from autoscaler.service.settings import Address
 from tests.support.fleets import fleet_data
 from tests.support.programs import eventually
 
-# So that runners are remembered for as long as a test looks at them.
-FAST = Timings(**vars(Timings().faster(30)) | {"remembered": 900, "creation": 60})
+# Some stay long, so that runners are remembered, and a slow machine is not taken for a fault.
+FAST = Timings(**vars(Timings().faster(30)) | {"remembered": 900, "creation": 60, "silence": 60})
 
 
 def delivery(action="queued", number=1, labels=("cpu",), **job):
@@ -31,6 +31,7 @@ def signed(secret, body, event="workflow_job"):
 class Harness:
     def __init__(self, folder, store, github, timings):
         self.store, self.github, self.world, self.timings = store, github, github.world, timings
+        self.githubs = {None: github}
         self.path = folder / "fleet.yaml"
         self.hub = Address(rig.LOOPBACK, rig.free_port())
         self._running = AsyncExitStack()
@@ -45,7 +46,7 @@ class Harness:
         self.source = FleetFile(self.path, needs_hub=True)
         self.service = await self._running.enter_async_context(
             rig.running_service(
-                self.source, self.store, self.github, self.clusters, self.hub, self.timings
+                self.source, self.store, self.githubs, self.clusters, self.hub, self.timings
             )
         )
 
@@ -131,11 +132,12 @@ class Harness:
 
 def harness_factory(folder, store, github):
     @asynccontextmanager
-    async def harness(clusters=None, pools=None, *, boot=0.05, timings=FAST, **sections):
+    async def harness(clusters=None, pools=None, *, boot=0.05, timings=FAST, others=(), **sections):
         h = Harness(folder, store, github, timings)
+        h.githubs.update(others)
         h.write_fleet(clusters, pools, **sections)
         fleet = FleetFile(h.path, needs_hub=True).fleet
-        async with rig.simulated_clusters(fleet, github, boot) as h.clusters:
+        async with rig.simulated_clusters(fleet, h.githubs, boot) as h.clusters:
             await h.start()
             try:
                 await h.listening()

@@ -20,7 +20,7 @@ def healthy_views(fleet, sightings=None):
     return {
         name: ClusterView(
             runners=dict((sightings or {}).get(name, {})),
-            templates={(cluster.namespace, pool): None for pool in cluster.pools},
+            templates={(fleet.terms[pool][name].namespace, pool): None for pool in cluster.pools},
         )
         for name, cluster in fleet.clusters.items()
     }

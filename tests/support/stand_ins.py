@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
@@ -11,6 +12,7 @@ import aiohttp
 from autoscaler.clusters.api import MERGE_PATCH, StatusError, connect
 from autoscaler.clusters.informer import Informer
 from autoscaler.clusters.objects import core_path, runners_path
+from autoscaler.model.objects import JOB_POD_KEY
 from autoscaler.sandbox.arc_client import ArcCallError, ArcClient
 from autoscaler.service.tasks import background
 
@@ -41,12 +43,22 @@ class _Watched:
         return item
 
     def _changed(self, name):
-        if name not in self.lifetimes:
+        if name in self.items and self.lifetimes.get(name, [0, "gone"])[1]:  # new, or new again
             self.lifetimes[name] = [time.time(), None]
             self._tasks.create_task(self._attend(name))
         if name not in self.items:
             self.lifetimes[name][1] = time.time()
         self._events.pop(name, asyncio.Event()).set()
+
+
+def job_pod(runner, template):
+    """The pod that the hooks make of a hook template."""
+    job, *sidecars = template["spec"]["containers"]
+    metadata = template["metadata"] | {"name": f"{runner[:54]}-workflow"}
+    metadata["labels"] = metadata["labels"] | {"runner-pod": runner}
+    containers = [job | {"name": "job", "image": "registry.example/job:1"}, *sidecars]
+    spec = template["spec"] | {"restartPolicy": "Never", "containers": containers}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
 def _deleting(item):
@@ -63,6 +75,8 @@ class StandIns:
         self._runners_path, self._pods_path = runners_path(namespace), core_path(namespace, "pods")
         self._secrets_path = core_path(namespace, "secrets")
         self._clients = {}
+        self.unscheduled_job_pods = set()
+        """Those that had to wait for more than a placeholder's eviction."""
 
     async def kubelet(self, name):
         if await self.pods.until(name, lambda pod: pod["spec"].get("nodeName")):
@@ -73,11 +87,34 @@ class StandIns:
             await self._try("DELETE", f"{self._pods_path}/{name}", {"gracePeriodSeconds": 0})
 
     async def _run_container(self, name):
+        if name.endswith(("-hold", "-workflow")):
+            await self._pod_status(name, "Running", {"running": {}})
+            return
         if (code := self.exit_code) is None and (config := await self._secret(name, "jitToken")):
             await self._pod_status(name, "Running", {"running": {}})
-            await self._work(config)
+            await self._work(config, lambda: self._prepare_job(name))
         ended = {"terminated": {"exitCode": code or 0}}
         await self._pod_status(name, "Failed" if code else "Succeeded", ended)
+
+    async def _prepare_job(self, name):
+        """What the container hooks do, less the work volume."""
+        runner = self.pods.items[name]
+        if not (template := runner["metadata"]["annotations"].get(JOB_POD_KEY)):
+            return
+        pod = job_pod(name, json.loads(template))
+        if any(v["name"] == "work" for v in runner["spec"]["volumes"]):
+            pod["spec"]["nodeSelector"]["kubernetes.io/hostname"] = runner["spec"]["nodeName"]
+        await self._api.request("POST", self._pods_path, body=pod)
+
+        def placed(pod):
+            waits = any(c["status"] == "False" for c in pod["status"].get("conditions", ()))
+            if waits and not (
+                pod["status"].get("nominatedNodeName") or pod["spec"].get("nodeName")
+            ):
+                self.unscheduled_job_pods.add(name)
+            return pod["spec"].get("nodeName")
+
+        await self.pods.until(pod["metadata"]["name"], placed)
 
     async def _pod_status(self, name, phase, state):
         container = {"name": "runner", "image": "runner", "imageID": "", "restartCount": 0}
@@ -110,7 +147,8 @@ class StandIns:
             pod.cancel()
         while not await self._gateway(spec, lambda arc: arc.remove(github_id)):
             await asyncio.sleep(0.2)
-        await self._try("DELETE", f"{self._pods_path}/{name}")
+        for pod in (name, f"{name}-workflow"):
+            await self._try("DELETE", f"{self._pods_path}/{pod}")
         await self._try("DELETE", f"{self._secrets_path}/{name}")
         await self._patch(path, {"metadata": {"finalizers": None}})
 

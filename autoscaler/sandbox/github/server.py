@@ -17,18 +17,18 @@ from autoscaler.sandbox.github.tokens import Tokens
 from autoscaler.sandbox.github.world import World
 from autoscaler.service.tasks import background
 
-OWNER = "example-org"
-
 
 class SimulatedGitHub:
-    def __init__(self, quirks: Quirks) -> None:
+    def __init__(self, quirks: Quirks, scope: str, first_job_id: int) -> None:
+        owner = scope.partition("/")[0]
+        repository = scope if "/" in scope else f"{owner}/project"
         self.url = ""
-        """The organisation's, for `github.url`."""
+        """The scope's, for `github.url`."""
         self.quirks = quirks
         self.tokens = Tokens()
         self.hook = Hook(quirks, secrets.token_hex(16))
-        self.world = World(quirks, OWNER, self.hook.announce)
-        self.rest = RestApi(self.world, self.tokens, self.hook, OWNER)
+        self.world = World(quirks, repository, self.hook.announce, first_job_id)
+        self.rest = RestApi(self.world, self.tokens, self.hook, owner)
         self.calls: Counter[tuple[str, int]] = Counter()
         """By handler and status."""
 
@@ -70,15 +70,18 @@ def _refusal(error: ApiError, in_service: bool, quirks: Quirks) -> web.Response:
 
 
 @asynccontextmanager
-async def simulated_github(quirks: Quirks | None = None) -> AsyncIterator[SimulatedGitHub]:
-    github = SimulatedGitHub(quirks or Quirks())
+async def simulated_github(
+    quirks: Quirks | None = None, scope: str = "example-org", first_job_id: int = 1
+) -> AsyncIterator[SimulatedGitHub]:
+    """For one organisation or repository."""
+    github = SimulatedGitHub(quirks or Quirks(), scope, first_job_id)
     runner = web.AppRunner(
         github.application(), access_log=None, handler_cancellation=True, shutdown_timeout=0.1
     )
     await runner.setup()
     try:
         await web.TCPSite(runner, "127.0.0.1", 0).start()
-        github.url = f"http://127.0.0.1:{runner.addresses[0][1]}/{OWNER}"
+        github.url = f"http://127.0.0.1:{runner.addresses[0][1]}/{scope}"
         async with background({"webhooks": github.hook.run, "clock": github.world.keep_time}):
             yield github
     finally:

@@ -9,7 +9,7 @@ import secrets
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from autoscaler.sandbox.github import payloads
 from autoscaler.sandbox.github.quirks import Quirks
@@ -20,7 +20,9 @@ _CLOCK_SECONDS = 0.1
 
 
 class World:
-    def __init__(self, quirks: Quirks, owner: str, announce: Callable[[Json], None]) -> None:
+    def __init__(
+        self, quirks: Quirks, repository: str, announce: Callable[[Json], None], first_job_id: int
+    ) -> None:
         self.quirks = quirks
         self.groups = {"default": 1}
         self.scale_sets: dict[int, SimScaleSet] = {}
@@ -28,8 +30,9 @@ class World:
         self.jobs: dict[int, SimJob] = {}
         self.registrations: list[tuple[float, str]] = []
         self.registrations_refused = 0
-        self._owner, self._announce = owner, announce
-        self._ids = itertools.count(1001)
+        self._repository, self._announce = repository, announce
+        # Job ids are unique on a whole host; those of sets and runners only for one owner.
+        self._ids, self._job_ids = itertools.count(1001), itertools.count(first_job_id)
         self._open_jobs: dict[SimJob, None] = {}
         self._recent_registrations: deque[float] = deque()
 
@@ -45,13 +48,13 @@ class World:
         silent: bool = False,
         routable: bool = True,
     ) -> SimJob:
-        number = next(self._ids)
+        number = next(self._job_ids)
         job = self.jobs[number] = SimJob(
             id=number,
             uuid=str(uuid.UUID(int=1) if self.quirks.repeats_job_uuids else uuid.uuid4()),
             run_id=number // 10,
             name=f"test ({number})",
-            repository=f"{self._owner}/project",
+            repository=self._repository,
             labels=tuple(labels),
             seconds=seconds,
             status="waiting" if needs_approval else "queued",
@@ -160,8 +163,13 @@ class World:
             raise ApiError(400, f"{runner.name} is still running a job", "JobStillRunningException")
         self._drop(runner)
 
-    async def work(self, jit_config: str) -> None:
-        """Be the runner program: connect, and run one job. Cancelling this kills the runner."""
+    async def work(
+        self, jit_config: str, prepare: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        """Be the runner program: connect, and run one job. Cancelling this kills the runner.
+
+        `prepare` stands for the container hook, which runs once the job has been taken.
+        """
         files = _unpack(jit_config)
         runner = self.runners.get(_unpack(files[".runner"])["AgentId"])
         secret = _unpack(files[".credentials"])["Data"]["clientId"]
@@ -173,6 +181,8 @@ class World:
         try:
             await runner.called.wait()
             if job := runner.job:
+                if prepare:
+                    await prepare()
                 await asyncio.sleep(job.seconds)
                 self._complete(job, "success")
         except asyncio.CancelledError:

@@ -1,0 +1,64 @@
+"""`autoscaler pool`: act on a pool in every cluster."""
+
+import time
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from autoscaler.cli.cluster import Timeout, wait_until_empty
+from autoscaler.cli.options import DEFAULT_SERVER, Server, admin_client
+from autoscaler.cli.output import say
+from autoscaler.cli.tables import Json
+from autoscaler.client import AdminClient
+from autoscaler.errors import UserError, suggest
+
+app = typer.Typer(help="Act on a pool in every cluster.", no_args_is_help=True)
+
+_REASON = "its scale set is being recreated"
+_CREATION_SECONDS = 60
+
+
+@app.command()
+def recreate(
+    pool: Annotated[str, typer.Argument(metavar="POOL")],
+    timeout: Timeout = None,
+    server: Server = DEFAULT_SERVER,
+) -> None:
+    """Replace the pool's scale set, once its running jobs end. Its other jobs wait meanwhile."""
+    client = admin_client(server)
+    status = client.status()
+    pools = [entry["name"] for entry in status["pools"]]
+    if pool not in pools:
+        raise UserError(f"no pool is called '{pool}'. {suggest(pool, pools)}")
+    homes = [c for c in status["clusters"] if any(offer["name"] == pool for offer in c["pools"])]
+    with ExitStack() as undo:  # also on Ctrl-C, and on giving up
+        for cluster in homes:
+            undo.callback(_restore, client, cluster, pool)
+            client.cordon(cluster["name"], pool, _REASON, drain=True)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        for cluster in homes:
+            wait_until_empty(client, cluster["name"], pool, deadline)
+        old = client.delete_scale_set(pool)["deleted"]
+        say(f"Deleted scale set {old}.")
+        say(f"Scale set {_successor(client, pool, old)} now serves {pool}.")
+
+
+def _restore(client: AdminClient, cluster: Json, pool: str) -> None:
+    before = next((c for c in cluster["cordons"] if c["pool"] == pool), None)
+    if before and before["reason"] != _REASON:
+        client.cordon(cluster["name"], pool, before["reason"], drain=before["drain"])
+    else:
+        client.uncordon(cluster["name"], pool)
+
+
+def _successor(client: AdminClient, pool: str, old: int) -> int:
+    for _ in range(_CREATION_SECONDS):
+        for entry in client.status()["pools"]:
+            if entry["name"] == pool and entry["listening"] and entry["scale_set_id"] != old:
+                return int(entry["scale_set_id"])
+        time.sleep(1)
+    say(
+        "The service keeps trying to create the new one; 'autoscaler status' says why.", stderr=True
+    )
+    raise typer.Exit(1)

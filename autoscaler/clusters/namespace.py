@@ -1,0 +1,115 @@
+"""The runners, pods and templates of one namespace, over one connection."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+
+from autoscaler.clusters import objects
+from autoscaler.clusters.api import Api
+from autoscaler.clusters.informer import Informer
+from autoscaler.clusters.objects import (
+    JOB_POD_SUFFIX,
+    PLACEHOLDER_SUFFIX,
+    Template,
+    core_path,
+    runners_path,
+)
+from autoscaler.model.clusters import ClusterRefusedError, Placeholder, Sighting
+
+
+async def dry_run(api: Api, namespace: str, template: Template) -> str | None:
+    """Why no runner can be made from the template. A PodTemplate's own validation is looser."""
+    if flaw := objects.template_flaw(template):
+        return flaw
+    name, dry = f"dry-run-{secrets.token_hex(4)}", {"dryRun": "All"}
+    trial = objects.ephemeral_runner(name, template, 1, "https://x/y")
+    try:
+        await api.request("POST", runners_path(namespace), dry, trial)
+    except ClusterRefusedError as error:
+        return str(error)
+    return None
+
+
+class Namespace:
+    """One that may not be read is closed, and the cluster's others carry on."""
+
+    def __init__(self, api: Api, name: str, changed: Callable[[], None]) -> None:
+        self.problem: str | None = None
+        self.sightings: dict[str, Sighting] = {}
+        self.placeholders: dict[str, Placeholder] = {}
+        self.vetted: dict[str, tuple[Template, str | None]] = {}
+        self._api, self._name, self._changed = api, name, changed
+        self._templates_changed = asyncio.Event()
+        self._runners = Informer(api, runners_path(name), objects.read_runner, self._resight)
+        self._pods = Informer(api, core_path(name, "pods"), objects.read_pod, self._pod_changed)
+        self._templates = Informer(
+            api,
+            core_path(name, "podtemplates"),
+            objects.read_template,
+            lambda _: self._templates_changed.set(),
+        )
+
+    async def load(self) -> None:
+        try:
+            for informer in (self._runners, self._pods, self._templates):
+                await informer.relist()
+        except ClusterRefusedError as error:
+            self.problem = str(error)
+        else:
+            await self._vet_templates()
+            self.problem = None
+        self._changed()
+
+    async def follow(self, recheck_seconds: float) -> None:
+        while True:
+            while self.problem:
+                await asyncio.sleep(recheck_seconds)
+                await self.load()
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    for informer in (self._runners, self._pods, self._templates):
+                        tasks.create_task(informer.follow())
+                    tasks.create_task(self._keep_vetting(recheck_seconds))
+            except ExceptionGroup as errors:
+                if not isinstance(error := errors.exceptions[0], ClusterRefusedError):
+                    raise error from None
+                self.problem = str(error)
+                self._changed()
+
+    def _pod_changed(self, name: str) -> None:
+        if not name.endswith(PLACEHOLDER_SUFFIX):
+            self._resight(name.removesuffix(JOB_POD_SUFFIX))
+            return
+        runner = name.removesuffix(PLACEHOLDER_SUFFIX)
+        if pod := self._pods.items.get(name):
+            self.placeholders[runner] = objects.as_placeholder(self._name, pod)
+        else:
+            self.placeholders.pop(runner, None)
+        self._changed()
+
+    def _resight(self, name: str) -> None:
+        if runner := self._runners.items.get(name):
+            pods = self._pods.items.get(name), self._pods.items.get(name + JOB_POD_SUFFIX)
+            self.sightings[name] = objects.with_pods(runner, *pods)
+        else:
+            self.sightings.pop(name, None)
+        self._changed()
+
+    async def _keep_vetting(self, recheck_seconds: float) -> None:
+        while True:
+            # Also by the clock: a refusal may have been about permissions, which no watch reports.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(recheck_seconds):
+                    await self._templates_changed.wait()
+            await self._vet_templates()
+
+    async def _vet_templates(self) -> None:
+        self._templates_changed.clear()
+        vetted = {}
+        for template in list(self._templates.items.values()):
+            passed = self.vetted.get(template.pool) == (template, None)
+            flaw = None if passed else await dry_run(self._api, self._name, template)
+            vetted[template.pool] = template, flaw
+        self.vetted = vetted
+        self._changed()

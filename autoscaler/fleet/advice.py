@@ -1,0 +1,83 @@
+"""What is allowed, but probably not meant."""
+
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from autoscaler.fleet.addresses import is_loopback
+from autoscaler.fleet.checks import misfit
+from autoscaler.fleet.overrides import added_containers, overridden
+from autoscaler.fleet.problems import Finding, KeyPath
+from autoscaler.fleet.quantities import how_many_fit
+from autoscaler.fleet.schema import Fleet
+
+_Warnings = Iterator[tuple[KeyPath, str, str]]
+
+
+def warnings(fleet: Fleet) -> Iterator[Finding]:
+    for find in (_overlaps, _unused, _offers, _pools):
+        for path, message, fix in find(fleet):
+            yield Finding(path, message, fix, "warning")
+
+
+def _overlaps(fleet: Fleet) -> _Warnings:
+    shared: dict[tuple[str, ...], dict[str, str]] = {}
+    for pool in fleet.pools:
+        scope = fleet.target_of(pool).url
+        for label in fleet.labels_of(pool):
+            holders = fleet.pools_serving([label])
+            if len(rivals := [p for p in holders if fleet.target_of(p).url.overlaps(scope)]) > 1:
+                shared.setdefault(tuple(rivals), {}).setdefault(label.casefold(), label)
+    for pools, labels in shared.items():
+        names = " and ".join(pools) if len(pools) <= 4 else f"{pools[0]} and {len(pools) - 1} more"
+        yield (
+            ("pools", pools[-1], "labels"),
+            f"'runs-on: [{', '.join(labels.values())}]' fits {names}, "
+            "and GitHub may send such a job to any of them",
+            "Name a pool in runs-on, or keep these labels on one pool.",
+        )
+
+
+def _unused(fleet: Fleet) -> _Warnings:
+    if fleet.hub:
+        url = urlsplit(fleet.hub.url)
+        if url.scheme == "http" and not is_loopback(url.hostname or ""):
+            yield ("hub", "url"), "runner credentials would travel unencrypted", "Use https."
+    for name in fleet.accounts.keys() - {cluster.account for cluster in fleet.clusters.values()}:
+        yield ("accounts", name), "no cluster uses this account", "Set a cluster's 'account'."
+    for name in fleet.github.targets.keys() - {pool.github_target for pool in fleet.pools.values()}:
+        yield ("github", "targets", name), "no pool uses it", "Set a pool's 'github_target'."
+    for name, cluster in fleet.clusters.items():
+        if not cluster.pools:
+            yield ("clusters", name), "it offers no pool", "Add 'offers' or 'pools'."
+
+
+def _offers(fleet: Fleet) -> _Warnings:
+    for pool, offers in fleet.terms.items():
+        for name, terms in offers.items():
+            path = ("clusters", name, "pools", pool)
+            if terms.offer.price_per_hour and not fleet.clusters[name].account:
+                message = f"the price is ignored, as nobody pays for {name}"
+                yield (*path, "price_per_hour"), message, "Set the cluster's 'account'."
+            if why := misfit(terms.size, fleet.ceilings[name]):
+                yield path, f"{pool} can never run: {name} {why}", "Exclude it, or raise that."
+            for pod in filter(None, (terms.runner_pod, terms.job_pod)):
+                for container, _ in added_containers(overridden({}, pod.overrides)):
+                    yield from _unpinned(("pools", pool), str(container["image"]))
+
+
+def _pools(fleet: Fleet) -> _Warnings:
+    for name, pool in fleet.pools.items():
+        fits = [how_many_fit(t.size, fleet.ceilings[c]) for c, t in fleet.terms[name].items()]
+        if None not in fits and pool.min_idle > (room := sum(filter(None, fits))):
+            yield ("pools", name, "min_idle"), f"the fleet has room for only {room}", "Lower it."
+        yield from _unpinned(("pools", name, "image"), pool.image)
+        yield from _unpinned(("pools", name, "dind", "image"), pool.dind.image)
+        if pool.container_mode == "dind" and pool.pod_security not in (None, "privileged"):
+            message = "Docker's daemon is privileged, so its pods would be refused"
+            yield ("pools", name, "pod_security"), message, "Remove pod_security."
+
+
+def _unpinned(path: KeyPath, image: str) -> _Warnings:
+    tag = image.rpartition("/")[2].partition(":")[2]
+    if tag in ("", "latest", "dind"):
+        yield path, f"{image} may differ from node to node", "Pin a version or a digest."

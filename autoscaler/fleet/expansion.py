@@ -1,0 +1,66 @@
+"""From the fleet as it was written to the fleet in full, where nothing is inherited."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from autoscaler.fleet import findings, offer_rules
+from autoscaler.fleet.inheritance import Family, is_abstract
+from autoscaler.fleet.problems import Finding, KeyPath, Problem
+from autoscaler.fleet.schema import Cluster, Pool
+from autoscaler.fleet.schema.fleet import Defaults
+from autoscaler.fleet.tree import Map, as_map
+
+_CONSUMED = ("extends", "abstract", "offers", "exclude")
+
+
+@dataclass(frozen=True)
+class Expansion:
+    data: Map
+    problems: list[Problem]
+    broken: set[KeyPath]
+    """Pools and clusters that lack a parent."""
+
+
+def expand(written: Map) -> Expansion:
+    data, defaults = written.without("defaults"), as_map(written.get("defaults"))
+    problems: list[Problem] = []
+    broken: set[KeyPath] = set()
+    for section, noun in (("pools", "pool"), ("clusters", "cluster")):
+        if isinstance(entries := written.get(section), Map):
+            family = Family(noun, entries, defaults.get(noun))
+            data[section] = family.resolved()
+            problems += family.problems
+            broken |= {(section, name) for name in family.broken}
+
+    tags, clusters = (
+        offer_rules.tags_by_pool(as_map(data.get("pools"))),
+        as_map(data.get("clusters")),
+    )
+    for name, cluster in clusters.items():
+        if isinstance(cluster, Map):
+            problems += offer_rules.dangling_selectors(cluster, tags) if tags else ()
+            at = clusters.origins[name]
+            clusters[name] = offer_rules.with_offers(cluster, at, tags, defaults.get("offer"))
+    return Expansion(data, problems, broken)
+
+
+def mistakes_as_written(written: Map) -> Iterator[Finding]:
+    """Those in what expansion uses up, and so hides: defaults, abstract entries and rules."""
+    yield from _partly(Defaults, written.get("defaults"), ("defaults",))
+    for section, model in (("pools", Pool), ("clusters", Cluster)):
+        for name, entry in as_map(written.get(section)).items():
+            if not is_abstract(entry):
+                entry = as_map(entry).where(lambda key: key in _CONSUMED)
+            yield from _partly(model, entry, (section, name))
+
+
+def _partly(model: type[BaseModel], data: Any, path: KeyPath) -> Iterator[Finding]:
+    try:
+        model.model_validate(data)
+    except ValidationError as error:
+        for finding in findings.explain(error, path):
+            if (finding.message, finding.path[-1]) != ("missing", "resources"):
+                yield finding

@@ -1,0 +1,108 @@
+"""`defaults` and `extends`: from least to most binding, defaults, each parent, then the entry."""
+
+from functools import reduce
+from typing import Any
+
+from autoscaler.errors import suggest
+from autoscaler.fleet.overrides import MERGE_KEYS
+from autoscaler.fleet.problems import Problem
+from autoscaler.fleet.tree import Map, Seq, as_map, as_seq, native, problem_at
+
+_ADDING_UP = ("tags", "labels", "tolerations", "offers", "exclude")
+_IDENTITY = ("labels", "scale_set_name", "context")
+_FREE_FORM = ("runner_pod", "job_pod")
+_LONGEST_CHAIN = 30
+
+
+def merged(base: Any, over: Any, key: str = "", *, in_pod: bool = False) -> Any:
+    """Mappings merge key by key. Anything else replaces what it meets, but for a few lists."""
+    if not (isinstance(base, Map) and isinstance(over, Map)):
+        return over
+    result = base.without()
+    in_pod = in_pod or key in _FREE_FORM
+    adding_up = ("tolerations",) if in_pod or key else _ADDING_UP
+    for name, value in over.items():
+        inherited, added = as_seq(base, name), as_seq(over, name)
+        if in_pod and name in MERGE_KEYS and inherited and added:
+            value = _merged_by_identity(inherited, added, name)
+        elif inherited and added and name in adding_up:
+            # An entry that is reached through two parents counts once.
+            fresh = [entry for entry in added.entries() if entry not in inherited.entries()]
+            value = Seq([*inherited.entries(), *fresh])
+        elif value is None and key in ("pools", "node_pools"):
+            value = base.get(name)  # naming an offer, with nothing to add
+        else:
+            value = merged(base.get(name), value, name, in_pod=in_pod)
+        result.put(name, value, over.origins[name])
+    return result
+
+
+def _merged_by_identity(base: Seq, over: Seq, key: str) -> Seq:
+    items: dict[str, tuple[Any, Any]] = {}
+    for item, origin in (*base.entries(), *over.entries()):
+        identity = repr(native(as_map(item).get(MERGE_KEYS[key])))
+        if identity in items and key.endswith("ontainers"):
+            item = merged(items[identity][0], item, in_pod=True)
+        items[identity] = item, origin
+    return Seq(items.values())
+
+
+def is_abstract(entry: Any) -> bool:
+    return str(as_map(entry).get("abstract")).casefold() in ("true", "yes", "on", "1", "t", "y")
+
+
+class Family:
+    """The pools, or the clusters."""
+
+    def __init__(self, noun: str, entries: Map, defaults: Any) -> None:
+        self.problems: list[Problem] = []
+        self.broken: set[str] = set()
+        """Entries that miss a parent, and so may miss anything."""
+        self._noun, self._entries = noun, entries
+        self._defaults = as_map(defaults).without("extends", "abstract")
+        self._lineages: dict[str, Map] = {}
+        for key in as_map(defaults).keys() & {"extends", "abstract"}:
+            fix = f"Set it on each {noun} that needs it."
+            self.problems.append(problem_at(defaults.origins[key], "cannot be a default", fix))
+
+    def resolved(self) -> Map:
+        """The entries that are not abstract, each with all that it inherits."""
+        result = Map()
+        for name, entry in self._entries.items():
+            if isinstance(entry, Map | None):
+                entry = merged(self._defaults, self._lineage(name, ()))
+            if not is_abstract(self._entries[name]):
+                result.put(name, entry, self._entries.origins[name])
+        return result
+
+    def _lineage(self, name: str, heirs: tuple[str, ...]) -> Map:
+        if name not in self._lineages:
+            entry, layers = as_map(self._entries[name]), []
+            for parent, origin in as_seq(entry, "extends").entries():
+                if not isinstance(parent, str):
+                    continue
+                if complaint := self._cannot_extend(parent, (*heirs, name)):
+                    self.problems.append(problem_at(origin, *complaint))
+                else:
+                    layers.append(self._bequest(parent, (*heirs, name)))
+                if complaint or parent in self.broken:
+                    self.broken.add(name)
+            own = entry.without("extends", "abstract")
+            self._lineages[name] = reduce(merged, [*layers, own])
+        return self._lineages[name]
+
+    def _bequest(self, parent: str, heirs: tuple[str, ...]) -> Map:
+        """A real pool or cluster keeps what identifies it."""
+        lineage = self._lineage(parent, heirs)
+        return lineage if is_abstract(self._entries[parent]) else lineage.without(*_IDENTITY)
+
+    def _cannot_extend(self, parent: str, heirs: tuple[str, ...]) -> tuple[str, str] | None:
+        if parent not in self._entries:
+            others = self._entries.keys() - {heirs[-1]}
+            return f"no {self._noun} is called '{parent}'", suggest(parent, others)
+        if parent in heirs:
+            circle = " extends ".join((*heirs[heirs.index(parent) :], parent))
+            return f"{circle}, in a circle", "Remove one of them."
+        if len(heirs) >= _LONGEST_CHAIN:
+            return f"the chain is over {_LONGEST_CHAIN} long", "Flatten it."
+        return None

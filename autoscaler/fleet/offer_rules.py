@@ -1,0 +1,78 @@
+"""Turn a cluster's offer rules into one explicit offer for each pool that they select."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from autoscaler.errors import suggest
+from autoscaler.fleet.inheritance import merged
+from autoscaler.fleet.problems import Problem
+from autoscaler.fleet.tree import Map, Origin, as_map, as_seq, problem_at
+
+_SELECTORS = ("match", "tags", "exclude", "exclude_tags")
+
+Tags = Mapping[str, set[str]]
+"""Of each pool."""
+
+
+def tags_by_pool(pools: Map) -> Tags:
+    return {name: set(_words(as_map(pool), "tags")) for name, pool in pools.items()}
+
+
+def with_offers(cluster: Map, at: Origin, tags: Tags, defaults: Any) -> Map:
+    """From least to most binding: the default offer, each rule in turn, the explicit offer."""
+    explicit, result = cluster.get("pools"), cluster.without("offers", "exclude")
+    if not isinstance(explicit, Map | None):
+        return result
+    offers = Map()
+
+    def add(pool: str, terms: Any, origin: Origin) -> None:
+        so_far = offers.get(pool, as_map(defaults))
+        offers.put(pool, so_far if terms is None else merged(so_far, terms), origin)
+
+    never = _words(cluster, "exclude")
+    for rule, origin in as_seq(cluster, "offers").entries():
+        if isinstance(rule, Map):
+            terms = rule.without(*_SELECTORS)
+            for pool in _selected(rule, tags):
+                if not _fits(pool, never):
+                    add(pool, terms, origin)
+    for pool, terms in as_map(explicit).items():
+        add(pool, terms, as_map(explicit).origins[pool])
+    result.put("pools", offers, cluster.origins.get("pools", at))
+    return result
+
+
+def dangling_selectors(cluster: Map, tags: Tags) -> Iterator[Problem]:
+    """A selector that fits nothing is most likely misspelt."""
+    known = set().union(*tags.values())
+    rules = [as_map(rule) for rule in as_seq(cluster, "offers")]
+    for holder in (cluster.where(lambda key: key == "exclude"), *rules):
+        for key in _SELECTORS:
+            for word, origin in as_seq(holder, key).entries():
+                if not isinstance(word, str):
+                    continue
+                if key.endswith("tags") and word not in known:
+                    yield problem_at(origin, f"no pool has the tag '{word}'", suggest(word, known))
+                elif not key.endswith("tags") and not any(_fits(pool, [word]) for pool in tags):
+                    yield problem_at(origin, f"no pool fits '{word}'", suggest(word, tags))
+
+
+def _selected(rule: Map, tags: Tags) -> list[str]:
+    match, wanted, exclude, unwanted = (_words(rule, key) for key in _SELECTORS)
+    return [
+        pool
+        for pool, its_tags in tags.items()
+        if (not match or _fits(pool, match))
+        and its_tags.issuperset(wanted)
+        and its_tags.isdisjoint(unwanted)
+        and not _fits(pool, exclude)
+    ]
+
+
+def _words(parent: Map, key: str) -> list[str]:
+    return [word for word in as_seq(parent, key) if isinstance(word, str)]
+
+
+def _fits(pool: str, globs: list[str]) -> bool:
+    return any(fnmatchcase(pool, glob) for glob in globs)

@@ -1,0 +1,99 @@
+"""Where runners can run, and on what terms."""
+
+from typing import Annotated, Literal
+
+from pydantic import field_validator
+
+from autoscaler.fleet.problems import BadValueError
+from autoscaler.fleet.quantities import ResourceMap, ResourceName
+from autoscaler.fleet.schema.base import Image, Name, Names, Namespace, Section, written
+from autoscaler.fleet.schema.nodes import NodeChoice, PodChoice
+from autoscaler.fleet.values import Amount, Count, DropsBlanks, Flag
+
+DEFAULT_PLACEHOLDER_IMAGE = "registry.k8s.io/pause:3.10"
+
+Rates = Annotated[dict[ResourceName, Amount], DropsBlanks]
+
+
+class Offer(PodChoice):
+    price_per_hour: Amount | None = None
+    """What one runner costs here. It wins over `rates`."""
+    max_runners: Count | None = None
+    """The most runners of this pool on this cluster."""
+    max_starting: Count | None = None
+    """The most that may be starting at once, to spare registries in a burst."""
+    node_pool: str | None = None
+    """The node pool that it runs on, and whose capacity it draws on."""
+    runner_node_pool: str | None = None
+    """In `kubernetes-novolume` mode, another node pool for the small runner pod."""
+
+    @field_validator("max_starting")
+    @classmethod
+    def _some(cls, most: int | None) -> int | None:
+        if most == 0:
+            raise BadValueError("no runner could ever start", "Use 1 or more.")
+        return most
+
+
+class OfferRule(Offer):
+    match: Names = ()
+    """Pools whose name fits any of these globs. Omitted, every pool."""
+    tags: Names = ()
+    """Only those that have all of these tags."""
+    exclude: Names = ()
+    """But not those whose name fits any of these globs."""
+    exclude_tags: Names = ()
+    """Nor those that have any of these tags."""
+
+
+class NodePool(NodeChoice):
+    capacity: ResourceMap = {}
+    """What runners may request of these nodes. The cluster's capacity holds as well."""
+    rates: Rates = {}
+    """Replaces the cluster's rates, resource by resource."""
+
+
+class Arc(Section):
+    namespace: Namespace = "arc-systems"
+    """Where ARC's controller is installed."""
+    service_account: Namespace = "arc-gha-rs-controller"
+    """The controller's service account; the default is that of a Helm release called `arc`."""
+
+
+class Cluster(PodChoice):
+    extends: Names = ()
+    """Clusters to inherit from; the last wins."""
+    abstract: Flag = False
+    """It exists only to be extended."""
+    provider: Literal["aws", "gcp", "azure", "byo"] = "byo"
+    """Whose cloud it runs in."""
+    region: str | None = None
+    """The provider's name for its region."""
+    account: str | None = None
+    """The account that pays. Omitted, the cluster costs nothing."""
+    weight: Amount = written(1)
+    """The operator's weight. At 0 the cluster gets no new runners."""
+    capacity: ResourceMap = {}
+    """What all runners together may request. An unlisted resource has no ceiling."""
+    node_pools: dict[Name, NodePool] = {}
+    """Its kinds of node, each with a capacity of its own."""
+    rates: Rates = {}
+    """Prices for an hour of one CPU, one GiB or one device, from which offers' prices follow."""
+    offers: tuple[OfferRule, ...] = ()
+    """Offers for many pools at once. Where rules meet, the later wins key by key."""
+    exclude: Names = ()
+    """Globs of pools that no rule, inherited or not, may offer here."""
+    pools: dict[str, Offer] = {}
+    """Explicit offers. Each wins, key by key, over any rule."""
+    cordoned: Flag = False
+    """It takes no runners until `autoscaler cluster uncordon` is run, or this is unset."""
+    trust: Literal["owned", "donated"] = "owned"
+    """A donated cluster may not offer a pool that is marked `trust: owned`."""
+    context: str | None = None
+    """Its kubeconfig context, by default the cluster's name."""
+    namespace: Namespace = "ci-runners"
+    """Where its runners live. Pools that must be kept apart get namespaces that start so."""
+    placeholder_image: Image = DEFAULT_PLACEHOLDER_IMAGE
+    """What the placeholders of pools that `reserve` run."""
+    arc: Arc = Arc()
+    """How to find ARC's controller."""

@@ -1,0 +1,152 @@
+"""The file as a whole."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import (
+    WithJsonSchema,
+)
+
+from autoscaler.fleet.addresses import Origin
+from autoscaler.fleet.quantities import Resources
+from autoscaler.fleet.schema.accounts import Account
+from autoscaler.fleet.schema.base import (
+    Name,
+    Names,
+    Section,
+    written,
+)
+from autoscaler.fleet.schema.clusters import Cluster, Offer
+from autoscaler.fleet.schema.github import GitHub, ScaleSetAddress, Target
+from autoscaler.fleet.schema.pools import Pool
+from autoscaler.fleet.schema.terms import Terms, ceilings_of, terms_of
+from autoscaler.fleet.values import (
+    Seconds,
+    Timezone,
+)
+
+
+class Hub(Section):
+    url: Origin
+    """The public listener, as GitHub and the clusters reach it. No path."""
+
+
+class Scheduling(Section):
+    strategy: Literal["lowest-cash", "proportional"] = "lowest-cash"
+    """How clusters are chosen. `lowest-cash` has no planner yet and acts as `proportional`."""
+    timezone: Timezone = written("UTC")
+    """The time zone of every `min_idle_schedule`."""
+    idle_timeout: Seconds = written("1m")
+    """How long a surplus runner waits for a job before it is retired."""
+    unschedulable_timeout: Seconds = written("5m")
+    """How long a pod may find no node before its runner is placed elsewhere."""
+    start_timeout: Seconds = written("15m")
+    """How long a runner may take to start, image pull included, before it is replaced."""
+    unreachable_timeout: Seconds = written("30s")
+    """How long a cluster may be unreachable before its waiting runners are placed elsewhere."""
+
+
+class Defaults(Section):
+    pool: Pool | None = None
+    """Any of a pool's keys."""
+    cluster: Cluster | None = None
+    """Any of a cluster's keys."""
+    offer: Offer | None = None
+    """Any of an offer's keys."""
+
+
+class Fleet(Section):
+    version: Annotated[Literal["1"], WithJsonSchema({"enum": [1, "1"], "$comment": "1"})]
+    """The file format's version."""
+    include: Names = ()
+    """Further files or globs, relative to this one, that hold accounts, clusters or pools."""
+    defaults: Defaults = Defaults()
+    """What every pool, cluster and offer starts from."""
+    github: GitHub
+    """Where jobs come from."""
+    hub: Hub | None = None
+    """Where the autoscaler is. Needed only to place real runners."""
+    scheduling: Scheduling = Scheduling()
+    """How runners are placed and withdrawn."""
+    accounts: dict[Name, Account] = {}
+    """Who pays."""
+    clusters: dict[Name, Cluster]
+    """Where runners can run."""
+    pools: dict[Name, Pool]
+    """The kinds of runner. Each is one GitHub scale set, and its name is a `runs-on` label."""
+
+    @cached_property
+    def terms(self) -> dict[str, dict[str, Terms]]:
+        """Pool, then each cluster that offers it, to the terms of that offer."""
+        return {
+            pool: {
+                name: terms_of(cluster, spec, cluster.pools[pool], self._other_group(pool))
+                for name, cluster in self.clusters.items()
+                if pool in cluster.pools
+            }
+            for pool, spec in self.pools.items()
+        }
+
+    @cached_property
+    def ceilings(self) -> dict[str, Resources]:
+        return {name: ceilings_of(cluster) for name, cluster in self.clusters.items()}
+
+    def namespaces(self, cluster: str) -> dict[str, list[str]]:
+        """Each of the cluster's runner namespaces, with the pools that share it."""
+        shared: dict[str, list[str]] = {}
+        for pool in sorted(self.clusters[cluster].pools):
+            shared.setdefault(self.terms[pool][cluster].namespace, []).append(pool)
+        return dict(sorted(shared.items()))
+
+    # GitHub
+
+    @property
+    def targets(self) -> dict[str | None, Target]:
+        """The main one is called None."""
+        return dict([(None, self.github), *self.github.targets.items()])
+
+    def target_of(self, pool: str) -> Target:
+        name = self.pools[pool].github_target
+        return self.github.targets[name] if name else self.github
+
+    def scale_set_of(self, pool: str) -> ScaleSetAddress:
+        spec = self.pools[pool]
+        group = spec.runner_group or self.target_of(pool).runner_group
+        return ScaleSetAddress(spec.github_target, group, spec.scale_set_name or pool)
+
+    def labels_of(self, pool: str) -> tuple[str, ...]:
+        """The scale set's name, then the pool's further labels, without repeats."""
+        unique: dict[str, str] = {}
+        for label in (self.pools[pool].scale_set_name or pool, *self.pools[pool].labels):
+            unique.setdefault(label.casefold(), label)
+        return tuple(unique.values())
+
+    def pools_serving(self, labels: Iterable[str], repository: str | None = None) -> list[str]:
+        """The pools that have every one of a job's labels, most modest first."""
+        holders = [self._pools_by_label.get(label.casefold(), []) for label in labels]
+        if not holders:
+            return []
+        pools = [pool for pool in holders[0] if all(pool in others for others in holders[1:])]
+        if repository is None or not self.github.targets:
+            return pools
+        # A repository that no target covers may have been renamed or moved: it goes to the main.
+        covering = {name for name, t in self.targets.items() if t.url.covers(repository)} or {None}
+        return [pool for pool in pools if self.pools[pool].github_target in covering]
+
+    def _other_group(self, pool: str) -> str | None:
+        group = self.scale_set_of(pool).runner_group.casefold()
+        return None if group == self.target_of(pool).runner_group.casefold() else group
+
+    @cached_property
+    def _pools_by_label(self) -> dict[str, list[str]]:
+        def appetite(pool: str) -> tuple[int, int, int, str]:
+            size = self.pools[pool].resources
+            devices = sum(amount for name, amount in size.items() if "/" in name)
+            return devices, size.get("cpu", 0), size.get("memory", 0), pool
+
+        index: dict[str, list[str]] = {}
+        for pool in sorted(self.pools, key=appetite):
+            for label in self.labels_of(pool):
+                index.setdefault(label.casefold(), []).append(pool)
+        return index

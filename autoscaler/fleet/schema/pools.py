@@ -1,0 +1,96 @@
+"""The kinds of runner."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from autoscaler.fleet.quantities import Quantity, ResourceMap
+from autoscaler.fleet.schema.base import Image, Name, Names, RunnerLabel, Section, written
+from autoscaler.fleet.schema.nodes import PodChoice
+from autoscaler.fleet.values import Count, Flag, Hours, Integer, OneOrMany, Weekdays
+
+DEFAULT_RUNNER_IMAGE = "ghcr.io/actions/actions-runner:2.336.0"
+DEFAULT_DIND_IMAGE = "docker:29.7.1-dind"
+
+
+class IdleWindow(Section):
+    min_idle: Count
+    """Replaces the pool's `min_idle` during the window."""
+    days: Weekdays = written("mon-sun")
+    """The days on which the window opens, as in `mon-fri` or `[sat, sun]`."""
+    hours: Hours = written("0-24")
+    """From one hour up to, not including, another. `22-6` runs into the next day."""
+
+    def covers(self, moment: datetime) -> bool:
+        today, yesterday = moment.weekday(), (moment.weekday() - 1) % 7
+        return (today in self.days and moment.hour in self.hours) or (
+            yesterday in self.days and moment.hour + 24 in self.hours
+        )
+
+
+class Dind(Section):
+    image: Image = DEFAULT_DIND_IMAGE
+    """The daemon's image."""
+    resources: ResourceMap = written({"cpu": "250m", "memory": "512Mi"})
+    """What it requests on top of the pool's resources. It may use as much as those."""
+
+
+class WorkVolume(Section):
+    size: Quantity = written("20Gi")
+    """It holds the checkout and everything that the job writes there."""
+    storage_class: str | None = None
+    """Omitted, the cluster's default."""
+
+
+class Pool(PodChoice):
+    extends: Names = ()
+    """Pools to inherit from; the last wins."""
+    abstract: Flag = False
+    """It exists only to be extended."""
+    tags: Annotated[tuple[Name, ...], OneOrMany] = ()
+    """For clusters' offer rules to select it by. GitHub never sees them."""
+    resources: ResourceMap
+    """The size of the runner's container, or in the Kubernetes modes the job's."""
+    labels: Annotated[tuple[RunnerLabel, ...], OneOrMany] = ()
+    """Further `runs-on` labels besides the scale set's name."""
+    image: Image = DEFAULT_RUNNER_IMAGE
+    """The runner image. GitHub retires old runner versions, so keep it current."""
+    min_idle: Count = 0
+    """Runners kept warm beyond demand."""
+    min_idle_schedule: tuple[IdleWindow, ...] = ()
+    """Other values of `min_idle` by weekday and hour. The first window that matches wins."""
+    max_runners: Count | None = None
+    """The most runners of this pool in the whole fleet."""
+    priority: Integer = 0
+    """Pools with a higher priority get scarce room first."""
+    container_mode: Literal["none", "dind", "kubernetes", "kubernetes-novolume"] = "none"
+    """How jobs run containers, as in ARC's chart."""
+    runner_resources: ResourceMap = written({"cpu": "500m", "memory": "1Gi"})
+    """In the Kubernetes modes, the size of the runner's own pod."""
+    reserve: Flag = False
+    """In the Kubernetes modes, secure a node for the job's pod before the runner is created."""
+    work_volume: WorkVolume = WorkVolume()
+    """In `kubernetes` mode, the volume that the two pods share."""
+    dind: Dind = Dind()
+    """In `dind` mode, the Docker daemon."""
+    pod_security: Literal["restricted", "baseline", "privileged"] | None = None
+    """Its namespace's Pod Security level: by default `baseline`, or `privileged` for `dind`."""
+    trust: Literal["any", "owned"] = "any"
+    """`owned` keeps it off donated clusters, and out of the namespaces of other pools."""
+    github_target: str | None = None
+    """One of `github.targets`, in place of `github.url`."""
+    runner_group: str | None = None
+    """In place of its target's runner group."""
+    scale_set_name: RunnerLabel | None = None
+    """The scale set's name and first label, in place of the pool's name."""
+
+    @property
+    def has_job_pod(self) -> bool:
+        return self.container_mode.startswith("kubernetes")
+
+    @property
+    def usual_pod_security(self) -> str:
+        # Not `restricted`: workflows expect sudo, as on GitHub's own runners.
+        return "privileged" if self.container_mode == "dind" else "baseline"
+
+    def min_idle_at(self, moment: datetime) -> int:
+        return next((w.min_idle for w in self.min_idle_schedule if w.covers(moment)), self.min_idle)

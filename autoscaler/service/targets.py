@@ -1,0 +1,43 @@
+"""One client for each GitHub target, with its own credentials and rate limits."""
+
+from collections.abc import Callable
+
+from autoscaler.fleet import Fleet
+from autoscaler.github.actions import Actions
+from autoscaler.github.credentials import Credentials
+from autoscaler.github.errors import GitHubError
+from autoscaler.github.rest import Rest
+from autoscaler.service.fleet_file import FleetSource
+
+
+class Targets:
+    """A target that leaves the fleet file keeps its client, for the runners that it still has."""
+
+    def __init__(
+        self, source: FleetSource, credentials: Callable[[str | None], Credentials]
+    ) -> None:
+        self._source, self._credentials = source, credentials
+        self._clients: dict[str | None, Actions] = {}
+
+    def __getitem__(self, name: str | None) -> Actions:
+        target = self._source.fleet.targets.get(name)
+        if target and (name not in self._clients or self._clients[name].rest.scope != target.url):
+            self._clients[name] = Actions(Rest(target.url, self._credentials(name)))
+        if name not in self._clients:
+            raise GitHubError(
+                f"target {name} has left the fleet file, yet has runners; put it back"
+            )
+        return self._clients[name]
+
+    def admit(self, fleet: Fleet) -> None:
+        """Raises UserError if a target has no credentials."""
+        for name in fleet.targets:
+            self._credentials(name)
+
+    @property
+    def throttled(self) -> set[str | None]:
+        return {name for name, client in self._clients.items() if client.throttled}
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()

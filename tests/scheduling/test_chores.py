@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+import pytest
+
+from autoscaler.model.clusters import ClusterView, Phase, Placeholder, Sighting
+from autoscaler.model.runners import RunnerState
+from autoscaler.model.timings import Timings
+from autoscaler.scheduling.chores import chores, spare_placeholders
+from tests.support.fleets import NOW, make_fleet, make_runner
+
+FLEET = make_fleet()
+RESERVING = make_fleet(pools={"cpu": {"container_mode": "kubernetes", "reserve": True}})
+RUNNING = Sighting("r", "ci-runners", "cpu", 1, Phase.RUNNING, has_pod=True)
+HELD = Placeholder("ci-runners", "node")
+
+
+def due(records, **view):
+    return [(chore, r.name) for chore, r in chores(records, ClusterView(**view), NOW, Timings())]
+
+
+@pytest.mark.parametrize(
+    ("state", "deregistered", "seen", "expected"),
+    [
+        ("busy", False, {}, "mark_busy"),
+        ("busy", True, {"marked_busy": True, "deleting": True, "has_pod": False}, None),
+        ("retiring", False, {}, None),
+        ("retiring", True, {}, "delete"),
+        ("finished", False, {"phase": Phase.FAILED}, "delete"),
+        ("retiring", True, {"deleting": True}, None),
+        ("retiring", False, {"deleting": True, "has_pod": False}, None),
+        ("retiring", True, {"deleting": True, "has_pod": False}, "strip_finalizers"),
+        ("finished", True, {"deleting": True, "phase": Phase.SUCCEEDED}, "strip_finalizers"),
+    ],
+)
+def test_upkeep(state, deregistered, seen, expected):
+    runner = make_runner(FLEET, state=RunnerState(state), at=NOW - 100, deregistered=deregistered)
+
+    found = due([runner], runners={"r": replace(RUNNING, **seen)})
+
+    assert found == ([(expected, "r")] if expected else [])
+
+
+def test_a_runner_is_created_only_once_its_room_is_held_and_nobody_elses():
+    new = make_runner(RESERVING, "new", RunnerState.PLACED)
+    landed = replace(new, node="node")
+    evicted = make_runner(RESERVING, node="node", unreserved_since=NOW)
+
+    assert due([new]) == [("reserve", "new")]
+    assert due([new], placeholders={"new": Placeholder("ci-runners")}) == []
+    assert due([landed], placeholders={"new": HELD}) == [("create", "new")]
+    assert due([landed, evicted], placeholders={"new": HELD}) == [("renew", "r")]
+
+
+def test_a_placeholder_goes_once_the_jobs_pod_has_a_node_or_nobody_knows_it():
+    runners = [
+        make_runner(RESERVING, "waiting", RunnerState.BUSY),
+        make_runner(RESERVING, "placed", RunnerState.BUSY, needs_placeholder=False),
+    ]
+    view = ClusterView(placeholders=dict.fromkeys(["waiting", "placed", "stray"], HELD))
+
+    assert list(spare_placeholders(runners, view)) == ["placed", "stray"]
