@@ -14,6 +14,7 @@ HEAD = """\
 Generated from the model by `make docs`. [The fleet file](fleet.md) explains how the keys work
 together, and how values may be written.
 """
+_HOMES = {"Offer": "clusters.NAME.pools.NAME"}  # it is first met among the defaults
 _WORDS = {"string": "text", "boolean": "true or false"}
 
 
@@ -41,6 +42,7 @@ class Reference:
         if "$ref" in value:
             name = value["$ref"].rpartition("/")[2]
             if name not in self._paths:
+                path = _HOMES.get(name, path)
                 self._paths[name] = path
                 self._sections.append((path, self._root["$defs"][name]))
             return f"`{self._paths[name]}`"
@@ -57,8 +59,10 @@ class Reference:
 
 def _default(value: Schema) -> str:
     default = value.get("default")
-    if default is None or isinstance(default, dict | list):
+    if default in (None, {}, []) or "$ref" in value:
         return ""
+    if isinstance(default, dict):
+        return ", ".join(f"`{name}: {amount}`" for name, amount in default.items())
     return f"`{default if isinstance(default, str) else json.dumps(default)}`"
 
 

@@ -14,7 +14,7 @@ _Warnings = Iterator[tuple[KeyPath, str, str]]
 
 
 def warnings(fleet: Fleet) -> Iterator[Finding]:
-    for find in (_overlaps, _unused, _offers, _pools):
+    for find in (_overlaps, _unused, _offers, _nodes, _pod_security, _pools):
         for path, message, fix in find(fleet):
             yield Finding(path, message, fix, "warning")
 
@@ -47,6 +47,10 @@ def _unused(fleet: Fleet) -> _Warnings:
     for name in fleet.github.targets.keys() - {pool.github_target for pool in fleet.pools.values()}:
         yield ("github", "targets", name), "no pool uses it", "Set a pool's 'github_target'."
     for name, cluster in fleet.clusters.items():
+        priced = cluster.rates or any(nodes.rates for nodes in cluster.node_pools.values())
+        if priced and not cluster.account:
+            message = f"the rates are ignored, as nobody pays for {name}"
+            yield ("clusters", name, "rates"), message, "Set the cluster's 'account'."
         if not cluster.pools:
             yield ("clusters", name), "it offers no pool", "Add 'offers' or 'pools'."
 
@@ -65,6 +69,37 @@ def _offers(fleet: Fleet) -> _Warnings:
                     yield from _unpinned(("pools", pool), str(container["image"]))
 
 
+def _nodes(fleet: Fleet) -> _Warnings:
+    for pool, offers in fleet.terms.items():
+        spec = fleet.pools[pool]
+        for name, terms in offers.items():
+            path, ceilings = ("clusters", name, "pools", pool), fleet.ceilings[name]
+            capped = {ceiling.partition("@")[0] for ceiling in ceilings}
+            bound = {ceiling.partition("@")[0] for ceiling in ceilings.keys() & terms.size.keys()}
+            for device in (r for r in capped - bound if "/" in r and spec.resources.get(r)):
+                message = f"{pool} escapes the {device} ceilings of {name}'s node pools"
+                yield path, message, "Give its offer the node_pool that has them."
+            nodes = fleet.clusters[name].node_pools.get(terms.offer.node_pool or "")
+            for key, value in nodes.node_selector.items() if nodes else ():
+                if spec.node_selector.get(key, value) != value:
+                    message = f"{pool} asks for {key}={spec.node_selector[key]}, and gets {value}"
+                    yield path, message, "Give its offer another node_pool."
+
+
+def _pod_security(fleet: Fleet) -> _Warnings:
+    """Only the two common ways to be refused. The cluster has the last word."""
+    for pool, offers in fleet.terms.items():
+        level = fleet.pools[pool].pod_security or fleet.pools[pool].usual_pod_security
+        pods = (pod for t in offers.values() for pod in (t.runner_pod, t.job_pod) if pod)
+        for spec in (overridden({}, pod.overrides).get("spec", {}) for pod in pods):
+            path = ("pools", pool, "pod_security")
+            if level != "privileged" and any("hostPath" in v for v in spec.get("volumes", ())):
+                yield path, f"{level} refuses a hostPath volume", "Set 'pod_security: privileged'."
+            if level == "restricted" and "securityContext" not in spec:
+                fix = "Override the pods' securityContext to meet it."
+                yield path, "restricted refuses the pods as they are rendered", fix
+
+
 def _pools(fleet: Fleet) -> _Warnings:
     for name, pool in fleet.pools.items():
         fits = [how_many_fit(t.size, fleet.ceilings[c]) for c, t in fleet.terms[name].items()]
@@ -72,6 +107,10 @@ def _pools(fleet: Fleet) -> _Warnings:
             yield ("pools", name, "min_idle"), f"the fleet has room for only {room}", "Lower it."
         yield from _unpinned(("pools", name, "image"), pool.image)
         yield from _unpinned(("pools", name, "dind", "image"), pool.dind.image)
+        devices = any(amount for resource, amount in pool.resources.items() if "/" in resource)
+        if pool.container_mode == "kubernetes" and devices and not pool.reserve:
+            message = "a job is tied to its runner's node, which may have no free device"
+            yield ("pools", name, "container_mode"), message, "Set 'reserve: true'."
         if pool.container_mode == "dind" and pool.pod_security not in (None, "privileged"):
             message = "Docker's daemon is privileged, so its pods would be refused"
             yield ("pools", name, "pod_security"), message, "Remove pod_security."

@@ -35,8 +35,8 @@ def misfit(size: Resources, ceilings: Resources) -> str | None:
 class Draft:
     """A fleet with its mistaken keys left out."""
 
-    def __init__(self, data: Map, mistakes: Iterable[KeyPath]) -> None:
-        self._data = data
+    def __init__(self, data: Map, mistakes: Iterable[KeyPath], written_pools: Map) -> None:
+        self._data, self._written_pools = data, written_pools
         self._doubts: dict[KeyPath, set[str]] = {}
         for path in mistakes:
             self._doubts.setdefault(path[:2], set()).add(str((*path, _ANYTHING, _ANYTHING)[2]))
@@ -87,14 +87,25 @@ class Draft:
             if pool in self._pools:
                 yield from self._offer_errors(name, pool, path)
             elif self._data.get("pools") and (fix := self._undefined(pool, "pools")):
-                yield Finding(path, f"no pool is called '{pool}'", fix)
+                if pool in self._written_pools:
+                    yield Finding(path, f"'{pool}' is abstract", "Offer a pool that extends it.")
+                else:
+                    yield Finding(path, f"no pool is called '{pool}'", fix)
 
     def _offer_errors(self, name: str, pool: str, path: KeyPath) -> Iterator[Finding]:
         cluster, terms = self._clusters[name], self._terms(name, pool)
         if cluster.trust == "donated" and self._pools[pool].trust == "owned":
             message = f"{pool} is for owned clusters, and {name} is donated"
             yield Finding(path, message, "Exclude it: a donor can read its jobs' secrets.")
-        yield from _sidecar_errors(terms, ("clusters", name), ("pools", pool), path)
+        layers = ("clusters", name), ("pools", pool), path
+        yield from _sidecar_errors(terms, *layers)
+        if terms.job_pod and self._pools[pool].container_mode == "kubernetes-novolume":
+            for layer, override in zip(layers, terms.job_pod.overrides, strict=True):
+                if "initContainers" in override.get("spec", ()):
+                    message = "in kubernetes-novolume mode this would replace the hook's own"
+                    yield Finding(
+                        (*layer, "job_pod", "spec", "initContainers"), message, "Remove it."
+                    )
         if self._doubtful("clusters", name, "node_pools", "rates"):
             return
         named = {key: getattr(terms.offer, key) for key in ("node_pool", "runner_node_pool")}

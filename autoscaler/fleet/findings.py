@@ -33,7 +33,10 @@ def explain(error: ValidationError, within: KeyPath = ()) -> Iterator[Finding]:
         for detail in details
         if detail["type"] == "extra_forbidden"
     }
+    bad_keys = {detail["loc"][:-1] for detail in details if detail["loc"][-1:] == ("[key]",)}
     for detail in details:
+        if detail["loc"] in bad_keys:  # its value cannot be judged
+            continue
         # A misspelt key is one mistake, not an unknown key and a missing one.
         if not (detail["type"] == "missing" and detail["loc"] in misspelt):
             path = tuple(step for step in detail["loc"] if step != "[key]")

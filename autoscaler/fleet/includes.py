@@ -1,6 +1,7 @@
 """Gather a fleet from its files."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
 from autoscaler.errors import UserError, nearest
@@ -11,6 +12,7 @@ from autoscaler.fleet.tree import Map, Origin, as_map, as_seq, problem_at
 MAX_FILE_BYTES = 4 * 1024**2
 MAX_FILES = 1000
 
+_OTHER_SUFFIX = {"yaml": ".yml", "yml": ".yaml"}
 _SECTIONS = ("accounts", "clusters", "pools")
 
 
@@ -62,6 +64,7 @@ class Inputs:
 class Gatherer:
     def __init__(self, inputs: Inputs) -> None:
         self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
         self.complete = True
         """False if a file could not be read, so that what it defines seems to be missing."""
         self._inputs = inputs
@@ -114,11 +117,19 @@ class Gatherer:
             return []
         if not set("*?[") & set("".join(parts)):
             return [folder.joinpath(*parts)]
+        pattern = "/".join(parts)
+        other_spelling = re.sub(r"\.(ya?ml)$", lambda m: _OTHER_SUFFIX[m[1]], pattern)
         try:
-            return self._inputs.glob(folder, "/".join(parts))
+            found, siblings = (self._inputs.glob(folder, p) for p in (pattern, other_spelling))
         except ValueError:
             self._fail(origin, f"{pattern!r} is not a glob", "Write one such as teams/**/*.yaml.")
             return []
+        missed = [path.name for path in siblings if path not in found]
+        if missed or not found:
+            message = f"{pattern} leaves out {', '.join(missed)}" if missed else "it fits no file"
+            warning = problem_at(origin, message, "Check the pattern and the files' names.")
+            self.warnings.append(replace(warning, severity="warning"))
+        return found
 
     def _add(self, part: Map, fleet: Map) -> None:
         for key, entries in part.without("include", "version").items():

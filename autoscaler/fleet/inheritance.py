@@ -1,5 +1,6 @@
 """`defaults` and `extends`: from least to most binding, defaults, each parent, then the entry."""
 
+from fnmatch import fnmatchcase
 from functools import reduce
 from typing import Any
 
@@ -9,8 +10,8 @@ from autoscaler.fleet.problems import Problem
 from autoscaler.fleet.tree import Map, Seq, as_map, as_seq, native, problem_at
 
 _ADDING_UP = ("tags", "labels", "tolerations", "offers", "exclude")
-_IDENTITY = ("labels", "scale_set_name", "context")
-_FREE_FORM = ("runner_pod", "job_pod")
+_IDENTITY = ("labels", "scale_set_name", "context", "cordoned")
+FREE_FORM = ("runner_pod", "job_pod")
 _LONGEST_CHAIN = 30
 
 
@@ -19,17 +20,18 @@ def merged(base: Any, over: Any, key: str = "", *, in_pod: bool = False) -> Any:
     if not (isinstance(base, Map) and isinstance(over, Map)):
         return over
     result = base.without()
-    in_pod = in_pod or key in _FREE_FORM
+    in_pod = in_pod or key in FREE_FORM
     adding_up = ("tolerations",) if in_pod or key else _ADDING_UP
     for name, value in over.items():
         inherited, added = as_seq(base, name), as_seq(over, name)
         if in_pod and name in MERGE_KEYS and inherited and added:
             value = _merged_by_identity(inherited, added, name)
-        elif inherited and added and name in adding_up:
-            # An entry that is reached through two parents counts once.
-            fresh = [entry for entry in added.entries() if entry not in inherited.entries()]
-            value = Seq([*inherited.entries(), *fresh])
-        elif value is None and key in ("pools", "node_pools"):
+        elif inherited and isinstance(value, Seq | str) and name in adding_up:
+            value = Seq([*inherited.entries(), *added.entries()])
+        elif value is None and key == "node_pools" and name in base:
+            del result[name]
+            continue
+        elif value is None and key == "pools":
             value = base.get(name)  # naming an offer, with nothing to add
         else:
             value = merged(base.get(name), value, name, in_pod=in_pod)
@@ -47,6 +49,19 @@ def _merged_by_identity(base: Seq, over: Seq, key: str) -> Seq:
     return Seq(items.values())
 
 
+def _laid_over(inherited: Map, layer: Map) -> Any:
+    """A cluster's `exclude` also takes back the explicit offers that it inherits."""
+    globs = [glob for glob in as_seq(layer, "exclude") if isinstance(glob, str)]
+    if globs and isinstance(offers := inherited.get("pools"), Map):
+        inherited = inherited.without()
+        inherited["pools"] = offers.where(lambda pool: not fits(pool, globs))
+    return merged(inherited, layer.without("extends", "abstract"))
+
+
+def fits(pool: str, globs: list[str]) -> bool:
+    return any(fnmatchcase(pool, glob) for glob in globs)
+
+
 def is_abstract(entry: Any) -> bool:
     return str(as_map(entry).get("abstract")).casefold() in ("true", "yes", "on", "1", "t", "y")
 
@@ -60,7 +75,7 @@ class Family:
         """Entries that miss a parent, and so may miss anything."""
         self._noun, self._entries = noun, entries
         self._defaults = as_map(defaults).without("extends", "abstract")
-        self._lineages: dict[str, Map] = {}
+        self._lineages: dict[str, list[str]] = {}
         for key in as_map(defaults).keys() & {"extends", "abstract"}:
             fix = f"Set it on each {noun} that needs it."
             self.problems.append(problem_at(defaults.origins[key], "cannot be a default", fix))
@@ -69,32 +84,35 @@ class Family:
         """The entries that are not abstract, each with all that it inherits."""
         result = Map()
         for name, entry in self._entries.items():
+            *ancestors, _ = self._lineage(name, ())
+            if is_abstract(entry):
+                continue
             if isinstance(entry, Map | None):
-                entry = merged(self._defaults, self._lineage(name, ()))
-            if not is_abstract(self._entries[name]):
-                result.put(name, entry, self._entries.origins[name])
+                layers = [*map(self._bequest, ancestors), as_map(entry)]
+                entry = reduce(_laid_over, layers, self._defaults)
+            result.put(name, entry, self._entries.origins[name])
         return result
 
-    def _lineage(self, name: str, heirs: tuple[str, ...]) -> Map:
+    def _lineage(self, name: str, heirs: tuple[str, ...]) -> list[str]:
+        """Its ancestors, then itself. One that two parents share comes once, before both."""
         if name not in self._lineages:
-            entry, layers = as_map(self._entries[name]), []
-            for parent, origin in as_seq(entry, "extends").entries():
+            ancestors = []
+            for parent, origin in as_seq(as_map(self._entries[name]), "extends").entries():
                 if not isinstance(parent, str):
                     continue
                 if complaint := self._cannot_extend(parent, (*heirs, name)):
                     self.problems.append(problem_at(origin, *complaint))
                 else:
-                    layers.append(self._bequest(parent, (*heirs, name)))
+                    ancestors += self._lineage(parent, (*heirs, name))
                 if complaint or parent in self.broken:
                     self.broken.add(name)
-            own = entry.without("extends", "abstract")
-            self._lineages[name] = reduce(merged, [*layers, own])
+            self._lineages[name] = [*dict.fromkeys(ancestors), name]
         return self._lineages[name]
 
-    def _bequest(self, parent: str, heirs: tuple[str, ...]) -> Map:
+    def _bequest(self, ancestor: str) -> Map:
         """A real pool or cluster keeps what identifies it."""
-        lineage = self._lineage(parent, heirs)
-        return lineage if is_abstract(self._entries[parent]) else lineage.without(*_IDENTITY)
+        entry = as_map(self._entries[ancestor])
+        return entry if is_abstract(entry) else entry.without(*_IDENTITY)
 
     def _cannot_extend(self, parent: str, heirs: tuple[str, ...]) -> tuple[str, str] | None:
         if parent not in self._entries:

@@ -1,5 +1,6 @@
 """Read a fleet file, and report everything that is wrong with it at once."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +11,11 @@ from pydantic import ValidationError
 from autoscaler.fleet import advice, checks, findings
 from autoscaler.fleet.expansion import expand, mistakes_as_written
 from autoscaler.fleet.includes import Gatherer, Inputs, read_source
+from autoscaler.fleet.inheritance import FREE_FORM
+from autoscaler.fleet.overrides import typed
 from autoscaler.fleet.problems import Finding, FleetError, Problem
 from autoscaler.fleet.schema import Fleet
-from autoscaler.fleet.tree import Map, Origin, locate, native
+from autoscaler.fleet.tree import Map, Origin, as_map, locate, native
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,12 @@ class Report:
     def expanded(self) -> dict[str, Any]:
         """One fleet file that means the same, with nothing inherited, matched or derived."""
         fleet = self.require()
-        data: dict[str, Any] = native(self.data)
+        data: dict[str, Any] = _plain(self.data)
         for name, cluster in data["clusters"].items():
             for pool, offer in cluster["pools"].items() if fleet.clusters[name].account else ():
                 price = fleet.terms[pool][name].price_per_hour
-                offer["price_per_hour"] = (
-                    float(price) if str(float(price)) == f"{price}" else f"{price}"
-                )
+                exact = str(float(price)) == f"{price}"
+                offer["price_per_hour"] = float(price) if exact else _number_or_text(f"{price:f}")
         return data
 
 
@@ -64,7 +66,7 @@ def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> Repo
         mistakes = [*(finding.path for finding in (*found, *as_written)), *expansion.broken]
         if expansion.problems:  # a rule that fits nothing may have been meant for any pool
             mistakes += [("clusters", name, "offers") for name in data.get("clusters") or ()]
-        found += checks.Draft(data, mistakes).errors()
+        found += checks.Draft(data, mistakes, as_map(written.get("pools"))).errors()
         found = [f for f in found if f.message != "missing" or f.path[:2] not in expansion.broken]
         problems += expansion.problems
     else:  # whatever seems missing may be in the file that could not be read
@@ -73,7 +75,23 @@ def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> Repo
         found += checks.clashes(fleet)
     if fleet is None or found or problems:
         return Report(None, _once_each([*problems, *(locate(data, top, f) for f in found)]))
-    return Report(fleet, _once_each(locate(data, top, f) for f in advice.warnings(fleet)), data)
+    warnings = [*gatherer.warnings, *(locate(data, top, f) for f in advice.warnings(fleet))]
+    return Report(fleet, _once_each(warnings), data)
+
+
+def _plain(value: Any, key: str = "") -> Any:
+    """A number or a boolean only where that is written just as the text was."""
+    if key in FREE_FORM:
+        return typed(value)
+    if isinstance(value, dict):
+        return {str(name): _plain(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return native(value) if value is None or json.dumps(native(value)) == value else str(value)
+
+
+def _number_or_text(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
 def _once_each(problems: Iterable[Problem]) -> tuple[Problem, ...]:

@@ -1,11 +1,10 @@
 """Turn a cluster's offer rules into one explicit offer for each pool that they select."""
 
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 
 from autoscaler.errors import suggest
-from autoscaler.fleet.inheritance import merged
+from autoscaler.fleet.inheritance import fits, merged
 from autoscaler.fleet.problems import Problem
 from autoscaler.fleet.tree import Map, Origin, as_map, as_seq, problem_at
 
@@ -35,7 +34,7 @@ def with_offers(cluster: Map, at: Origin, tags: Tags, defaults: Any) -> Map:
         if isinstance(rule, Map):
             terms = rule.without(*_SELECTORS)
             for pool in _selected(rule, tags):
-                if not _fits(pool, never):
+                if not fits(pool, never):
                     add(pool, terms, origin)
     for pool, terms in as_map(explicit).items():
         add(pool, terms, as_map(explicit).origins[pool])
@@ -45,17 +44,28 @@ def with_offers(cluster: Map, at: Origin, tags: Tags, defaults: Any) -> Map:
 
 def dangling_selectors(cluster: Map, tags: Tags) -> Iterator[Problem]:
     """A selector that fits nothing is most likely misspelt."""
+    yield from _dangling(cluster.where(lambda key: key == "exclude"), tags)
+    for rule, origin in as_seq(cluster, "offers").entries():
+        if problems := list(_dangling(as_map(rule), tags)):
+            yield from problems
+        elif not _selected(as_map(rule), tags):
+            fix = "A pool must have all of a rule's tags: for either, write two rules."
+            yield problem_at(origin, "the rule selects no pool", fix)
+
+
+def _dangling(holder: Map, tags: Tags) -> Iterator[Problem]:
     known = set().union(*tags.values())
-    rules = [as_map(rule) for rule in as_seq(cluster, "offers")]
-    for holder in (cluster.where(lambda key: key == "exclude"), *rules):
-        for key in _SELECTORS:
-            for word, origin in as_seq(holder, key).entries():
-                if not isinstance(word, str):
-                    continue
-                if key.endswith("tags") and word not in known:
-                    yield problem_at(origin, f"no pool has the tag '{word}'", suggest(word, known))
-                elif not key.endswith("tags") and not any(_fits(pool, [word]) for pool in tags):
-                    yield problem_at(origin, f"no pool fits '{word}'", suggest(word, tags))
+    for key in ("match", "tags"):
+        if key in holder and not holder[key]:
+            yield problem_at(holder.origins[key], "is empty", "Remove it to select every pool.")
+    for key in _SELECTORS:
+        for word, origin in as_seq(holder, key).entries():
+            if not isinstance(word, str):
+                continue
+            if key.endswith("tags") and word not in known:
+                yield problem_at(origin, f"no pool has the tag '{word}'", suggest(word, known))
+            elif not key.endswith("tags") and not any(fits(pool, [word]) for pool in tags):
+                yield problem_at(origin, f"no pool fits '{word}'", suggest(word, tags))
 
 
 def _selected(rule: Map, tags: Tags) -> list[str]:
@@ -63,16 +73,12 @@ def _selected(rule: Map, tags: Tags) -> list[str]:
     return [
         pool
         for pool, its_tags in tags.items()
-        if (not match or _fits(pool, match))
+        if (not match or fits(pool, match))
         and its_tags.issuperset(wanted)
         and its_tags.isdisjoint(unwanted)
-        and not _fits(pool, exclude)
+        and not fits(pool, exclude)
     ]
 
 
 def _words(parent: Map, key: str) -> list[str]:
     return [word for word in as_seq(parent, key) if isinstance(word, str)]
-
-
-def _fits(pool: str, globs: list[str]) -> bool:
-    return any(fnmatchcase(pool, glob) for glob in globs)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, TypeAdapter, ValidationError, WithJsonSchema
 
-from autoscaler.errors import suggest
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.quantities import ResourceMap, Resources
 from autoscaler.fleet.tree import native
@@ -28,7 +27,12 @@ MERGE_KEYS = {
 }
 """The lists whose items merge, and what matches them up."""
 
-_OWN_CONTAINERS = (RUNNER_CONTAINER, DIND_CONTAINER, DIND_INIT_CONTAINER)
+_HOMES = {
+    RUNNER_CONTAINER: ("runner_pod", "containers"),
+    DIND_CONTAINER: ("runner_pod", "initContainers"),
+    DIND_INIT_CONTAINER: ("runner_pod", "initContainers"),
+    JOB_CONTAINER: ("job_pod", "containers"),
+}
 _ALWAYS_TEXT = ("labels", "annotations", "nodeSelector", "args", "command", "value", "values")
 _RESOURCES: TypeAdapter[dict[str, int]] = TypeAdapter(ResourceMap)
 
@@ -42,7 +46,7 @@ def added_containers(pod: Pod) -> Iterator[tuple[Pod, bool]]:
     """Each container that is not one of ours, and whether it runs for as long as the pod."""
     for kind in ("containers", "initContainers"):
         for container in pod.get("spec", {}).get(kind, ()):
-            if not _is_ours(container["name"]):
+            if not _home(container["name"]):
                 yield container, kind == "containers" or container.get("restartPolicy") == "Always"
 
 
@@ -54,8 +58,9 @@ def requests_of(container: Pod) -> Resources:
     )
 
 
-def _is_ours(name: str) -> bool:
-    return name in _OWN_CONTAINERS or name.startswith("$")  # `$` amends a workflow's container
+def _home(name: str) -> tuple[str, str] | None:
+    """Where a container of ours is. A name with `$` amends one that a workflow brings."""
+    return _HOMES.get(JOB_CONTAINER if name.startswith("$") else name)
 
 
 def _merge(base: Any, over: Any, key: str = "") -> Any:
@@ -77,44 +82,56 @@ def _merge(base: Any, over: Any, key: str = "") -> Any:
     return over
 
 
-def _typed(value: Any, key: str = "", as_text: bool = False) -> Any:
+def typed(value: Any, key: str = "", as_text: bool = False) -> Any:
     """`value: 1` means the text "1" wherever Kubernetes takes only text."""
     as_text = as_text or key in _ALWAYS_TEXT
+    if not as_text and (key in MERGE_KEYS or key == "tolerations"):
+        _check_list(key, value)
     if isinstance(value, dict):
-        return {str(name): _typed(item, name, as_text) for name, item in value.items()}
-    if identity := not as_text and value is not None and MERGE_KEYS.get(key):
-        named = isinstance(value, list) and all(
-            isinstance(item, dict) and isinstance(item.get(identity), str) for item in value
-        )
-        if not named:
-            fix = f"Write a list, and give each item a '{identity}'."
-            raise BadValueError(f"an item of '{key}' has no '{identity}'", fix)
+        return {str(name): typed(item, name, as_text) for name, item in value.items()}
     if isinstance(value, list):
-        return [_typed(item, "", as_text) for item in value]
+        return [typed(item, "", as_text) for item in value]
     plain = native(value)
     as_text = as_text or key == "name"
     return str(value) if as_text and not isinstance(plain, str | None) else plain
 
 
-def _override(value: Any) -> Pod:
+def _check_list(key: str, value: Any) -> None:
+    """Not even blank: that would remove our own items along with the operator's."""
+    if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
+        raise BadValueError(f"'{key}' is not a list of mappings", "Start each item with '- '.")
+    identity = MERGE_KEYS.get(key)
+    if identity and not all(isinstance(item.get(identity), str) for item in value):
+        raise BadValueError(f"an item of '{key}' has no '{identity}'", "Give each item one.")
+
+
+def _override(which: str, value: Any) -> Pod:
     if not isinstance(value, dict):
         raise BadValueError("expected a mapping", "Write 'metadata:' or 'spec:' under it.")
     for key, part in value.items():
         if key not in ("metadata", "spec"):
-            fix = f"Put it under 'spec:'. {suggest(key, ('metadata', 'spec'))}"
-            raise BadValueError(f"'{key}' is not part of a pod template", fix)
+            raise BadValueError(f"'{key}' is not part of a pod template", "Put it under 'spec:'.")
         if not isinstance(part, dict):
             raise BadValueError(f"'{key}' is not a mapping", "Write 'key: value' lines under it.")
-    pod: Pod = _typed(value)
+    pod: Pod = typed(value)
+    spec = pod.get("spec", {})
+    if "resources" in spec:
+        raise BadValueError("a pod's own resources would go uncounted", "Use the pool's keys.")
+    for key in ("nodeSelector", "affinity", "securityContext"):
+        if not isinstance(spec.get(key), dict | None):
+            raise BadValueError(f"'{key}' is not a mapping", "Write 'key: value' lines under it.")
     for kind in ("containers", "initContainers"):
-        for container in pod.get("spec", {}).get(kind) or ():
-            _check_container(container)
+        for container in spec.get(kind, ()):
+            _check_container(container, (which, kind))
     return pod
 
 
-def _check_container(container: Pod) -> None:
+def _check_container(container: Pod, place: tuple[str, str]) -> None:
     name = container["name"]
-    if name in (*_OWN_CONTAINERS, JOB_CONTAINER) and container.keys() & {"resources", "image"}:
+    if (home := _home(name)) not in (None, place):
+        fix = f"Amend it under {'.spec.'.join(home or ())}."
+        raise BadValueError(f"container '{name}' is not in this list", fix)
+    if name in _HOMES and container.keys() & {"resources", "image"}:
         fix = "Use the pool's own keys for sizes and images, so that capacity is counted right."
         raise BadValueError(f"container '{name}' may not override its resources or image", fix)
     try:
@@ -124,8 +141,6 @@ def _check_container(container: Pod) -> None:
         raise BadValueError(f"the resources of container '{name}' cannot be read", fix) from None
 
 
-PodOverride = Annotated[
-    Pod,
-    PlainValidator(_override),
-    WithJsonSchema({"type": ["object"], "$comment": "pod template"}),
-]
+_SCHEMA = WithJsonSchema({"type": ["object"], "$comment": "pod template"})
+RunnerPodOverride = Annotated[Pod, PlainValidator(lambda v: _override("runner_pod", v)), _SCHEMA]
+JobPodOverride = Annotated[Pod, PlainValidator(lambda v: _override("job_pod", v)), _SCHEMA]

@@ -98,6 +98,8 @@ def _resource_name(name: str) -> str:
         raise BadValueError("unknown resource", f"Did you mean '{GPU}'?")
     if name in _STANDARD or _QUALIFIED.fullmatch(name):
         return name
+    if name in ("requests", "limits"):
+        raise BadValueError("unknown resource", f"Drop this level: write {{cpu: 8}}, not {name}.")
     match = _NICKNAMES.get(name.casefold()) or nearest(name, [*_STANDARD, GPU])
     fix = f"Use {', '.join(_STANDARD)}, or a full name such as {GPU}."
     raise BadValueError("unknown resource", f"Did you mean '{match}'?" if match else fix)

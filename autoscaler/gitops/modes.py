@@ -7,7 +7,7 @@ from autoscaler.gitops.manifest import Manifest, without_blanks
 from autoscaler.model.objects import JOB_POD_KEY
 
 _HOME = "/home/runner"
-_RUNNER_GROUP_ID = 1001
+RUNNER_GROUP_ID = 1001
 _DOCKER_GROUP_ID = "123"
 _DOCKER_SOCKET = "unix:///var/run/docker.sock"
 _HOOK_FOLDER = "/etc/job-pod"
@@ -46,15 +46,18 @@ def _with_docker(runner: Manifest, pool: Pool) -> Manifest:
     # A job's containers are the daemon's children, so it may use as much as the job may.
     own = pool.dind.resources
     limits = {
-        name: amount if "/" in name else max(amount, pool.resources.get(name, 0))
+        name: amount if "/" in name else max(amount, pool.resources[name])
         for name, amount in own.items()
+        if "/" in name or name in pool.resources
     }
     daemon = {
         "name": DIND_CONTAINER,
         "image": pool.dind.image,
         "args": ["dockerd", f"--host={_DOCKER_SOCKET}", "--group=$(DOCKER_GROUP_GID)"],
         "env": _env(DOCKER_GROUP_GID=_DOCKER_GROUP_ID),
-        "resources": {"requests": format_resources(own), "limits": format_resources(limits)},
+        "resources": without_blanks(
+            {"requests": format_resources(own), "limits": format_resources(limits)}
+        ),
         "securityContext": {"privileged": True},
         "restartPolicy": "Always",  # a sidecar: up before the runner, and gone with it
         "startupProbe": {
@@ -111,7 +114,7 @@ def _with_hooks(runner: Manifest, pool: Pool) -> Manifest:
     }
     work = {"name": "work", "ephemeral": {"volumeClaimTemplate": {"spec": without_blanks(claim)}}}
     return {
-        "securityContext": {"fsGroup": _RUNNER_GROUP_ID},  # a new volume belongs to root
+        "securityContext": {"fsGroup": RUNNER_GROUP_ID},  # a new volume belongs to root
         "containers": [runner | {"env": env, "volumeMounts": [_WORK, *mounts]}],
         "volumes": [work, *volumes],
     }

@@ -10,7 +10,7 @@ from autoscaler.fleet.names import kubernetes_name
 from autoscaler.fleet.overrides import JOB_CONTAINER, RUNNER_CONTAINER, overridden
 from autoscaler.fleet.schema.terms import PodTerms
 from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
-from autoscaler.gitops.modes import requirements, runner_spec
+from autoscaler.gitops.modes import RUNNER_GROUP_ID, requirements, runner_spec
 from autoscaler.model.objects import (
     DO_NOT_EVICT,
     JOB_POD_KEY,
@@ -25,7 +25,7 @@ from autoscaler.model.objects import (
 RUNNER_ACCOUNT = "runner"
 
 _SECCOMP = {"seccompProfile": {"type": "RuntimeDefault"}}
-_NODE_CHOICE = ("nodeSelector", "tolerations", "affinity", "runtimeClassName", "schedulerName")
+_NODE_CHOICE = ("nodeSelector", "tolerations", "affinity", "schedulerName")
 _NOBODY = 65535
 
 
@@ -44,10 +44,17 @@ class Templates:
         annotations, runner = {POOL_KEY: self._name}, self._runner_pod()
         if self._terms.job_pod:
             job = self._job_pod(self._terms.job_pod)
-            hook = {"metadata": {"annotations": {JOB_POD_KEY: _text(job)}}}
-            runner = overridden(runner, [hook])
+            if self._shares_node:
+                # The runner's node is the job's, and the hook sets the job's affinity to say so.
+                choice = {key: job["spec"][key] for key in _NODE_CHOICE if key in job["spec"]}
+                runner = overridden(runner, [{"spec": choice}])
+                job = overridden(job, [{"spec": {"affinity": None}}])
             if self._pool.reserve:
-                annotations[PLACEHOLDER_KEY] = _text(self._placeholder(job, self._terms.job_pod))
+                chooser = runner if self._shares_node else job
+                annotations[PLACEHOLDER_KEY] = _text(
+                    self._placeholder(chooser, self._terms.job_pod)
+                )
+            runner = overridden(runner, [{"metadata": {"annotations": {JOB_POD_KEY: _text(job)}}}])
         name, namespace = kubernetes_name(self._name), self._terms.namespace
         head = manifest(
             "v1", "PodTemplate", name, namespace, labels={POOL_KEY: name}, annotations=annotations
@@ -64,11 +71,16 @@ class Templates:
             "securityContext": _SECCOMP,
         }
         layers = {"spec": own}, {"spec": runner_spec(self._pool)}, *self._terms.runner_pod.overrides
-        return overridden(pod, layers)
+        pod = overridden(pod, layers)
+        # A cluster may amend Docker's containers, which only some of its pools have.
+        starters = [c for c in pod["spec"].pop("initContainers", ()) if "image" in c]
+        return overridden(pod, [{"spec": {"initContainers": starters or None}}])
 
     def _job_pod(self, terms: PodTerms) -> Manifest:
         container = {"name": JOB_CONTAINER, "resources": requirements(self._pool.resources)}
-        own = {"spec": {"automountServiceAccountToken": False, "containers": [container]}}
+        own: Manifest = {"spec": {"automountServiceAccountToken": False, "containers": [container]}}
+        if not self._shares_node:  # the hook's own, which any override would otherwise replace
+            own["spec"]["securityContext"] = {"fsGroup": RUNNER_GROUP_ID}
         watched = {"metadata": {"labels": MANAGED_BY}}
         pod = self._base(terms, preempts=self._pool.reserve)
         return overridden(pod, [own, *terms.overrides, watched])
@@ -92,13 +104,13 @@ class Templates:
         }
         return {"metadata": {"annotations": DO_NOT_EVICT}, "spec": without_blanks(spec)}
 
-    def _placeholder(self, job_pod: Manifest, terms: PodTerms) -> Manifest:
+    def _placeholder(self, chooser: Manifest, terms: PodTerms) -> Manifest:
         sizes = {"job": terms.size}
         if self._shares_node:
             sizes[RUNNER_CONTAINER] = self._terms.runner_pod.size
         harmless = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
         return {
-            **{key: job_pod["spec"][key] for key in _NODE_CHOICE if key in job_pod["spec"]},
+            **{key: chooser["spec"][key] for key in _NODE_CHOICE if key in chooser["spec"]},
             "priorityClassName": PLACEHOLDER_CLASS,
             "terminationGracePeriodSeconds": 0,
             "automountServiceAccountToken": False,

@@ -83,6 +83,87 @@ def test_how_lists_merge_and_how_to_take_something_back(check):
     assert (heir.resources, heir.max_runners) == ({"cpu": 1000}, None)
 
 
+def test_a_shared_ancestor_comes_before_both_parents_and_null_holds_against_defaults(check):
+    text = """
+    defaults: {pool: {tags: default, resources: {cpu: 1}}}
+    pools:
+      base: {abstract: true, trust: any, min_idle: 1}
+      secure: {abstract: true, extends: base, trust: owned, tags: null}
+      big: {abstract: true, extends: base, min_idle: 2, tags: big}
+      heir: {extends: [secure, big], tags: []}
+    """
+    heir = check(EVERYWHERE + dedent(text)).require().pools["heir"]
+
+    assert (heir.trust, heir.min_idle, heir.tags) == ("owned", 2, ("big",))
+
+
+def test_a_cluster_can_take_back_inherited_offers_and_node_pools(check):
+    text = """
+    pools: {p: {resources: {}}, q: {resources: {}}}
+    clusters:
+      c: {cordoned: true, node_pools: {x: , y: }, pools: {p: , q: }}
+      d: {extends: c, exclude: p, node_pools: {x: null}}
+    """
+    heir = check(text).require().clusters["d"]
+
+    assert (list(heir.pools), list(heir.node_pools), heir.cordoned) == (["q"], ["y"], False)
+
+
+GPUS = "resources: {nvidia.com/gpu: 1}"
+
+
+@pytest.mark.parametrize(
+    ("head", "pool", "cluster", "words"),
+    [
+        ("include: '*/*.yaml'", "", "", "leaves out x.yml"),
+        ("include: absent/*.yaml", "", "", "fits no file"),
+        ("", "", "rates: {cpu: 1}", "rates are ignored"),
+        ("", GPUS, "node_pools: {g: {capacity: {nvidia.com/gpu: 8}}}", "escapes"),
+        ("", f"{GPUS}, container_mode: kubernetes", "", "'reserve: true'"),
+        ("", "pod_security: restricted", "", "securityContext"),
+        ("", "runner_pod: {spec: {volumes: [{name: v, hostPath: {}}]}}", "", "hostPath"),
+        ("", "image: runner", "", "Pin a version"),
+        ("", "min_idle: 9", "capacity: {cpu: 2}", "room for only 2"),
+        (
+            "",
+            "node_selector: {arch: arm}",
+            "node_pools: {n: {node_selector: {arch: x86}}}, pools: {p: {node_pool: n}}",
+            "arch=arm, and gets x86",
+        ),
+    ],
+)
+def test_what_is_probably_not_meant_is_a_warning(check, tmp_path, head, pool, cluster, words):
+    (tmp_path / "team").mkdir()
+    (tmp_path / "team/x.yml").touch()
+    defaults = "defaults: {pool: {resources: {cpu: 1}}, cluster: {offers: [{}]}}"
+
+    report = check(f"{head}\n{defaults}\npools: {{p: {{{pool}}}}}\nclusters: {{c: {{{cluster}}}}}")
+
+    (warning,) = report.problems
+    assert (warning.severity, words in str(warning)) == ("warning", True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("runner_pod: {spec: {containers: [{name: dind}]}}", "runner_pod.spec.initContainers"),
+        ("runner_pod: {spec: {containers: [{name: $job}]}}", "job_pod.spec.containers"),
+        ("job_pod: {spec: {containers: }}", "not a list"),
+        ("runner_pod: {spec: {containers: [{name: runner, env: null}]}}", "not a list"),
+        ("runner_pod: {spec: {tolerations: {key: a}}}", "not a list"),
+        ("runner_pod: {spec: {resources: {}}}", "uncounted"),
+        ("job_pod: {spec: {initContainers: []}}", "the hook's own"),
+        ("runner_resources: {requests: {cpu: 1}}", "Drop this level"),
+    ],
+)
+def test_an_override_that_would_break_the_pod_is_an_error(check, keys, words):
+    pool = f"{{resources: {{}}, container_mode: kubernetes-novolume, {keys}}}"
+
+    (problem,) = check(f"{EVERYWHERE}pools: {{p: {pool}}}").problems
+
+    assert (problem.severity, words in str(problem)) == ("error", True)
+
+
 def test_inherited_pod_overrides_merge_by_name(check):
     pool = (
         check(
@@ -187,6 +268,9 @@ def test_included_files_add_their_entries_and_may_extend_across_files(check, tmp
         ("", "include: ../outside.yaml", "team.yaml:1", "below it"),
         ("", "clusters:\n  d:\n    offers: [{tags: gpu}]", "team.yaml:3", "no pool has the tag"),
         ("", "clusters:\n  d:\n    offers: [{match: x*}]", "team.yaml:3", "no pool fits"),
+        ("", "clusters: {d: {offers: [{match: []}]}}", "team.yaml:1", "is empty"),
+        ("", "clusters: {d: {offers: [{match: p, exclude: p}]}}", "team.yaml:1", "selects no"),
+        ("", "pools: {b: {abstract: true}}\nclusters: {d: {pools: {b: }}}", ":2", "is abstract"),
         ("", "clusters:\n  d:\n    offers: [{mach: p}]", "team.yaml:3", "'match'"),
         (
             "",
@@ -254,7 +338,7 @@ def test_the_expanded_file_is_a_fleet_file_with_its_prices_written_out(check):
     report = check(
         ONE_POOL
         + "accounts: {x: {grants: [{amount: 1, starts: 2026-01-01, expires: 2027-01-01}]}}\n"
-        + "clusters: {c: {account: x, rates: {cpu: 0.10}, offers: [{}], region: '1.10'}}"
+        + "clusters: {c: {account: x, rates: {cpu: 0.10}, offers: [{}], region: 010}}"
     )
 
     expanded = report.expanded()
@@ -262,4 +346,4 @@ def test_the_expanded_file_is_a_fleet_file_with_its_prices_written_out(check):
 
     assert expanded["clusters"]["c"]["pools"] == {"p": {"price_per_hour": 0.1}}
     assert again.clusters["c"].pools["p"].price_per_hour == Decimal("0.1")
-    assert (again.clusters["c"].region, again.accounts) == ("1.10", report.fleet.accounts)
+    assert (again.clusters["c"].region, again.accounts) == ("010", report.fleet.accounts)

@@ -37,6 +37,8 @@ def test_an_explicit_price_wins_and_a_gpu_is_never_free_by_omission():
     assert terms(gpu, {"price_per_hour": 7}, rates={"cpu": 1}).price_per_hour == 7
     with pytest.raises(FleetError, match=f"'rates' for {GPU}"):
         terms(gpu, rates={"cpu": 1})
+    with pytest.raises(FleetError, match="'rates' for cpu"):
+        terms({"container_mode": "kubernetes"}, rates={"memory": 1})
 
 
 @pytest.mark.parametrize(

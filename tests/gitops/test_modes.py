@@ -114,6 +114,28 @@ def test_a_runner_pod_on_other_nodes_leaves_the_jobs_node_choice_to_the_job():
         assert spec["nodeSelector"] == linux | {"nodes": "gpu", "gpu": "t4"}
 
 
+def test_in_kubernetes_mode_the_runner_goes_where_the_job_must():
+    choice = {"nodeSelector": {"disk": "fast"}, "affinity": {"nodeAffinity": {}}}
+    pool = {"container_mode": "kubernetes", "reserve": True, "job_pod": {"spec": choice}}
+
+    (template,) = rendered(make_fleet(pools={"p": pool}), "PodTemplate")
+
+    for spec in (template["template"]["spec"], read_template(template).placeholder):
+        assert (spec["nodeSelector"]["disk"], spec["affinity"]) == ("fast", choice["affinity"])
+    assert "affinity" not in hook_template(template)["spec"]
+
+
+def test_docker_may_use_what_the_job_may_and_is_amended_only_where_it_is():
+    cluster = {"runner_pod": {"spec": {"initContainers": [{"name": "dind", "args": ["x"]}]}}}
+    fleet = make_fleet({"a": cluster}, {"docker": {"container_mode": "dind"}, "plain": {}})
+
+    plain, docker = (template["template"]["spec"] for template in rendered(fleet, "PodTemplate"))
+
+    daemon = docker["initContainers"][1]
+    assert (daemon["args"], daemon["resources"]["limits"]) == (["x"], {"cpu": "8"})
+    assert "initContainers" not in plain
+
+
 def leaves(value, path=""):
     """Every field by its path; the items of a list go by their names, where they have them."""
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):

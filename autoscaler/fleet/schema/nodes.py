@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from autoscaler.fleet.overrides import PodOverride
+from autoscaler.fleet.overrides import JobPodOverride, RunnerPodOverride
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.schema.base import NodeLabelKey, NodeLabelValue, Section
 from autoscaler.fleet.values import Count, DropsBlanks
@@ -41,7 +41,7 @@ class NodeChoice(Section):
 
 
 class PodChoice(NodeChoice):
-    runner_pod: PodOverride = {}
+    runner_pod: RunnerPodOverride = {}
     """Free-form changes to the runner's pod. Later wins: cluster, pool, offer."""
-    job_pod: PodOverride = {}
+    job_pod: JobPodOverride = {}
     """The same for the job's pod, in the Kubernetes modes. Its container is called `$job`."""

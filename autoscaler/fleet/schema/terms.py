@@ -69,17 +69,17 @@ def _pod(own: Resources, node_pool: str | None, overrides: list[Pod]) -> PodTerm
 
 
 def _derived_price(cluster: Cluster, pods: list[PodTerms]) -> tuple[Decimal, tuple[str, ...]]:
-    """Memory may go unpriced, as part of a CPU's rate. A GPU may not, nor may a whole runner."""
-    costs, unrated = [], []
+    """Memory may go unpriced, as part of a CPU's rate. A GPU may not, nor may a whole pod."""
+    costs, unpriced = [], []
     for pod in pods:
         nodes = cluster.node_pools.get(pod.node_pool or "")
         rates = cluster.rates | (nodes.rates if nodes else {})
-        for name, amount in pod.size.items():
-            if name in rates:
-                costs.append(rates[name] * priced_units(name, amount))
-            elif amount:
-                unrated.append(name)
-    unpriced = [name for name in unrated if "/" in name] if costs else unrated or ["cpu"]
+        rated = [
+            rates[name] * priced_units(name, n) for name, n in pod.size.items() if name in rates
+        ]
+        unrated = [name for name, amount in pod.size.items() if amount and name not in rates]
+        unpriced += [name for name in unrated if "/" in name] if rated else unrated or ["cpu"]
+        costs += rated
     return Decimal(f"{sum(costs, Decimal(0)).normalize():f}"), tuple(dict.fromkeys(unpriced))
 
 
