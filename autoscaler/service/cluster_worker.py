@@ -81,9 +81,7 @@ class ClusterWorker:
                 namespace = view.placeholders[name].namespace
                 errands["release", name] = partial(adapter.release, namespace, name)
             for chore, runner in chores(runners, view, now, self._timings):
-                # A placeholder can be evicted before any pass has seen it, so this is done anew.
-                turn = now // self._timings.tick if chore in (Chore.RENEW, Chore.RESERVE) else None
-                errands[chore, runner.name, turn] = partial(calls[chore], runner)
+                errands[chore, runner.name] = partial(calls[chore], runner)
         self._errands.want(errands)
 
     async def _or_reject(self, call: Callable[[Runner], Awaitable[None]], runner: Runner) -> None:

@@ -16,7 +16,8 @@ Errand = Callable[[], Awaitable[None]]
 class Errands:
     """Each pass replaces the whole list, so nothing queues up and nothing stale is done.
 
-    An errand is retried until it succeeds or leaves the list, and is not run again while it stays.
+    An errand is run until it leaves the list: one that succeeded and is still wanted after a
+    pause has been undone, as when a placeholder is evicted before any pass has seen it.
     """
 
     def __init__(
@@ -30,16 +31,15 @@ class Errands:
         self._retry_seconds, self._passing = retry_seconds, passing
         self._wanted: Mapping[Hashable, Errand] = {}
         self._running: set[Hashable] = set()
-        self._done: set[Hashable] = set()
-        self._failed: dict[Hashable, tuple[int, float]] = {}
+        self._resting: dict[Hashable, tuple[int, float]] = {}
+        """Failures in a row, and until when."""
         self._last_complaint = 0.0
         self._changed = asyncio.Event()
 
     def want(self, errands: Mapping[Hashable, Errand]) -> None:
         """In order of urgency."""
         self._wanted = errands
-        self._done &= errands.keys()
-        self._failed = {key: failure for key, failure in self._failed.items() if key in errands}
+        self._resting = {key: rest for key, rest in self._resting.items() if key in errands}
         if errands:
             self._changed.set()
 
@@ -51,18 +51,18 @@ class Errands:
                 for key, errand in self._wanted.items():
                     if len(self._running) >= self._concurrency:
                         break
-                    due = now >= self._failed.get(key, (0, 0.0))[1]
-                    if due and key not in self._running and key not in self._done:
+                    due = now >= self._resting.get(key, (0, 0.0))[1]
+                    if due and key not in self._running:
                         self._running.add(key)
                         tasks.create_task(self._attempt(key, errand))
 
     async def _attempt(self, key: Hashable, errand: Errand) -> None:
         try:
             await errand()
-            self._done.add(key)
+            self._resting[key] = 0, time.monotonic() + 2 * self._retry_seconds
         except self._passing as error:
-            now, failures = time.monotonic(), self._failed.get(key, (0, 0.0))[0] + 1
-            self._failed[key] = failures, now + doubling(self._retry_seconds, failures, most=30)
+            now, failures = time.monotonic(), self._resting.get(key, (0, 0.0))[0] + 1
+            self._resting[key] = failures, now + doubling(self._retry_seconds, failures, most=30)
             if now - self._last_complaint > 10 * self._retry_seconds:  # they fail in crowds
                 self._last_complaint = now
                 log.warning("%s: %s; will retry", self._name, error)

@@ -57,13 +57,16 @@ class GitHubWorker:
 
     async def _deregister(self, name: str) -> None:
         """By name, since the id that a cluster reports could be anyone's."""
-        refused = False
-        if agent := await self._targets[self._target].runner_named(name):
-            try:
+        try:
+            if agent := await self._targets[self._target].runner_named(name):
                 await self._targets[self._target].remove_runner(agent.id)
-            except GitHubError as error:
-                if not (refused := error.job_still_running):
-                    raise
+        except GitHubError as error:
+            if error.job_still_running:
+                await self._tell(name, refused=True)
+            raise  # GitHub takes minutes to miss a dead runner, so asking again must back off
+        await self._tell(name, refused=False)
+
+    async def _tell(self, name: str, *, refused: bool) -> None:
         await self._inbox.deliver(
             lambda books, now: books.hear_deregistration(name, now, refused=refused)
         )

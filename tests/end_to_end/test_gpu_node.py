@@ -35,6 +35,10 @@ def gpu_pool(mode, gpus):
     return pool | (work if mode == "kubernetes" else {})
 
 
+def left_behind(stands):
+    return [name for s in stands.values() for name in (*s.pods.items, *s.runners.items)]
+
+
 @pytest.fixture
 def running(plane, github, store, tmp_path):
     @asynccontextmanager
@@ -74,9 +78,10 @@ def running(plane, github, store, tmp_path):
                 )
             )
             yield SimpleNamespace(service=service, stands=stands, nodes=nodes)
-            await eventually(
-                lambda: not any(s.pods.items or s.runners.items for s in stands.values())
-            )
+            try:
+                await eventually(lambda: not left_behind(stands))
+            finally:
+                print(left_behind(stands), await service.get("runners"))
 
     return running
 

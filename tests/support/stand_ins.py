@@ -82,9 +82,10 @@ class StandIns:
         if await self.pods.until(name, lambda pod: pod["spec"].get("nodeName")):
             async with asyncio.TaskGroup() as tasks:
                 container = tasks.create_task(self._run_container(name))
-                await self.pods.until(name, _deleting)
+                stopping = await self.pods.until(name, _deleting)
                 container.cancel()
-            await self._try("DELETE", f"{self._pods_path}/{name}", {"gracePeriodSeconds": 0})
+            if stopping:  # else it is gone already, and its name may be another pod's by now
+                await self._try("DELETE", f"{self._pods_path}/{name}", {"gracePeriodSeconds": 0})
 
     async def _run_container(self, name):
         if name.endswith(("-hold", "-workflow")):
