@@ -28,9 +28,11 @@ def recreate(
     """Replace the pool's scale set, once its running jobs end. Its other jobs wait meanwhile."""
     client = admin_client(server)
     status = client.status()
-    pools = [entry["name"] for entry in status["pools"]]
+    pools = {entry["name"]: entry["scale_set_id"] for entry in status["pools"]}
     if pool not in pools:
         raise UserError(f"no pool is called '{pool}'. {suggest(pool, pools)}")
+    if pools[pool] is None:
+        raise UserError(f"{pool} has no scale set to replace. 'autoscaler status' says why.")
     homes = [c for c in status["clusters"] if any(offer["name"] == pool for offer in c["pools"])]
     with ExitStack() as undo:  # also on Ctrl-C, and on giving up
         for cluster in homes:

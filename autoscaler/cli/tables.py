@@ -60,8 +60,13 @@ def node_pools_table(status: Json) -> Table:
 
 def _in_use(entry: Json) -> str:
     return ", ".join(
-        f"{entry['used'][name]}/{most} {name}" for name, most in entry["capacity"].items()
+        f"{_decimal(entry['used'][name])}/{_decimal(most)} {name}"
+        for name, most in entry["capacity"].items()
     )
+
+
+def _decimal(quantity: str) -> str:
+    return str(int(quantity[:-1]) / 1000) if quantity.endswith("m") else quantity
 
 
 def accounts_table(status: Json) -> Table:

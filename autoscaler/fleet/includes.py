@@ -104,7 +104,10 @@ class Gatherer:
                 self._seen.add(path)
                 if isinstance(content := self._inputs.read(path), str):
                     self._fail(origin, content.partition(". Check")[0], "Check the path.")
-                elif part := self._parse(content, path):
+                elif (part := self._parse(content, path)) is None:
+                    fix = "Restore its accounts, clusters or pools, or delete it."
+                    self._fail(Origin(str(path), 1, ()), "the file holds no part of a fleet", fix)
+                else:
                     self._add(part, fleet)
                     self._include(part, path.parent, fleet)
         return None

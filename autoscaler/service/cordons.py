@@ -11,7 +11,7 @@ async def cordons_in_effect(source: FleetSource, store: Store) -> list[Cordon]:
     for name in lifted.difference(starting):  # so that setting the key again cordons again
         await store.set_lifted(name, False)
     covered = lifted | {cordon.cluster for cordon in cordons if cordon.pool is None}
-    reason = "the fleet file has it start so"
+    reason = "set in the fleet file"
     return cordons + [
         Cordon(name, None, False, reason, source.loaded_at)
         for name in starting

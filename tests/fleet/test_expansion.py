@@ -235,7 +235,7 @@ def test_included_files_add_their_entries_and_may_extend_across_files(check, tmp
         "include: [teams/*.yaml, none/*.yaml]\npools: {base: {resources: {cpu: 1}}}",
         teams__a="\ufeffpools: {a: {extends: base}}\r\ninclude: sub/c.yaml\r\n",
         teams__sub__c=EVERYWHERE + "include: '*.yaml'",
-        teams__empty="# nothing yet",
+        teams__none="pools:",
         **{"teams__.a.swap": "not yaml: ["},
     ).require()
 
@@ -262,6 +262,8 @@ def test_included_files_add_their_entries_and_may_extend_across_files(check, tmp
         ("", "pools:\n  q:\n    extends: pp", "team.yaml:3: error: pools.q.extends", "'p'"),
         ("", "pools:\n  q: {extends: r}\n  r: {extends: q}", "team.yaml:3", "in a circle"),
         ("", "\npools: {p: {resources: {}}}", "team.yaml:2", "already defined at"),
+        ("", "", "team.yaml:1", "holds no part"),
+        ("", "- a", "team.yaml:1", "holds no part"),
         ("", "defaults: {}", "team.yaml:1", "main file"),
         ("", "pools: [", "team.yaml:1", "not valid YAML"),
         ("", "include: absent.yaml", "team.yaml:1", "cannot read"),
@@ -284,7 +286,7 @@ def test_included_files_add_their_entries_and_may_extend_across_files(check, tmp
             "team.yaml:5",
             "p has no price on d",
         ),
-        ("accounts:\n  x: {sponsor: y}", "", "fleet.yaml:7", "neither credit nor cash"),
+        ("accounts:\n  x: {sponsor: y}", "pools:", "fleet.yaml:7", "neither credit nor cash"),
         ("", "pools:\n  q: {extends: p,\n    reserve: true}", "team.yaml:3", "no job pod"),
         ("", "pools: {q: {extends: p, github_target: labs}}", "team.yaml:1", "github.targets"),
         ("", "pools: {q: {extends: p, scale_set_name: P}}", "team.yaml:1", "same scale set"),
