@@ -89,7 +89,7 @@ def _nodes(fleet: Fleet) -> _Warnings:
 def _pod_security(fleet: Fleet) -> _Warnings:
     """Only the two common ways to be refused. The cluster has the last word."""
     for pool, offers in fleet.terms.items():
-        level = fleet.pools[pool].pod_security or fleet.pools[pool].usual_pod_security
+        level = fleet.pools[pool].pod_security_level
         pods = (pod for t in offers.values() for pod in (t.runner_pod, t.job_pod) if pod)
         for spec in (overridden({}, pod.overrides).get("spec", {}) for pod in pods):
             path = ("pools", pool, "pod_security")

@@ -32,14 +32,19 @@ def parse(content: bytes, file: str) -> tuple[Any, list[Problem]]:
     return None if root is None else builder.build(root, ()), builder.problems
 
 
+def saved_text(content: bytes) -> str:
+    """UTF-8, or whatever a byte order mark says. Raises UnicodeDecodeError."""
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if wide else "utf-8-sig")
+
+
 def _fatal(file: str, line: int, message: str, fix: str) -> FleetError:
     return FleetError([Problem(file, line, "", message, fix)])
 
 
 def _decode(content: bytes, file: str) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = saved_text(content)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise _fatal(file, line, "the text is not UTF-8", "Save the file as UTF-8.") from None

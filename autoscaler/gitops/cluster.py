@@ -25,7 +25,7 @@ def cluster_manifests(fleet: Fleet, name: str) -> list[Manifest]:
     ]
     for namespace, names in fleet.namespaces(name).items():
         pools = [fleet.pools[pool] for pool in names]
-        level = pools[0].pod_security or pools[0].usual_pod_security
+        level = pools[0].pod_security_level
         manifests += [
             manifest("v1", "Namespace", namespace, labels={_POD_SECURITY: level}),
             *access(cluster, namespace, pools),

@@ -14,7 +14,7 @@ from autoscaler.fleet.names import runner_prefix
 from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import ClusterView
 from autoscaler.model.controls import Cordon
-from autoscaler.model.jobs import Job, JobKey, JobState
+from autoscaler.model.jobs import Job, JobKey, JobState, Rescue
 from autoscaler.model.runners import CLUSTER_FAULTS, LEAVING, Farewell, Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
@@ -66,7 +66,7 @@ class Books:
     def hear_check(self, job_id: int, answer: JobState | None, now: float) -> None:
         if job := self._jobs.get(job_id):
             checked = rescue.after_check(job, self._rescues.get(job_id), answer, now, self._timings)
-            self._rescues[job_id] = self._changes.rescues[job_id] = checked
+            self._update_rescues({job_id: checked})
 
     def hear_rejection(self, name: str, detail: str, now: float) -> None:
         if runner := self.runners.get(name):
@@ -145,8 +145,7 @@ class Books:
             self._update(replace(runner, passed_over=placement.passed_over), now)
         for name, farewell in plan.retirements.items():
             self._update(lifecycle.retire(self.runners[name], farewell, now), now)
-        self._rescues |= plan.rescues
-        self._changes.rescues |= plan.rescues
+        self._update_rescues(plan.rescues)
         self._rotation = plan.rotation
 
     def take_changes(self) -> Changes:
@@ -217,11 +216,13 @@ class Books:
         if runner.farewell in CLUSTER_FAULTS and runner.farewell != before.farewell:
             cause = f"{runner.farewell}: {runner.detail}" if runner.detail else f"{runner.farewell}"
             self._backoffs[offer] = health.after_failure(backoff, cause, now, self._timings)
-            refunded = rescue.refund(self._rescues, runner.pool)
-            self._rescues |= refunded
-            self._changes.rescues |= refunded
+            self._update_rescues(rescue.refund(self._rescues, runner.pool))
         elif backoff and runner.started_at and not before.started_at:
             self._backoffs[offer] = health.after_success(backoff)
+
+    def _update_rescues(self, rescues: Mapping[int, Rescue]) -> None:
+        self._rescues |= rescues
+        self._changes.rescues |= rescues
 
     def _expire(self, cutoff: float) -> None:
         for job_id in [job.id for job in self._jobs.values() if job.heard_at < cutoff]:

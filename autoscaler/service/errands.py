@@ -16,8 +16,8 @@ Errand = Callable[[], Awaitable[None]]
 class Errands:
     """Each pass replaces the whole list, so nothing queues up and nothing stale is done.
 
-    An errand is run until it leaves the list: one that succeeded and is still wanted after a
-    pause has been undone, as when a placeholder is evicted before any pass has seen it.
+    An errand is repeated, with a pause, until it leaves the list. Even a success can be undone,
+    as when a placeholder is evicted before any pass has seen it.
     """
 
     def __init__(

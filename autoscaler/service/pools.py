@@ -30,6 +30,7 @@ class Pools:
         capacity: Callable[[str], int],
     ) -> None:
         self._store, self._inbox, self._capacity = store, inbox, capacity
+        self._fleet: Fleet | None = None
         self._labels: dict[str, tuple[str, ...]] = {}
         self._statistics: dict[str, Statistics] = {}
         self._targets = targets
@@ -40,6 +41,11 @@ class Pools:
 
     def staff(self, fleet: Fleet) -> None:
         """Weights, limits and labels are read as they are needed, and restart no listener."""
+        if fleet is not self._fleet:
+            self._follow(fleet)
+        self._crew.staff(self._addresses)
+
+    def _follow(self, fleet: Fleet) -> None:
         self._labels = {pool: fleet.labels_of(pool) for pool in fleet.pools}
         addresses = {pool: fleet.scale_set_of(pool) for pool in fleet.pools}
         self._statistics = {
@@ -47,8 +53,7 @@ class Pools:
             for pool, statistics in self._statistics.items()
             if addresses.get(pool) == self._addresses.get(pool)
         }
-        self._addresses = addresses
-        self._crew.staff(addresses)
+        self._fleet, self._addresses = fleet, addresses
 
     async def delete_scale_set(self, pool: str, scale_set_id: int) -> None:
         """The pool's next listener creates another."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from autoscaler.errors import UserError
 from autoscaler.fleet.names import variable_name
+from autoscaler.fleet.source import saved_text
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,7 @@ class Environment:
             raise UserError(f"both {variable} and {variable}_FILE are set. Unset one.")
         if path:
             try:
-                content = Path(path).read_bytes()
-                wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-                value = content.decode("utf-16" if wide else "utf-8-sig")
+                value = saved_text(Path(path).read_bytes())
             except (OSError, UnicodeDecodeError) as error:
                 # The value is not echoed: it may be the secret itself, in the wrong variable.
                 cause = error.strerror if isinstance(error, OSError) else "it is not text"

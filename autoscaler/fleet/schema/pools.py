@@ -92,5 +92,9 @@ class Pool(PodChoice):
         # Not `restricted`: workflows expect sudo, as on GitHub's own runners.
         return "privileged" if self.container_mode == "dind" else "baseline"
 
+    @property
+    def pod_security_level(self) -> str:
+        return self.pod_security or self.usual_pod_security
+
     def min_idle_at(self, moment: datetime) -> int:
         return next((w.min_idle for w in self.min_idle_schedule if w.covers(moment)), self.min_idle)
