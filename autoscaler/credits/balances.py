@@ -1,90 +1,57 @@
-"""What each account has spent and has left."""
+"""What an account has spent and has left."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
+from math import inf
 
-from autoscaler.fleet import Account
-from autoscaler.model.money import Meter, cost
+from autoscaler.model.adjustments import GrantTerms, LimitLifted
+from autoscaler.model.money import SECONDS_PER_DAY, midnight
 
-_SECONDS_PER_DAY = 86_400
 _SHORTEST_HORIZON_DAYS = 1 / 24  # keeps a weight finite in a grant's last moments
 
 
 @dataclass(frozen=True)
 class Balance:
-    live_grants: tuple[tuple[Fraction, date], ...]
-    """What is left of each grant that can be spent today, and when it expires."""
+    today: date
+    grants: tuple[tuple[GrantTerms, Fraction], ...]
+    """Those that have something left and have not expired, with what is left. Earliest first."""
     charged: Fraction
     credit_used: Fraction
     cash_this_month: Fraction
     cash_limit: Decimal
+    lift: LimitLifted | None = None
+    """The one in force."""
+    ratios: Mapping[str, float] = field(default_factory=dict)
+    """By cluster, what bills have shown our prices to be short by, as a factor."""
+
+    @cached_property
+    def live_grants(self) -> tuple[tuple[Fraction, date], ...]:
+        """What is left of each grant that can be spent today, and when it expires."""
+        return tuple((left, g.expires) for g, left in self.grants if g.starts <= self.today)
 
     @property
     def credit_left(self) -> Fraction:
         return sum((left for left, _ in self.live_grants), Fraction())
 
-    @property
-    def has_cash(self) -> bool:
-        return self.cash_limit.is_infinite() or self.cash_this_month < Fraction(self.cash_limit)
+    @cached_property
+    def cash_left(self) -> float:
+        """This month."""
+        if self.lift or self.cash_limit.is_infinite():
+            return inf
+        return max(float(Fraction(self.cash_limit) - self.cash_this_month), 0)
 
     @property
     def funded(self) -> bool:
-        return bool(self.live_grants) or self.has_cash
+        return bool(self.live_grants or self.cash_left)
 
     def credit_per_day(self, now: float) -> float:
         """The rate at which every live grant would run out just as it expires."""
         rate = 0.0
         for left, expires in self.live_grants:
-            days = (datetime.combine(expires, time(), UTC).timestamp() - now) / _SECONDS_PER_DAY
+            days = (midnight(expires) - now) / SECONDS_PER_DAY
             rate += float(left) / max(days, _SHORTEST_HORIZON_DAYS)
         return rate
-
-
-class Ledger:
-    """Charges by account and day."""
-
-    def __init__(self) -> None:
-        self._daily: defaultdict[str, defaultdict[date, Fraction]] = defaultdict(
-            lambda: defaultdict(Fraction)
-        )
-        self._balances: dict[str, tuple[Account, date, Balance]] = {}
-
-    def add(self, charges: Mapping[Meter, int]) -> None:
-        for meter, milliseconds in charges.items():
-            if meter.account is not None:
-                self._daily[meter.account][meter.day] += cost(meter.price_per_hour, milliseconds)
-                self._balances.pop(meter.account, None)
-
-    def balances(self, accounts: Mapping[str, Account], now: float) -> dict[str, Balance]:
-        today = datetime.fromtimestamp(now, UTC).date()
-        for name, account in accounts.items():
-            if self._balances.get(name, ())[:2] != (account, today):
-                self._balances[name] = account, today, _settle(account, self._daily[name], today)
-        return {name: self._balances[name][2] for name in accounts}
-
-
-def _settle(account: Account, daily: Mapping[date, Fraction], today: date) -> Balance:
-    """Pay each day from the live grant that expires first, and what remains in cash."""
-    grants = sorted(account.grants, key=lambda grant: grant.expires)
-    left = [Fraction(grant.amount) for grant in grants]
-    charged = cash = cash_this_month = Fraction()
-    for day, due in sorted(daily.items()):
-        charged += due
-        for index, grant in enumerate(grants):
-            if due and grant.starts <= day < grant.expires:
-                drawn = min(due, left[index])
-                left[index] -= drawn
-                due -= drawn
-        cash += due
-        if (day.year, day.month) == (today.year, today.month):
-            cash_this_month += due
-    live = tuple(
-        (amount, grant.expires)
-        for amount, grant in zip(left, grants, strict=True)
-        if amount and grant.starts <= today < grant.expires
-    )
-    return Balance(live, charged, charged - cash, cash_this_month, account.cash_limit_per_month)

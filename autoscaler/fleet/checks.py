@@ -169,7 +169,7 @@ def _sidecar_errors(terms: Terms, *layers: KeyPath) -> Iterator[Finding]:
 
 
 def clashes(fleet: Fleet) -> Iterator[Finding]:
-    """Two entries that would be one thing at GitHub, or in a cluster."""
+    """Two entries that would be one thing at GitHub, or in a cluster, or claim the same."""
     for label, target in fleet.github.targets.items():
         if target.url.host != fleet.github.url.host:  # job ids are unique only on one
             message, fix = "is on another host than github.url", "Run a second autoscaler for it."
@@ -191,6 +191,13 @@ def clashes(fleet: Fleet) -> Iterator[Finding]:
     for name, first in _repeats(homes):
         message = f"has the same context and namespace as cluster '{first}'"
         yield Finding(("clusters", str(name)), message, "Give one of them another namespace.")
+    for pool, offers in fleet.terms.items():
+        payers = sorted({a for cluster in offers if (a := fleet.clusters[cluster].account)})
+        promised = [name for name in payers if fleet.accounts[name].min_share]
+        if (total := sum(fleet.accounts[name].min_share for name in promised)) > 1:
+            message = f"the shares of {' and '.join(promised)} come to {total:.0%} of {pool}"
+            yield Finding(("accounts", promised[-1], "min_share"), message, "Lower one of them.")
+            break
 
 
 def _repeats(named: Iterable[tuple[str | None, object]]) -> Iterator[tuple[str | None, str | None]]:

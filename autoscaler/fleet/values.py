@@ -42,6 +42,14 @@ def _whole(number: Decimal) -> int:
     return int(number)
 
 
+def _share(value: object) -> Decimal:
+    text = str(value).strip()
+    share = _amount(text[:-1].rstrip()) / 100 if text.endswith("%") else _amount(text)
+    if share > 1:
+        raise BadValueError(f"{value} is more than the whole", "Write one such as 0.3 or 30%.")
+    return share
+
+
 def _cash_limit(value: object) -> Decimal:
     if str(value).casefold() == "unlimited":
         return UNLIMITED
@@ -145,6 +153,7 @@ Amount = Annotated[Decimal, PlainValidator(_amount), _accepts("number", "string"
 CashLimit = Annotated[
     Decimal, PlainValidator(_cash_limit), _accepts("number", "string", title="number or unlimited")
 ]
+Share = Annotated[Decimal, PlainValidator(_share), _accepts("number", "string", title="share")]
 Count = Annotated[
     int,
     PlainValidator(lambda value: _whole(_amount(value))),

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from autoscaler.model.adjustments import Adjustment
+from autoscaler.model.history import History
 from autoscaler.model.jobs import Rescue
-from autoscaler.model.money import Meter
+from autoscaler.model.money import Meter, Usage
 from autoscaler.model.runners import Runner
 
 
@@ -15,6 +17,9 @@ class Stored:
     runners: Sequence[Runner] = ()
     rescues: Mapping[int, Rescue] = field(default_factory=dict)
     charges: Mapping[Meter, int] = field(default_factory=dict)
+    adjustments: Sequence[Adjustment] = ()
+    """Oldest first."""
+    history: History = field(default_factory=History)
 
 
 @dataclass
@@ -22,6 +27,10 @@ class Changes:
     runners: dict[str, Runner] = field(default_factory=dict)
     forgotten: set[str] = field(default_factory=set)
     charges: Counter[Meter] = field(default_factory=Counter)
+    usage: Usage = field(default_factory=Usage)
+    adjustments: list[Adjustment] = field(default_factory=list)
+    history: History = field(default_factory=History)
+    """To be added to what is stored, as the charges and the usage are."""
     rescues: dict[int, Rescue] = field(default_factory=dict)
     closed_jobs: set[int] = field(default_factory=set)
 

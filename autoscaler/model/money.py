@@ -1,11 +1,13 @@
 """The ledger's unit: runner time at a price. Money is derived from it, and never rounded."""
 
-from dataclasses import dataclass
-from datetime import date
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from fractions import Fraction
 
 MILLISECONDS_PER_HOUR = 3_600_000
+SECONDS_PER_DAY = 86_400
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,36 @@ class Meter:
     cluster: str
     pool: str
     price_per_hour: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """What a meter's time went on. Only reports read it."""
+
+    meter: Meter
+    repository: str | None
+    """None while the runner has no job, and empty if nothing said whose job it has."""
+    size: tuple[tuple[str, int], ...]
+    """One runner's CPUs and devices in thousandths, each again as `name@node-pool`."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    milliseconds: Counter[Use] = field(default_factory=Counter)
+    jobs: Counter[Use] = field(default_factory=Counter)
+    """On the day that each one started."""
+
+    def __bool__(self) -> bool:
+        return bool(self.milliseconds or self.jobs)
+
+
+def day_of(seconds: float) -> date:
+    return datetime.fromtimestamp(seconds, UTC).date()
+
+
+def midnight(day: date) -> float:
+    """When the day begins."""
+    return datetime.combine(day, time(), UTC).timestamp()
 
 
 def cost(price_per_hour: Decimal, milliseconds: int) -> Fraction:

@@ -92,6 +92,7 @@ class Runner:
     """From webhooks. `job_key` and `job_uuid` come from scale-set messages."""
     job_key: JobKey | None = None
     job_uuid: str | None = None
+    repository: str | None = None
     finished_at: float | None = None
     settled: bool = False
     """The scale set has announced the job's end, so its statistics no longer count that job."""

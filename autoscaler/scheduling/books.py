@@ -11,6 +11,7 @@ from autoscaler import health
 from autoscaler.credits import Ledger, accrue
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import runner_prefix
+from autoscaler.model.adjustments import Adjustment
 from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import ClusterView
 from autoscaler.model.controls import Cordon
@@ -34,8 +35,7 @@ class Books:
         self._assignments: dict[JobKey, str] = {}
         self._assigned_at: dict[JobKey, float] = {}
         self._backoffs: dict[tuple[str, str], health.Backoff] = {}
-        self._ledger = Ledger()
-        self._ledger.add(stored.charges)
+        self.ledger = Ledger(stored.charges, stored.adjustments)
         self._rotation = Rotation()
         self._views: Mapping[str, ClusterView] = {}
         self._unreachable_since: dict[str, float] = {}
@@ -78,6 +78,14 @@ class Books:
             done = replace(runner, deregistered=True, stopped_at=runner.stopped_at or now)
             self._update(lifecycle.took_job(runner, now) if refused else done, now)
 
+    def adjust(self, adjustment: Adjustment) -> None:
+        self.ledger.adjust(adjustment)
+        self._changes.adjustments.append(adjustment)
+
+    def hear_fleet(self, fleet: Fleet, now: float) -> None:
+        for edit in self.ledger.edits_in(fleet.accounts, now):
+            self.adjust(edit)
+
     def hear_clusters(self, views: Mapping[str, ClusterView], fleet: Fleet, now: float) -> None:
         """Also bills, since a cluster's word is the only evidence that a runner still costs."""
         before = self._views
@@ -108,6 +116,7 @@ class Books:
         *,
         throttled: Collection[str | None] = (),
     ) -> Snapshot:
+        self.hear_fleet(fleet, now)
         self._expire(now - GITHUB_QUEUE_LIMIT_SECONDS)
         self._unserved_since = {
             pool: self._unserved_since.get(pool, now)
@@ -127,7 +136,7 @@ class Books:
             unreachable_since=self._unreachable_since,
             cordons=cordons,
             backoffs=dict(self._backoffs),
-            balances=self._ledger.balances(fleet.accounts, now),
+            balances=self.ledger.balances(fleet.accounts, now),
             rotation=self._rotation,
             unserved_since=self._unserved_since,
             throttled=throttled,
@@ -199,7 +208,7 @@ class Books:
 
     def _bill(self, runner: Runner, now: float) -> Runner:
         runner, charges = accrue(runner, lifecycle.billable_until(runner, now, self._timings))
-        self._ledger.add(charges)
+        self.ledger.add(charges)
         self._changes.charges.update(charges)
         return runner
 

@@ -1,19 +1,18 @@
 """Who pays."""
 
+from datetime import date
 from typing import Self
 
 from pydantic import model_validator
 
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.schema.base import Section, written
-from autoscaler.fleet.values import Amount, CashLimit, Day
+from autoscaler.fleet.values import Amount, CashLimit, Day, Share
 
 
-class Grant(Section):
-    amount: Amount
-    """The credit granted, in the currency of the prices."""
+class Period(Section):
     starts: Day
-    """The first day on which it can be spent (UTC)."""
+    """The first day on which it can be used (UTC)."""
     expires: Day
     """The first day on which it no longer can (UTC)."""
 
@@ -24,6 +23,19 @@ class Grant(Section):
             raise BadValueError(message, "Correct one of the two dates.")
         return self
 
+    def covers(self, day: date) -> bool:
+        return self.starts <= day < self.expires
+
+
+class Grant(Period):
+    amount: Amount
+    """The credit granted, in the currency of the prices."""
+
+
+class Prepaid(Period):
+    amount: Amount | None = None
+    """What was paid for the whole period. It only puts a price on idle time in reports."""
+
 
 class Account(Section):
     sponsor: str | None = None
@@ -32,6 +44,10 @@ class Account(Section):
     """Credit, spent in order of expiry."""
     cash_limit_per_month: CashLimit = written(0)
     """What may be spent beyond credit in a calendar month (UTC)."""
+    min_share: Share = written(0)
+    """The least part of each pool's runners that it gets, while it has room and money for them."""
+    billing_account: str | None = None
+    """Its `BillingAccountId` or `SubAccountId` in the provider's bills."""
 
     @model_validator(mode="after")
     def _can_pay(self) -> Self:

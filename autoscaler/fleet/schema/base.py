@@ -39,6 +39,7 @@ Namespace = Annotated[
         "Use up to 63 lower-case letters, digits and dashes.",
     ),
 ]
+Currency = Annotated[str, _text(r"[A-Z]{3}", "a currency's code", "Write one such as USD or EUR.")]
 Image = Annotated[
     str, _text(r"[a-z0-9][\w./:@-]*", "an image", "Write one such as registry.example/runner:1.2.")
 ]

@@ -1,11 +1,12 @@
 """Where runners can run, and on what terms."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.quantities import ResourceMap, ResourceName
+from autoscaler.fleet.schema.accounts import Prepaid
 from autoscaler.fleet.schema.base import Image, Name, Names, Namespace, Section, written
 from autoscaler.fleet.schema.nodes import NodeChoice, PodChoice
 from autoscaler.fleet.values import Amount, Count, DropsBlanks, Flag
@@ -51,6 +52,15 @@ class NodePool(NodeChoice):
     """What runners may request of these nodes. The cluster's capacity holds as well."""
     rates: Rates = {}
     """Replaces the cluster's rates, resource by resource."""
+    prepaid: Prepaid | None = None
+    """A period for which these nodes are paid already, so that using them costs nothing more."""
+
+    @model_validator(mode="after")
+    def _prepaid_is_bounded(self) -> Self:
+        if self.prepaid and not self.capacity:
+            fix = "Set 'capacity' to what was paid for."
+            raise BadValueError("it is prepaid, and has no capacity", fix)
+        return self
 
 
 class Arc(Section):
@@ -71,6 +81,8 @@ class Cluster(PodChoice):
     """The provider's name for its region."""
     account: str | None = None
     """The account that pays. Omitted, the cluster costs nothing."""
+    billing_tags: dict[str, str] | None = None
+    """The tags that mark its rows in a bill: by default, `autoscaler-cluster` with its name."""
     weight: Amount = written(1)
     """The operator's weight. At 0 the cluster gets no new runners."""
     capacity: ResourceMap = {}

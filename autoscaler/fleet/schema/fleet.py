@@ -12,6 +12,7 @@ from autoscaler.fleet.addresses import Origin
 from autoscaler.fleet.quantities import Resources
 from autoscaler.fleet.schema.accounts import Account
 from autoscaler.fleet.schema.base import (
+    Currency,
     Name,
     Names,
     Section,
@@ -26,6 +27,8 @@ from autoscaler.fleet.values import (
     Timezone,
 )
 
+CLUSTER_TAG = "autoscaler-cluster"
+
 
 class Hub(Section):
     url: Origin
@@ -34,7 +37,7 @@ class Hub(Section):
 
 class Scheduling(Section):
     strategy: Literal["lowest-cash", "proportional"] = "lowest-cash"
-    """How clusters are chosen. `lowest-cash` has no planner yet and acts as `proportional`."""
+    """How clusters are chosen: by a plan for the least cash, or by credit and free room."""
     timezone: Timezone = written("UTC")
     """The time zone of every `min_idle_schedule`."""
     idle_timeout: Seconds = written("1m")
@@ -69,6 +72,8 @@ class Fleet(Section):
     """Where the autoscaler is. Needed only to place real runners."""
     scheduling: Scheduling = Scheduling()
     """How runners are placed and withdrawn."""
+    currency: Currency = "USD"
+    """That of every price, grant and limit. A bill in another is refused."""
     accounts: dict[Name, Account] = {}
     """Who pays."""
     clusters: dict[Name, Cluster]
@@ -98,6 +103,10 @@ class Fleet(Section):
         for pool in sorted(self.clusters[cluster].pools):
             shared.setdefault(self.terms[pool][cluster].namespace, []).append(pool)
         return dict(sorted(shared.items()))
+
+    def billing_tags(self, cluster: str) -> dict[str, str]:
+        tags = self.clusters[cluster].billing_tags
+        return {CLUSTER_TAG: cluster} if tags is None else tags
 
     # GitHub
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from autoscaler.fleet.quantities import Quantity, ResourceMap
 from autoscaler.fleet.schema.base import Image, Name, Names, RunnerLabel, Section, written
 from autoscaler.fleet.schema.nodes import PodChoice
-from autoscaler.fleet.values import Count, Flag, Hours, Integer, OneOrMany, Weekdays
+from autoscaler.fleet.values import Count, Flag, Hours, Integer, OneOrMany, Seconds, Weekdays
 
 DEFAULT_RUNNER_IMAGE = "ghcr.io/actions/actions-runner:2.336.0"
 DEFAULT_DIND_IMAGE = "docker:29.7.1-dind"
@@ -62,6 +62,8 @@ class Pool(PodChoice):
     """The most runners of this pool in the whole fleet."""
     priority: Integer = 0
     """Pools with a higher priority get scarce room first."""
+    patience: Seconds = written(0)
+    """Under `lowest-cash`, how long a job may wait for room on a cheaper cluster."""
     container_mode: Literal["none", "dind", "kubernetes", "kubernetes-novolume"] = "none"
     """How jobs run containers, as in ARC's chart."""
     runner_resources: ResourceMap = written({"cpu": "500m", "memory": "1Gi"})

@@ -1,12 +1,15 @@
 """What follows from a cluster, a pool and an offer together: size, price and namespace."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
 from autoscaler.fleet.names import namespace_name
 from autoscaler.fleet.overrides import Pod, added_containers, overridden, requests_of
 from autoscaler.fleet.quantities import Resources, added, in_node_pool, priced_units
+from autoscaler.fleet.schema.accounts import Prepaid
 from autoscaler.fleet.schema.clusters import Cluster, Offer
 from autoscaler.fleet.schema.pools import Pool
 
@@ -29,6 +32,15 @@ class Terms:
     price_per_hour: Decimal
     unpriced: tuple[str, ...]
     """The resources that need a rate, and have none."""
+    savings: tuple[tuple[Prepaid, Decimal], ...] = ()
+    """What comes off the price while a node pool is prepaid."""
+
+    def price_on(self, day: date) -> Decimal:
+        saved = sum(saving for prepaid, saving in self.savings if prepaid.covers(day))
+        return self.price_per_hour - saved
+
+    def is_prepaid(self, day: date) -> bool:
+        return any(prepaid.covers(day) for prepaid, _ in self.savings) and not self.price_on(day)
 
 
 def ceilings_of(cluster: Cluster) -> Resources:
@@ -57,7 +69,18 @@ def terms_of(cluster: Cluster, pool: Pool, offer: Offer, other_group: str | None
     elif cluster.account:
         price, unpriced = _derived_price(cluster, pods)
     namespace = _namespace(cluster, pool, other_group)
-    return Terms(offer, namespace, runner_pod, job_pod, size, price, unpriced)
+    savings = _savings(cluster, offer, pods) if cluster.account else ()
+    return Terms(offer, namespace, runner_pod, job_pod, size, price, unpriced, tuple(savings))
+
+
+def _savings(
+    cluster: Cluster, offer: Offer, pods: list[PodTerms]
+) -> Iterator[tuple[Prepaid, Decimal]]:
+    """A price that is written out cannot be split between pods, so it goes with the job's."""
+    for pod in pods if offer.price_per_hour is None else pods[-1:]:
+        if (nodes := cluster.node_pools.get(pod.node_pool or "")) and nodes.prepaid:
+            written = offer.price_per_hour
+            yield nodes.prepaid, _derived_price(cluster, [pod])[0] if written is None else written
 
 
 def _pod(own: Resources, node_pool: str | None, overrides: list[Pod]) -> PodTerms:

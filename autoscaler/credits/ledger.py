@@ -1,0 +1,162 @@
+"""Charges and adjustments go in; balances come out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+
+from autoscaler.credits.balances import Balance
+from autoscaler.credits.costs import Costs
+from autoscaler.credits.prospects import PlannedGrants, Prospect, pace_of, prospect
+from autoscaler.credits.settlement import Mark, SettledDay, Settlement
+from autoscaler.fleet import Account
+from autoscaler.model.adjustments import (
+    Adjustment,
+    BalanceRead,
+    BillImported,
+    GrantsEdited,
+    GrantTerms,
+    LimitLifted,
+)
+from autoscaler.model.money import Meter, cost, day_of
+
+
+@dataclass
+class _Page:
+    """All that is known of one account."""
+
+    costs: Costs = field(default_factory=Costs)
+    edits: list[GrantsEdited] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    lift: LimitLifted | None = None
+    clusters: set[str] = field(default_factory=set)
+    """Those that have had a bill."""
+    terms: Account | None = None
+    settlement: Settlement | None = None
+    balance: Balance | None = None
+
+
+class Ledger:
+    """The order of charges does not matter, among themselves or against the adjustments."""
+
+    def __init__(
+        self, charges: Mapping[Meter, int] | None = None, adjustments: Iterable[Adjustment] = ()
+    ) -> None:
+        self._pages: defaultdict[str, _Page] = defaultdict(_Page)
+        self.add(charges or {})
+        for adjustment in adjustments:
+            self.adjust(adjustment)
+
+    def add(self, charges: Mapping[Meter, int]) -> None:
+        for meter, milliseconds in charges.items():
+            if meter.account is not None:
+                page = self._pages[meter.account]
+                amount = cost(meter.price_per_hour, milliseconds)
+                page.costs.add_estimate(meter.day, meter.cluster, amount)
+                page.balance = None
+                if page.settlement and meter.day < page.settlement.today:
+                    page.settlement = None
+
+    def adjust(self, adjustment: Adjustment) -> None:
+        if isinstance(adjustment, BillImported):
+            for line in adjustment.lines:
+                page = self._reopened(line.account)
+                page.costs.add_bill(line)
+                page.clusters.add(line.cluster)
+            return
+        page = self._reopened(adjustment.account)
+        if isinstance(adjustment, LimitLifted):
+            page.lift = adjustment
+            return
+        if isinstance(adjustment, BalanceRead) or page.edits:
+            page.marks.append(adjustment)
+        if isinstance(adjustment, GrantsEdited):
+            page.edits.append(adjustment)
+
+    def edits_in(self, accounts: Mapping[str, Account], now: float) -> list[GrantsEdited]:
+        """What must be recorded for the ledger to have these accounts' grants from now on."""
+        edits = []
+        for name, account in accounts.items():
+            page = self._pages[name]
+            if page.terms is account and page.edits:
+                continue
+            if not page.edits or page.edits[-1].grants != _grants_of(account):
+                so_far = self.estimated_so_far(name, day_of(now))
+                edits.append(GrantsEdited(now, name, so_far, _grants_of(account)))
+        return edits
+
+    def balances(self, accounts: Mapping[str, Account], now: float) -> dict[str, Balance]:
+        today = day_of(now)
+        return {name: self._balance(name, spec, today, now) for name, spec in accounts.items()}
+
+    @property
+    def accounts(self) -> list[str]:
+        """With those that have left the fleet file."""
+        return sorted(name for name, page in self._pages.items() if page.edits or page.costs.days)
+
+    def costs(self, account: str) -> Costs:
+        return self._pages[account].costs
+
+    def settlement(self, name: str, account: Account | None, today: date) -> Settlement:
+        """`account` serves only while none of its grants is on record."""
+        page = self._pages[name]
+        if account is not None and account is not page.terms:
+            self._reopened(name).terms = account
+        if page.settlement is None or page.settlement.today != today:
+            first = page.edits[0].grants if page.edits else _grants_of(account)
+            page.settlement, page.balance = Settlement(page.costs, first, page.marks, today), None
+        return page.settlement
+
+    def days(self, name: str, account: Account | None, today: date) -> list[SettledDay]:
+        """Each day on which something happened, and today."""
+        settlement = self.settlement(name, account, today)
+        return [*settlement.past, settlement.so_far_today()]
+
+    def prospects(
+        self, accounts: Mapping[str, Account], now: float, planned: PlannedGrants | None = None
+    ) -> dict[str, Prospect]:
+        today = day_of(now)
+        opened = min(
+            (d for page in self._pages.values() for d in page.costs.days[:1]), default=today
+        )
+        prospects = {}
+        for name, balance in self.balances(accounts, now).items():
+            pace = pace_of(self.settlement(name, accounts[name], today).past, opened, today)
+            prospects[name] = prospect(balance, pace, now, (planned or {}).get(name))
+        return prospects
+
+    def estimated_so_far(self, account: str, day: date) -> Decimal:
+        return as_decimal(self._pages[account].costs.estimate(day))
+
+    def _balance(self, name: str, account: Account, today: date, now: float) -> Balance:
+        page, settlement = self._pages[name], self.settlement(name, account, today)
+        lift = page.lift if page.lift and now < page.lift.until else None
+        if page.balance is None or page.balance.lift is not lift:
+            day = settlement.so_far_today()
+            page.balance = Balance(
+                today=today,
+                grants=tuple((g, left) for g, left in day.grants if left and today < g.expires),
+                charged=settlement.charged_before + day.charged,
+                credit_used=settlement.credit_used_before + day.credit_used,
+                cash_this_month=settlement.cash_this_month_before + day.cash,
+                cash_limit=account.cash_limit_per_month,
+                lift=lift,
+                ratios={c: float(page.costs.ratio(c, today)) for c in page.clusters},
+            )
+        return page.balance
+
+    def _reopened(self, account: str) -> _Page:
+        page = self._pages[account]
+        page.settlement = page.balance = None
+        return page
+
+
+def as_decimal(amount: Fraction) -> Decimal:
+    return Decimal(round(amount * 10**9)).scaleb(-9)
+
+
+def _grants_of(account: Account | None) -> tuple[GrantTerms, ...]:
+    grants = account.grants if account else ()
+    return tuple(sorted(GrantTerms(g.amount, g.starts, g.expires) for g in grants))

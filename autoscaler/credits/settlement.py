@@ -1,0 +1,76 @@
+"""Split one account's charges into credit and cash, by the grants that it had at the time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from fractions import Fraction
+
+from autoscaler.credits.costs import Costs
+from autoscaler.credits.purse import Purse
+from autoscaler.model.adjustments import BalanceRead, GrantsEdited, GrantTerms
+from autoscaler.model.money import day_of
+
+Mark = GrantsEdited | BalanceRead
+
+
+@dataclass(frozen=True, slots=True)
+class SettledDay:
+    day: date
+    charged: Fraction
+    credit_used: Fraction
+    adjusted: Fraction
+    """What readings of the balance added to the credit left. It is no charge."""
+    grants: tuple[tuple[GrantTerms, Fraction], ...]
+    """Those that the fleet file had by the day's end, live or not, with what was left of each."""
+
+    @property
+    def cash(self) -> Fraction:
+        return self.charged - self.credit_used
+
+
+class Settlement:
+    """Days that are over are settled once, so that a new charge costs only today's arithmetic."""
+
+    def __init__(
+        self, costs: Costs, first: Sequence[GrantTerms], marks: Iterable[Mark], today: date
+    ) -> None:
+        self.today = today
+        self._costs = costs
+        self._marks: defaultdict[date, list[Mark]] = defaultdict(list)
+        for mark in marks:
+            day = mark.day if isinstance(mark, BalanceRead) else day_of(mark.at)
+            self._marks[min(day, today)].append(mark)  # a clock may have stepped back
+        self._purse = Purse().edited(first)
+        days = sorted(day for day in {*costs.days, *self._marks} if day < today)
+        self.past = [self._settle(day, self._purse) for day in days]
+        self.charged_before = sum((day.charged for day in self.past), Fraction())
+        self.credit_used_before = sum((day.credit_used for day in self.past), Fraction())
+        this_month = (day.cash for day in self.past if day.day >= today.replace(day=1))
+        self.cash_this_month_before = sum(this_month, Fraction())
+
+    def so_far_today(self) -> SettledDay:
+        return self._settle(self.today, self._purse.copy())
+
+    def left_at_dawn(self) -> Fraction:
+        return self._purse.left_on(self.today)
+
+    def _settle(self, day: date, purse: Purse) -> SettledDay:
+        charged = self._costs.amount(day)
+        paid = credit_used = adjusted = Fraction()
+        for mark in sorted(self._marks.get(day, ()), key=lambda mark: mark.estimated_so_far):
+            # A bill rescales the whole day, so a mark keeps its place as a share of the estimate.
+            estimate = self._costs.estimate(day)
+            share = Fraction(mark.estimated_so_far) / estimate if estimate else Fraction()
+            reached = min(round(charged * share, 9), charged)
+            credit_used += purse.pay(day, reached - paid)
+            paid = reached
+            if isinstance(mark, BalanceRead):
+                adjusted -= purse.left_on(day)
+                purse.set_left(day, Fraction(mark.credit_left))
+                adjusted += purse.left_on(day)
+            else:
+                purse.pots = purse.edited(mark.grants).pots
+        credit_used += purse.pay(day, charged - paid)
+        grants = tuple((pot.terms, pot.left) for pot in purse.pots)
+        return SettledDay(day, charged, credit_used, adjusted, grants)

@@ -1,0 +1,78 @@
+"""All that changes the books besides runner time. The list only grows: it is the audit trail."""
+
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+
+class GrantTerms(NamedTuple):
+    amount: Decimal
+    starts: date
+    expires: date
+
+
+@dataclass(frozen=True, slots=True)
+class GrantsEdited:
+    """The fleet file's grants from this moment on. An account's first also covers its past."""
+
+    at: float
+    account: str
+    estimated_so_far: Decimal
+    """The day's charges at this moment, which places it among them."""
+    grants: tuple[GrantTerms, ...]
+    kind: Literal["grants"] = "grants"
+
+
+@dataclass(frozen=True, slots=True)
+class BalanceRead:
+    """What the provider's console showed as left of the live grants."""
+
+    at: float
+    account: str
+    day: date
+    estimated_so_far: Decimal
+    """Of that day's charges, those that the reading includes."""
+    credit_left: Decimal
+    before: Decimal
+    """What the books had for the same moment."""
+    by: str
+    reason: str
+    kind: Literal["balance"] = "balance"
+
+
+@dataclass(frozen=True, slots=True)
+class LimitLifted:
+    """The account may spend any cash until then. A later one replaces it."""
+
+    at: float
+    account: str
+    until: float
+    by: str
+    reason: str
+    kind: Literal["lift"] = "lift"
+
+
+@dataclass(frozen=True, slots=True)
+class Billed:
+    """What a provider charged for one cluster on one UTC day."""
+
+    account: str
+    cluster: str
+    day: date
+    amount: Decimal
+    corrected_in: str = ""
+    """For a correction, the billing period that carried it. It adds to the day's own figure."""
+
+
+@dataclass(frozen=True, slots=True)
+class BillImported:
+    at: float
+    lines: tuple[Billed, ...]
+    """Only those that changed something."""
+    files: tuple[str, ...]
+    by: str
+    kind: Literal["bill"] = "bill"
+
+
+Adjustment = GrantsEdited | BalanceRead | LimitLifted | BillImported

@@ -1,0 +1,1 @@
+"""CSV files as people and spreadsheets save them: traces, bills and reports."""
