@@ -1,32 +1,36 @@
 """Records as JSON. Unknown fields are ignored and new ones have defaults, so they can grow."""
 
-from typing import Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import Discriminator, TypeAdapter
 
+from autoscaler.model.adjustments import Adjustment
 from autoscaler.model.controls import Cordon
 from autoscaler.model.gateway import GatewayPass
 from autoscaler.model.jobs import Job, Rescue
-from autoscaler.model.money import Meter
+from autoscaler.model.money import Meter, Use
 from autoscaler.model.runners import Runner
 
 T = TypeVar("T")
 
 
 class Codec(Generic[T]):
-    def __init__(self, kind: type[T]) -> None:
-        self._adapter = TypeAdapter(kind)
+    def __init__(self, kind: Any, *, terse: bool = True) -> None:
+        self._adapter, self._terse = TypeAdapter[T](kind), terse
 
     def dump(self, value: T) -> str:
-        return self._adapter.dump_json(value, exclude_defaults=True).decode()
+        return self._adapter.dump_json(value, exclude_defaults=self._terse).decode()
 
     def load(self, text: str) -> T:
         return self._adapter.validate_json(text)
 
 
-CORDON = Codec(Cordon)
-GATEWAY_PASS = Codec(GatewayPass)
-JOB = Codec(Job)
-METER = Codec(Meter)
-RESCUE = Codec(Rescue)
-RUNNER = Codec(Runner)
+# A terse adjustment would lose its `kind`, which is a default.
+ADJUSTMENT = Codec[Adjustment](Annotated[Adjustment, Discriminator("kind")], terse=False)
+CORDON = Codec[Cordon](Cordon)
+GATEWAY_PASS = Codec[GatewayPass](GatewayPass)
+JOB = Codec[Job](Job)
+METER = Codec[Meter](Meter)
+RESCUE = Codec[Rescue](Rescue)
+RUNNER = Codec[Runner](Runner)
+USE = Codec[Use](Use)

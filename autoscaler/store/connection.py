@@ -16,6 +16,8 @@ from autoscaler.errors import UserError
 DEADLINE_SECONDS = 5  # GitHub waits 10 for a webhook's answer
 _MAX_CONNECTIONS = 64
 
+Command = tuple[object, ...]
+
 
 class StoreError(Exception):
     """Redis did not confirm the call. A write may or may not have happened."""

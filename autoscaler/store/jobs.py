@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from autoscaler.model.jobs import Job, JobState, merge
 from autoscaler.model.runners import Runner
+from autoscaler.store import traces
 from autoscaler.store.codec import JOB, RUNNER
 from autoscaler.store.connection import DEADLINE_SECONDS, Connection, key
 
@@ -54,6 +55,8 @@ class Jobs:
             if not served and job.state is JobState.QUEUED:
                 transaction.zadd(_UNSERVED, {json.dumps(sorted(job.labels)): job.heard_at})
                 transaction.zremrangebyrank(_UNSERVED, 0, -_UNSERVED_LENGTH - 1)
+            for command in traces.commands(job):
+                transaction.execute_command(*command)
             await transaction.execute()
 
     async def get(self, job_id: int) -> JobRecord | None:

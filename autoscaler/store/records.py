@@ -1,19 +1,25 @@
 """Runners and the ledger. They change together, in numbered transactions."""
 
+import asyncio
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import date
 
+from autoscaler.model.adjustments import Adjustment
 from autoscaler.model.changes import Changes, Stored
-from autoscaler.model.money import Meter
+from autoscaler.model.money import Meter, Usage
 from autoscaler.model.runners import Runner
-from autoscaler.store.codec import METER, RESCUE, RUNNER
-from autoscaler.store.connection import Connection, StoreError, key
+from autoscaler.store import history, usage
+from autoscaler.store.codec import ADJUSTMENT, METER, RESCUE, RUNNER
+from autoscaler.store.connection import Command, Connection, StoreError, key
 from autoscaler.store.jobs import CLOSED_RETENTION_SECONDS, OPEN_JOBS, RUNNER_FIELD, job_key
 
 _REVISION = key("revision")
 _RUNNERS = key("runners")
 _RESCUES = key("rescues")
 _LEDGER = key("ledger")
+_ADJUSTMENTS = key("adjustments")
 _LOAD_DEADLINE_SECONDS = 60
 
 # A transaction that is repeated, or that comes from a process with an old picture, does nothing.
@@ -39,16 +45,17 @@ class Records:
             redis.pipeline() as transaction,
         ):
             transaction.get(_REVISION).hvals(_RUNNERS).hgetall(_RESCUES).hgetall(_LEDGER)
-            revision, runners, rescues, ledger = await transaction.execute()
-        charges: dict[Meter, int] = {}
-        for text, milliseconds in ledger.items():
-            meter = METER.load(text)  # prices of 0.5 and 0.50 are two fields, and one meter
-            charges[meter] = charges.get(meter, 0) + int(milliseconds)
+            transaction.lrange(_ADJUSTMENTS, 0, -1)
+            for week in await redis.zrange(history.WEEKS, 0, -1):
+                transaction.hgetall(week)
+            revision, runners, rescues, ledger, adjustments, *weeks = await transaction.execute()
         return Stored(
             revision=int(revision or 0),
             runners=[RUNNER.load(text) for text in runners],
             rescues={int(job_id): RESCUE.load(text) for job_id, text in rescues.items()},
-            charges=charges,
+            charges=await asyncio.to_thread(_charges, ledger),  # years of it would delay webhooks
+            adjustments=[ADJUSTMENT.load(text) for text in adjustments],
+            history=history.parse(weeks),
         )
 
     async def commit(self, revision: int, changes: Changes) -> int:
@@ -67,8 +74,26 @@ class Records:
             text = await redis.hget(_RUNNERS, name)
         return RUNNER.load(text) if text else None
 
+    async def adjustments(self) -> list[Adjustment]:
+        """Oldest first."""
+        async with self._connection.call() as redis:
+            texts = await redis.lrange(_ADJUSTMENTS, 0, -1)
+        return [ADJUSTMENT.load(text) for text in texts]
 
-def _commands(changes: Changes) -> Iterator[tuple[object, ...]]:
+    async def usage(self, first: date, last: date) -> Usage:
+        """Of these days, both included."""
+        return await usage.read(self._connection, first, last)
+
+
+def _charges(ledger: Mapping[str, str]) -> dict[Meter, int]:
+    charges = Counter[Meter]()
+    for text, milliseconds in ledger.items():
+        # Prices of 0.5 and 0.50 are two fields, and one meter.
+        charges[METER.load(text)] += int(milliseconds)
+    return dict(charges)
+
+
+def _commands(changes: Changes) -> Iterator[Command]:
     for name, runner in changes.runners.items():
         text = RUNNER.dump(runner)
         yield "HSET", _RUNNERS, name, text
@@ -80,6 +105,10 @@ def _commands(changes: Changes) -> Iterator[tuple[object, ...]]:
         yield "HDEL", _RUNNERS, name
     for meter, milliseconds in changes.charges.items():
         yield "HINCRBY", _LEDGER, METER.dump(meter), milliseconds
+    for adjustment in changes.adjustments:
+        yield "RPUSH", _ADJUSTMENTS, ADJUSTMENT.dump(adjustment)
+    yield from history.commands(changes.history)
+    yield from usage.commands(changes.usage)
     for job_id, rescue in changes.rescues.items():
         yield "HSET", _RESCUES, job_id, RESCUE.dump(rescue)
     for job_id in changes.closed_jobs:

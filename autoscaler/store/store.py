@@ -11,6 +11,7 @@ from autoscaler.store.connection import Connection, key
 from autoscaler.store.gateway import GatewayRecords
 from autoscaler.store.jobs import Jobs
 from autoscaler.store.records import Records
+from autoscaler.store.traces import Traces
 
 FORMAT = 1
 _OLDEST_REDIS = 7
@@ -26,6 +27,7 @@ class Store:
         self._connection = Connection(redis)
         self.jobs = Jobs(self._connection)
         self.records = Records(self._connection)
+        self.traces = Traces(self._connection)
         self.gateway = GatewayRecords(self._connection)
 
     async def close(self) -> None:

@@ -60,7 +60,8 @@ async def test_records_survive_a_killed_server_whole(store, valkey):
         passed_over={"b": "full"},
     )
     rescues = {2**60: Rescue(2, NOW)}
-    await store.records.commit(0, Changes({"r": runner}, set(), Counter({METER: 2**55}), rescues))
+    changes = Changes({"r": runner}, charges=Counter({METER: 2**55}), rescues=rescues)
+    await store.records.commit(0, changes)
 
     valkey.kill()
     with pytest.raises(StoreError):

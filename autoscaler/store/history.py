@@ -1,0 +1,44 @@
+"""Past demand, in one hash a week, so that old weeks expire by themselves."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from autoscaler.model.history import HISTORY_DAYS, History, PoolDuration, PoolHour
+from autoscaler.model.money import SECONDS_PER_DAY
+from autoscaler.store.connection import Command, key
+
+WEEKS = key("history", "weeks")
+"""The hashes' names, which spares a reader the need of a clock."""
+
+_HOURS_PER_WEEK = 168
+_WEEKS_LISTED = HISTORY_DAYS // 7 + 2  # the first and the last are partial
+
+
+def commands(history: History) -> Iterator[Command]:
+    weeks = set()
+    for (hour, pool), milliseconds in history.work.items():
+        weeks.add(week := hour // _HOURS_PER_WEEK)
+        yield "HINCRBY", _week(week), f"work {hour} {pool}", milliseconds
+    for (week, pool, rung), jobs in history.durations.items():
+        weeks.add(week)
+        yield "HINCRBY", _week(week), f"durations {week} {rung} {pool}", jobs
+    for week in weeks:
+        yield "EXPIRE", _week(week), HISTORY_DAYS * SECONDS_PER_DAY
+        yield "ZADD", WEEKS, week, _week(week)
+        yield "ZREMRANGEBYRANK", WEEKS, 0, -_WEEKS_LISTED - 1
+
+
+def parse(weeks: Iterable[Mapping[str, str]]) -> History:
+    history = History()
+    for fields in weeks:
+        for field, count in fields.items():
+            kind, when, rest = field.split(" ", 2)
+            if kind == "work":
+                history.work[PoolHour(int(when), rest)] = int(count)
+            elif kind == "durations":
+                rung, pool = rest.split(" ", 1)
+                history.durations[PoolDuration(int(when), pool, int(rung))] = int(count)
+    return history
+
+
+def _week(week: int) -> str:
+    return key("history", week)

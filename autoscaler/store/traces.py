@@ -1,0 +1,44 @@
+"""The jobs that ran, in one hash per UTC day of queueing, for `trace export`."""
+
+import json
+from collections.abc import Iterator
+from datetime import date
+
+from autoscaler.model.history import HISTORY_DAYS
+from autoscaler.model.jobs import Job, JobState
+from autoscaler.model.money import SECONDS_PER_DAY, day_of
+from autoscaler.model.traces import TracedJob
+from autoscaler.store.connection import Command, Connection, key
+
+_PAGE = 5000
+
+
+def commands(job: Job) -> Iterator[Command]:
+    # GitHub gives a start and an end even to jobs that were skipped, or cancelled in the queue.
+    ran = job.state is JobState.COMPLETED and (job.runner_name or job.conclusion == "success")
+    if not (ran and job.started_at and job.completed_at):
+        return
+    queued_at, seconds = job.created_at or job.started_at, job.completed_at - job.started_at
+    if seconds >= 0 and queued_at < job.heard_at + SECONDS_PER_DAY:
+        name, row = _day(day_of(queued_at)), [queued_at, seconds, job.repository, *job.labels]
+        yield "HSETNX", name, job.id, json.dumps(row, separators=(",", ":"))
+        yield "EXPIRE", name, HISTORY_DAYS * SECONDS_PER_DAY
+
+
+class Traces:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def page(self, day: date, cursor: int = 0) -> tuple[int, list[TracedJob]]:
+        """The next cursor is 0 after the last page. Jobs come in any order, and may repeat."""
+        async with self._connection.call() as redis:
+            cursor, rows = await redis.hscan(_day(day), cursor, count=_PAGE)
+        jobs = []
+        for job_id, text in rows.items():
+            queued_at, seconds, repository, *labels = json.loads(text)
+            jobs.append(TracedJob(job_id, queued_at, tuple(labels), seconds, repository))
+        return cursor, jobs
+
+
+def _day(day: date) -> str:
+    return key("trace", day)
