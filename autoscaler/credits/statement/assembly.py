@@ -1,0 +1,158 @@
+"""Add a period's lines up by sponsor, account, cluster, pool and repository."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
+from typing import TypeVar
+
+from autoscaler.credits.ledger import Ledger
+from autoscaler.credits.prospects import PlannedGrants
+from autoscaler.credits.statement.figures import Json, added
+from autoscaler.credits.statement.lines import Heading, Line, lines_of, stints_of
+from autoscaler.credits.statement.prepaid import prepaid_of
+from autoscaler.credits.statement.scope import Scope, narrowed
+from autoscaler.credits.statement.standing import Standing, credit_of
+from autoscaler.credits.statement.trail import timestamp, trail_of
+from autoscaler.errors import UserError
+from autoscaler.fleet import Fleet
+from autoscaler.model.changes import Stored
+from autoscaler.model.money import SECONDS_PER_DAY, Usage, day_of, midnight
+
+NO_SPONSOR = Heading("(no sponsor)", "no_sponsor")
+NO_ACCOUNT = Heading("(no account)", "no_account")
+
+_LEAST_CERTAIN_FIRST = ("estimated", "corrected", "billed")
+
+K = TypeVar("K")
+
+
+def statement(
+    fleet: Fleet,
+    stored: Stored,
+    usage: Usage,
+    now: float,
+    *,
+    first: date,
+    last: date,
+    sponsor: str | None = None,
+    account: str | None = None,
+    planned: PlannedGrants | None = None,
+) -> Json:
+    """From the `first` UTC day through the `last`. Balances and forecasts are as of `now`."""
+    if last < first:
+        raise UserError(f"the period ends ({last}) before it begins ({first}). Swap the two days.")
+    today = day_of(now)
+    end = min(last, today)
+    ledger = Ledger(stored.charges, stored.adjustments)
+    stints = list(stints_of(fleet, stored.charges, usage, first, end))
+    payers = {(name, spec.account) for name, spec in fleet.clusters.items()}
+    payers |= {(stint.meter.cluster, stint.meter.account) for stint in stints}
+    everyone = Scope(
+        {*fleet.accounts, *ledger.accounts, *(payer for _, payer in payers if payer)},
+        {cluster for cluster, payer in payers if payer is None},
+    )
+    scope = narrowed(everyone, fleet, sponsor, account)
+
+    books = {name: ledger.days(name, fleet.accounts.get(name), today) for name in scope.accounts}
+    lines = list(
+        lines_of(
+            (stint for stint in stints if scope.covers(stint.meter.account, stint.meter.cluster)),
+            ledger,
+            ((name, day) for name in books for day in books[name] if first <= day.day <= end),
+        )
+    )
+    shown = {*fleet.accounts, account, *(line.account for line in lines)}
+    prospects = ledger.prospects(fleet.accounts, now, planned)
+    standings = {
+        name: Standing(name, books[name], prospects.get(name), first)
+        for name in sorted(books.keys() & shown)
+        if name
+    }
+    trail = list(trail_of(stored.adjustments, first, end, with_notes=scope is everyone))
+
+    def sponsor_of(name: str | None) -> Heading:
+        if name is None:
+            return NO_ACCOUNT
+        spec = fleet.accounts.get(name)
+        return Heading(spec.sponsor, "sponsor") if spec and spec.sponsor else NO_SPONSOR
+
+    by_account = _grouped(lines, lambda line: line.account)
+    by_account |= {name: [] for name in standings if name not in by_account}
+
+    def summary(names: Sequence[str | None]) -> Json:
+        own = [line for name in names for line in by_account[name]]
+        return {
+            **_figures(own),
+            **credit_of([standings[name] for name in sorted(filter(None, names))], end, today),
+            "days": _days(own),
+            "adjustments": [entry for entry in trail if entry["account"] in names],
+        }
+
+    accounts_of = defaultdict(list)
+    for name in by_account:
+        accounts_of[sponsor_of(name)].append(name)
+    clusters = [name for name, spec in fleet.clusters.items() if scope.covers(spec.account, name)]
+    until = min(now, midnight(end) + SECONDS_PER_DAY)
+    return {
+        "at": timestamp(now),
+        "first_day": first.isoformat(),
+        "last_day": last.isoformat(),
+        "currency": fleet.currency,
+        "project": str(fleet.github.url),
+        "scope": {"sponsor": sponsor, "account": account},
+        "total": summary(list(by_account)),
+        "sponsors": _ranked(who._asdict() | summary(names) for who, names in accounts_of.items()),
+        "accounts": _ranked(
+            _account(name)._asdict()
+            | {"sponsor": sponsor_of(name).name, "in_fleet": name is None or name in fleet.accounts}
+            | summary([name])
+            for name in by_account
+        ),
+        "clusters": _breakdown(lines, lambda line: Heading(line.cluster, "cluster")),
+        "pools": _breakdown(lines, lambda line: line.pool),
+        "repositories": _breakdown(lines, lambda line: line.repository),
+        "lines": _crossed(lines, sponsor_of),
+        "prepaid": list(prepaid_of(fleet, clusters, stints, first, until)),
+    }
+
+
+def _account(name: str | None) -> Heading:
+    return NO_ACCOUNT if name is None else Heading(name, "account")
+
+
+def _breakdown(lines: Iterable[Line], by: Callable[[Line], Heading]) -> list[Json]:
+    return _ranked(key._asdict() | _figures(own) for key, own in _grouped(lines, by).items())
+
+
+def _crossed(lines: Iterable[Line], sponsor_of: Callable[[str | None], Heading]) -> list[Json]:
+    def names(line: Line) -> tuple[str, ...]:
+        payer = sponsor_of(line.account).name, _account(line.account).name
+        return *payer, line.cluster, line.pool.name, line.repository.name
+
+    fields = "sponsor", "account", "cluster", "pool", "repository"
+    groups = _grouped(lines, names)
+    return [dict(zip(fields, key, strict=True)) | _figures(groups[key]) for key in sorted(groups)]
+
+
+def _days(lines: Iterable[Line]) -> list[Json]:
+    days = []
+    for day, own in sorted(_grouped(lines, lambda line: line.day).items()):
+        bases = {line.basis for line in own}
+        basis = next((basis for basis in _LEAST_CERTAIN_FIRST if basis in bases), None)
+        days.append({"day": day.isoformat(), "basis": basis} | _figures(own))
+    return days
+
+
+def _figures(lines: Iterable[Line]) -> Json:
+    return added(line.figures for line in lines).as_json()
+
+
+def _grouped(lines: Iterable[Line], by: Callable[[Line], K]) -> dict[K, list[Line]]:
+    groups = defaultdict(list)
+    for line in lines:
+        groups[by(line)].append(line)
+    return groups
+
+
+def _ranked(rows: Iterable[Json]) -> list[Json]:
+    return sorted(rows, key=lambda row: (-row["charged"], -row["cpu_hours"], row["name"]))

@@ -1,0 +1,70 @@
+"""What a statement counts. Whole numbers, so that every way of adding them up agrees."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+from autoscaler.model.money import MILLISECONDS_PER_HOUR
+
+Json = dict[str, Any]
+Size = Iterable[tuple[str, int]]
+
+_MILLION = 10**6
+
+
+class Figures(NamedTuple):
+    """Time is in thousandths of a CPU or GPU for a millisecond, and money in millionths."""
+
+    jobs: int = 0
+    cpu: int = 0
+    gpu: int = 0
+    idle_cost: int = 0
+    charged: int = 0
+    credit_used: int = 0
+    estimated: int = 0
+
+    def as_json(self) -> Json:
+        return {
+            "jobs": self.jobs,
+            "cpu_hours": hours(self.cpu),
+            "gpu_hours": hours(self.gpu),
+            "idle_cost": self.idle_cost / _MILLION,
+            "charged": self.charged / _MILLION,
+            "credit_used": self.credit_used / _MILLION,
+            "cash": (self.charged - self.credit_used) / _MILLION,
+            "estimated": self.estimated / _MILLION,
+        }
+
+
+def added(parts: Iterable[Figures]) -> Figures:
+    return Figures(*map(sum, zip(*parts, strict=True)))
+
+
+def apportioned(total: int, weights: Sequence[int]) -> list[int]:
+    """Only the running sum is rounded, so the parts make exactly the total."""
+    whole = sum(weights) or 1
+    reached = (total * so_far // whole for so_far in accumulate(weights, initial=0))
+    return [after - before for before, after in pairwise(reached)]
+
+
+def cpus_and_gpus(size: Size, node_pool: str = "") -> tuple[int, int]:
+    cpus = gpus = 0
+    for key, amount in size:
+        name, _, where = key.partition("@")
+        if where == node_pool:
+            cpus += amount * (name == "cpu")
+            gpus += amount * ("gpu" in name.casefold())
+    return cpus, gpus
+
+
+def hours(time: int) -> float:
+    return round(time / 1000 / MILLISECONDS_PER_HOUR, 6)
+
+
+def millionths(amount: Fraction) -> int:
+    return round(amount * _MILLION)
+
+
+def money(amount: Fraction | float) -> float:
+    return round(float(amount), 6)
