@@ -1,0 +1,35 @@
+"""What a cell may mean as a number."""
+
+import re
+from decimal import Decimal
+
+_CURRENCY = re.compile(r"US\$|[$€£¥₹]|^[A-Z]{3}(?![A-Za-z])|(?<![A-Za-z])[A-Z]{3}$")
+
+
+def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    gap = rf"[{other}'\u2019 \u00a0\u202f\u2009]"
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{2,3}})*{gap}[0-9]{{3}}"
+    return re.compile(rf"([+-]?)\s*({whole})(?:[{mark}]([0-9]*))?([eE][+-]?[0-9]{{1,2}})?")
+
+
+_PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+_NOT_DIGIT = re.compile(r"\D")
+
+ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)
+"""What a spreadsheet leaves of an id of twelve digits or more."""
+
+
+def number_readings(cell: str) -> dict[str, Decimal]:
+    """The value under each decimal mark that fits."""
+    text = _CURRENCY.sub("", cell).replace("\u2212", "-").strip()
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = f"-{text[1:-1].strip()}"
+    elif text.endswith("-"):
+        text = f"-{text[:-1]}"
+    readings = {}
+    for mark, pattern in _PATTERNS.items():
+        if match := pattern.fullmatch(text):
+            sign, whole, fraction, exponent = match.groups("")
+            if whole or fraction:
+                readings[mark] = Decimal(f"{sign}{_NOT_DIGIT.sub('', whole)}.{fraction}{exponent}")
+    return readings

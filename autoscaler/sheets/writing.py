@@ -1,0 +1,66 @@
+"""Writing CSV that is safe to open in a spreadsheet, and files that are never half written."""
+
+import csv
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import chain
+from numbers import Number
+from pathlib import Path
+from typing import TextIO
+
+from autoscaler.errors import UserError
+
+# Text that already looks guarded is guarded again, so that `unguarded` is an exact inverse.
+_FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
+_DEVICES = ("/dev", "/dev/fd", "/proc/self/fd")
+
+
+def write_rows(file: TextIO, heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Pass numbers as numbers: the text '-1' is kept from being one. None is an empty cell."""
+    plain = csv.writer(file, lineterminator="\n")
+    # Before Python 3.13 a carriage return is left unquoted, and would start a new row.
+    quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for row in chain([heads], rows):
+        cells = [_cell(value) for value in row]
+        (quoted if "\r" in "".join(cells) else plain).writerow(cells)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    text = "" if value is None else str(value)
+    return f"'{text}" if _FORMULA.match(text) and not isinstance(value, Number) else text
+
+
+def unguarded(cell: str) -> str:
+    """The text that `write_rows` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """A file that takes the place of `path` if the block succeeds."""
+    try:
+        # A device or a pipe cannot be replaced, and /dev/stdout may lead to a file that is open.
+        if path.exists() and (str(path.parent) in _DEVICES or not path.is_file()):
+            with path.open("a", encoding="utf-8", newline="") as file:
+                yield file
+            return
+        target = path.resolve()
+        draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}")
+        try:
+            with draft.open("x", encoding="utf-8", newline="") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield file
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise  # the reader has seen enough, which is no mistake
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}. Choose another path.") from None
