@@ -1,1 +1,6 @@
 """Self-contained HTML reports."""
+
+from autoscaler.pages.simulation import simulation_page
+from autoscaler.pages.statement import statement_page
+
+__all__ = ["simulation_page", "statement_page"]

@@ -98,7 +98,7 @@ def statement(
         "first_day": first.isoformat(),
         "last_day": last.isoformat(),
         "currency": fleet.currency,
-        "project": str(fleet.github.url),
+        "project": fleet.github.url.name,
         "scope": {"sponsor": sponsor, "account": account},
         "total": summary(list(by_account)),
         "sponsors": _ranked(who._asdict() | summary(names) for who, names in accounts_of.items()),

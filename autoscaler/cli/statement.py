@@ -1,0 +1,161 @@
+"""`autoscaler credits report`."""
+
+import re
+import sys
+from calendar import monthrange
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Annotated, Literal, TextIO
+
+import typer
+from rich.table import Table
+
+from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
+from autoscaler.cli.output import console, print_json, say, table
+from autoscaler.cli.tables import Json
+from autoscaler.errors import UserError
+from autoscaler.sheets.statements import BREAKDOWNS, write_statement
+from autoscaler.sheets.writing import replacing
+
+Breakdown = Literal["sponsor", "account", "cluster", "pool", "repository"]
+
+_COLUMNS = {
+    ">CPU hours": "cpu_hours",
+    ">GPU hours": "gpu_hours",
+    ">Idle cost": "idle_cost",
+    ">Charged": "charged",
+    ">Credit used": "credit_used",
+    ">Cash": "cash",
+}
+_PREPAID_COLUMNS = {
+    ">CPU hours used": "used_cpu_hours",
+    ">idle": "idle_cpu_hours",
+    ">GPU hours used": "used_gpu_hours",
+    ">idle ": "idle_gpu_hours",
+    ">Idle cost": "idle_cost",
+}
+_CREDIT_COLUMNS = {">Credit left": "credit_left", ">Forecast at expiry": "forecast_left_at_expiry"}
+
+
+def report(
+    month: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM", help="By default, this month so far.")
+    ] = None,
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="DAY", help="The first day (UTC).")
+    ] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="DAY", help="The last day, which is included.")
+    ] = None,
+    by: Annotated[
+        Breakdown | None, typer.Option(help="Only this breakdown, in the table or the CSV.")
+    ] = None,
+    sponsor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Leave out every other sponsor.")
+    ] = None,
+    account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this account, or donated cluster.")
+    ] = None,
+    as_json: AsJson = False,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write CSV; '-' prints it.")
+    ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a page to send; '-' prints it.")
+    ] = None,
+    server: Server = DEFAULT_SERVER,
+) -> None:
+    """Show what a period's money did, and what will be left of each grant."""
+    if as_json + [str(csv), str(html)].count("-") > 1:
+        raise UserError("only one of --json, --csv and --html can be printed. Give a file's name.")
+    if csv and html and csv.resolve() == html.resolve():
+        raise UserError(f"--csv and --html both name {csv}. Give each a file of its own.")
+    days = period(month, first, last, datetime.now(UTC).date())
+    statement = admin_client(server).statement(*days, sponsor, account)
+    if csv:
+        with _opened(csv) as file:
+            write_statement(file, statement, by)
+    if html:
+        from autoscaler.pages import statement_page
+
+        with _opened(html) as file:
+            file.write(statement_page(statement))
+    if as_json:
+        print_json(statement)
+    elif not (csv or html):
+        _print(statement, by)
+
+
+def period(
+    month: str | None, first: str | None, last: str | None, today: date
+) -> tuple[date, date]:
+    if month is None:
+        end = today if last is None else _day("--to", last)
+        start = end.replace(day=1) if first is None else _day("--from", first)
+    elif first is not None or last is not None:
+        raise UserError("--month and --from or --to both give the period. Use one or the other.")
+    elif match := re.fullmatch(r"([1-9]\d{3})-(0?[1-9]|1[0-2])", month.strip()):
+        start = date(int(match[1]), int(match[2]), 1)
+        end = start.replace(day=monthrange(start.year, start.month)[1])
+    else:
+        raise UserError(f"--month: '{month}' is not a month. Write one such as {today:%Y-%m}.")
+    if start > today:
+        raise UserError(f"the period has not begun: it is {today} in UTC. Choose an earlier one.")
+    if end < start:
+        raise UserError(f"--to ({end}) is before --from ({start}). Swap them.")
+    return start, end
+
+
+def _day(option: str, text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError:
+        raise UserError(f"{option}: '{text}' is not a day. Write it as YYYY-MM-DD.") from None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    if str(path) == "-":
+        yield sys.stdout
+        return
+    with replacing(path) as file:
+        yield file
+    say(f"Wrote {path}.", stderr=True)
+
+
+def _print(statement: Json, by: str | None) -> None:
+    total = statement["total"]
+    whose = "".join(f" for {name}" for name in statement["scope"].values() if name)
+    days = f"{statement['first_day']} to {statement['last_day']}"
+    say(f"{days}{whose}, in {statement['currency']}", "bold")
+    for name in [by] if by else BREAKDOWNS:
+        if rows := statement[BREAKDOWNS[name]]:
+            say()
+            console().print(_breakdown(name, rows, total))
+    if statement["prepaid"] and by in (None, "cluster"):
+        nodes = (
+            (f"{row['cluster']}/{row['node_pool']}", *_cells(row, _PREPAID_COLUMNS))
+            for row in statement["prepaid"]
+        )
+        say()
+        console().print(table(("Prepaid", *_PREPAID_COLUMNS), nodes))
+    if not statement["lines"]:
+        say("\nNothing ran in this period.")
+    elif total["estimated"]:
+        amount = f"{total['estimated']:,.2f}"
+        say(f"\nOf the charges, {amount} is estimated: 'autoscaler credits reconcile' reads bills.")
+
+
+def _breakdown(name: str, rows: list[Json], total: Json) -> Table:
+    columns = _COLUMNS | (_CREDIT_COLUMNS if "credit_left" in rows[0] else {})
+    rows = [*rows, total | {"name": "Total"}] if len(rows) > 1 else rows
+    cells = ((row["name"], f"{row['jobs']:,}", *_cells(row, columns)) for row in rows)
+    return table((name.capitalize(), ">Jobs", *columns), cells)
+
+
+def _cells(row: Json, columns: dict[str, str]) -> Iterator[str]:
+    for field in columns.values():
+        places = 1 if field.endswith("_hours") else 2
+        yield "-" if row[field] is None else f"{row[field]:,.{places}f}"

@@ -1,0 +1,82 @@
+"""An account's credit: so far, as forecast, and at an even pace."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from autoscaler.pages.charts import Chart, Point, Series, time_of
+from autoscaler.pages.rendering import Json
+
+_FURTHEST_DAYS = 3 * 366  # a grant that never expires would leave no room for its past
+
+
+class Slope(NamedTuple):
+    """One grant: live from `starts` to `expires`, and falling in a line from `high` to `low`."""
+
+    starts: float
+    expires: float
+    high: Point
+    low: Point
+
+    def at(self, time: float) -> float:
+        (began, full), (ended, rest) = self.high, self.low
+        done = 1 if time >= ended else 0 if time <= began else (time - began) / (ended - began)
+        return full + (rest - full) * done
+
+
+def burn_down(account: Json, now: float, period: tuple[float, float]) -> Chart:
+    grants = account["grants"]
+    even = [Slope(*_life(g), (_life(g)[0], g["amount"]), (_life(g)[1], 0)) for g in grants]
+    start = max(min(slope.starts for slope in even), now - _FURTHEST_DAYS)
+    start = min([start, *(time_of(day["day"]) for day in account["burn_down"][:1])])
+    end = min(max(slope.expires for slope in even), max(start, now) + _FURTHEST_DAYS)
+    lines = [
+        Series("Credit left", "credit filled", [p for p in _past(account, now) if p[0] <= end]),
+        Series("Forecast", "credit dashed", _summed(_forecast(grants, now), max(now, start), end)),
+        Series("Even pace", "quiet dotted", _summed(even, start, end)),
+    ]
+    return Chart(start, end, lines, band=period if start < period[1] else None)
+
+
+def _life(grant: Json) -> tuple[float, float]:
+    return time_of(grant["starts"]), time_of(grant["expires"])
+
+
+def _past(account: Json, now: float) -> list[Point]:
+    """A grant that starts or expires is a step at midnight, and no slope over the day."""
+    points: list[Point] = []
+    for entry in account["burn_down"]:
+        day, dawn = entry["day"], time_of(entry["day"])
+        step = sum(g["amount"] for g in account["grants"] if g["starts"] == day)
+        step -= sum(g["left"] for g in account["grants"] if g["expires"] == day)
+        if step:
+            points.append((dawn, max(step + (points[-1][1] if points else 0), 0)))
+        points.append((min(dawn + 1, now), entry["credit_left"]))
+    return points
+
+
+def _forecast(grants: Sequence[Json], now: float) -> list[Slope]:
+    ahead = sorted((g for g in grants if g["state"] != "expired"), key=lambda g: g["expires"])
+    if any(grant["left_at_expiry"] is None for grant in ahead):
+        return []
+    slopes: list[Slope] = []
+    for grant in (grant for grant in ahead if grant["left"]):
+        starts, expires = _life(grant)
+        ends = min(time_of(grant["runs_out"]) + 1, expires) if grant["runs_out"] else expires
+        begins = max(starts, now)
+        for earlier in slopes:  # what expires first is spent first
+            if earlier.high[0] <= begins < earlier.low[0] < ends:
+                begins = earlier.low[0]
+        high, low = (begins, grant["left"]), (ends, grant["left_at_expiry"])
+        slopes.append(Slope(starts, expires, high, low))
+    return slopes
+
+
+def _summed(slopes: Sequence[Slope], start: float, end: float) -> list[Point]:
+    corners = {t for s in slopes for t in (s.starts, s.expires, s.high[0], s.low[0], start, end)}
+    points = []
+    for time in sorted(t for t in corners if start <= t <= end):
+        if time > start:
+            points.append((time, sum(s.at(time) for s in slopes if s.starts < time <= s.expires)))
+        if time < end:
+            points.append((time, sum(s.at(time) for s in slopes if s.starts <= time < s.expires)))
+    return points

@@ -1,0 +1,58 @@
+"""The templates, and how they write numbers and dates. Every value is escaped."""
+
+from datetime import date
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+Json = dict[str, Any]
+
+_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
+_NOTHING = "\N{EN DASH}"
+
+
+def render(template: str, currency: str, **values: object) -> str:
+    def money(amount: float | None, places: int = 2) -> str:
+        if amount is None:
+            return _NOTHING
+        sign = "\N{MINUS SIGN}" if round(amount, places) < 0 else ""
+        symbol = _SYMBOLS.get(currency, f"{currency}\N{NO-BREAK SPACE}")
+        return f"{sign}{symbol}{abs(amount):,.{places}f}"
+
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {f.__name__: f for f in (money, number, percent, plural, day, duration)}
+    return environment.get_template(template).render(currency=currency, **values)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return _NOTHING
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}" if value >= 0.01 else "0"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds a part to nothing or to the whole."""
+    if share is None:
+        return _NOTHING
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def day(iso: str) -> str:
+    when = date.fromisoformat(iso[:10])
+    return f"{when.day} {when:%b} {when.year}".replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

@@ -1,0 +1,65 @@
+"""A replay's results as a page."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from autoscaler.pages.charts import Chart, Point, Series, time_of
+from autoscaler.pages.rendering import Json, render
+
+_STYLES = {"lowest-cash": "credit", "proportional": "other", "race": "cash dashed"}
+_HUES = 7
+
+
+def simulation_page(summary: Json) -> str:
+    results = summary["results"]
+    granted = [account["name"] for account in results[0]["accounts"] if account["granted"]]
+    jobs: Counter[str] = Counter()
+    for result in results:
+        jobs.update({cluster["name"]: cluster["jobs"] for cluster in result["clusters"]})
+    return render(
+        "simulation.html",
+        styles=_STYLES,
+        cash=_compared(results, _cash_so_far),
+        burn_downs={name: _compared(results, partial(_credit_left, name)) for name in granted},
+        placements=_placements(results),
+        hues={name: f"hue{min(n, _HUES)}" for n, (name, _) in enumerate(jobs.most_common())},
+        **summary,
+    )
+
+
+def _compared(results: Sequence[Json], points_of: Callable[[Json], list[Point]]) -> Chart | None:
+    lines = [Series(r["strategy"], _STYLES[r["strategy"]], points_of(r)) for r in results]
+    times = [time for line in lines for time, _ in line.points]
+    return Chart(min(times), max(times), lines) if times else None
+
+
+def _cash_so_far(result: Json) -> list[Point]:
+    by_day: defaultdict[float, float] = defaultdict(float)
+    for account in result["accounts"]:
+        for day in account["days"]:
+            by_day[time_of(day["day"])] += day["cash"]
+    points, total = [], 0.0
+    for dawn, cash in sorted(by_day.items()):
+        points += [(dawn, total), (dawn + 1, total + cash)]
+        total += cash
+    return list(dict.fromkeys(points))
+
+
+def _credit_left(name: str, result: Json) -> list[Point]:
+    points = []
+    for day in next(account["days"] for account in result["accounts"] if account["name"] == name):
+        dawn, left = time_of(day["day"]), day["credit_left"]
+        points += [(dawn, left + day["credit_used"]), (dawn + 1, left)]
+    return points
+
+
+def _placements(results: Sequence[Json]) -> list[tuple[str, list[Counter[str]]]]:
+    """The busiest pool first, each with its jobs by cluster under every strategy."""
+    pools: defaultdict[str, list[Counter[str]]] = defaultdict(lambda: [Counter() for _ in results])
+    for index, result in enumerate(results):
+        for cluster in result["clusters"]:
+            for pool, jobs in cluster["pools"].items():
+                if jobs:
+                    pools[pool][index][cluster["name"]] = jobs
+    return sorted(pools.items(), key=lambda pair: (-pair[1][0].total(), pair[0]))
