@@ -54,6 +54,9 @@ class Rest:
         tag = await self._field("tag_name", "finding the newest runner", "GET", path)
         return str(tag).removeprefix("v")
 
+    async def get(self, what: str, path: str) -> dict[str, Any]:
+        return await self._request(what, "GET", path)
+
     async def installation(self) -> dict[str, Any] | None:
         """The App's installation in this scope; None with a personal token."""
         if not isinstance(app := self._credentials, AppCredentials):
