@@ -17,7 +17,6 @@ from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.schema import json_schema
 from autoscaler.fleet.starter import SCHEMA_FILE, starter_fleet
 from autoscaler.gitops import cluster_manifests, to_yaml
-from autoscaler.scheduling.decide import strategy_note
 
 
 def init(
@@ -68,8 +67,6 @@ def validate(
             sizes = len(fleet.pools), len(fleet.clusters), len(fleet.accounts)
             counted = map(plural, sizes, ("pool", "cluster", "account"))
             say(f"{path} is valid: {', '.join(counted)}.")
-            if note := strategy_note(fleet):
-                say(f"Note: {note}.", "dim")
         else:
             say(f"{plural(len(report.problems), 'error')} in {path}.")
     raise typer.Exit(0 if report.fleet else 1)

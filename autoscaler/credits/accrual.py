@@ -1,10 +1,11 @@
 """Turn a runner's lifetime into ledger lines."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 from fractions import Fraction
 
-from autoscaler.model.money import Meter, cost
+from autoscaler.model.money import Meter, Usage, Use, cost, day_of
 from autoscaler.model.runners import Runner
 
 _MILLISECONDS_PER_DAY = 86_400_000
@@ -17,23 +18,52 @@ def accrue(runner: Runner, until: float) -> tuple[Runner, dict[Meter, int]]:
     Only the two ends are rounded, so a lifetime costs the same however often it is billed. The
     caller stores both results in one transaction, which is what makes a charge happen once.
     """
-    start, end = _milliseconds(runner.billed_until), _milliseconds(until)
-    if not runner.created or end <= start:
-        return runner, {}
-    charges = {}
-    while start < end:
-        days = start // _MILLISECONDS_PER_DAY
-        stop = min(end, (days + 1) * _MILLISECONDS_PER_DAY)
-        day = _EPOCH + timedelta(days=days)
-        meter = Meter(day, runner.account, runner.cluster, runner.pool, runner.price_per_hour)
-        charges[meter] = stop - start
-        start = stop
-    return replace(runner, billed_until=until), charges
+    charges = dict(_metered(runner, runner.billed_until, until)) if runner.created else {}
+    return (replace(runner, billed_until=until) if charges else runner), charges
+
+
+def itemise(runner: Runner, until: float, usage: Usage) -> None:
+    """Add the time that `accrue` charges to `usage`, split between the job and idleness."""
+    start = runner.billed_until
+    began = min(max(runner.started_at or until, start), until)
+    ended = min(max(runner.finished_at or until, began), until)
+    parts = (start, began, None), (began, ended, runner.repository or ""), (ended, until, None)
+    for first, last, repository in parts:
+        for meter, milliseconds in _metered(runner, first, last):
+            usage.milliseconds[_use(runner, meter, repository)] += milliseconds
+
+
+def count_job(runner: Runner, started_at: float, usage: Usage) -> None:
+    usage.jobs[_use(runner, _meter(runner, day_of(started_at)), runner.repository or "")] += 1
 
 
 def cost_so_far(runner: Runner) -> Fraction:
     billed = _milliseconds(runner.billed_until) - _milliseconds(runner.placed_at)
     return cost(runner.price_per_hour, billed)
+
+
+def slices(first: float, last: float, length: int) -> Iterator[tuple[int, int]]:
+    """Each period of `length` milliseconds since 1970 that a span meets, and by how many."""
+    start, end = _milliseconds(first), _milliseconds(last)
+    while start < end:
+        period = start // length
+        stop = min(end, (period + 1) * length)
+        yield period, stop - start
+        start = stop
+
+
+def _metered(runner: Runner, first: float, last: float) -> Iterator[tuple[Meter, int]]:
+    for days, milliseconds in slices(first, last, _MILLISECONDS_PER_DAY):
+        yield _meter(runner, _EPOCH + timedelta(days)), milliseconds
+
+
+def _meter(runner: Runner, day: date) -> Meter:
+    return Meter(day, runner.account, runner.cluster, runner.pool, runner.price_per_hour)
+
+
+def _use(runner: Runner, meter: Meter, repository: str | None) -> Use:
+    size = (part for part in runner.resources.items() if part[0][:3] == "cpu" or "/" in part[0])
+    return Use(meter, repository, tuple(sorted(size)))
 
 
 def _milliseconds(seconds: float) -> int:

@@ -1,6 +1,6 @@
 """Where the money is heading: what will lapse, and when it runs out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
@@ -88,7 +88,11 @@ def prospect(
 
 
 def first_unfunded_day(
-    balances: Iterable[Balance], pace: float, today: date, within_days: int
+    balances: Iterable[Balance],
+    pace: float,
+    today: date,
+    within_days: int,
+    prepaid: Callable[[date], bool],
 ) -> date | None:
     """For accounts that cover for each other, so that one's load moves on as it runs dry."""
     balances = list(balances)
@@ -98,6 +102,8 @@ def first_unfunded_day(
     for day in (today + timedelta(days=ahead) for ahead in range(within_days + 1)):
         if day.day == 1 and day != today:
             cash = sum(float(balance.cash_limit) for balance in balances)
+        if prepaid(day):
+            continue
         live = [index for index, (g, _) in enumerate(grants) if g.starts <= day < g.expires]
         if cash + sum(left[index] for index in live) <= pace:
             return day

@@ -40,6 +40,10 @@ class Timings:
     backoff: float = 30
     """A cluster's first rest from a pool after a failed start; it doubles from there."""
     billing: float = 60
+    planning: float = 3600
+    """The longest pause between credit plans."""
+    stale_plan: float = 86400
+    """How long the last credit plan serves while no new one can be made."""
     remembered: float = 900
     """How long the record of a gone runner stays. GitHub may take 10 minutes to miss one."""
     token_rewrite: float = 60

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from autoscaler.fleet import Resources
-from autoscaler.model.runners import ON_ITS_WAY, RunnerState
+from autoscaler.fleet.quantities import added
+from autoscaler.model.runners import ON_ITS_WAY
 from autoscaler.scheduling import eligibility
+from autoscaler.scheduling.budget import Budget
 from autoscaler.scheduling.reasons import LACK_OF_ROOM, Reason
 from autoscaler.scheduling.snapshot import Snapshot
 
@@ -21,26 +23,25 @@ class Hold:
 class Board:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.used: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.budget = Budget(snapshot)
+        census = snapshot.census
+        self.used = {c: census.used.get(c, {}).copy() for c in snapshot.fleet.clusters}
         self.holds: list[Hold] = []
         self._held: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._runners: Counter[tuple[str, str]] = Counter()
-        self._starting: Counter[tuple[str, str]] = Counter()
-        self._busy: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._runners = defaultdict(int, census.live)
+        self._starting: defaultdict[tuple[str, str], int] = defaultdict(int)
         self._obstacles: dict[tuple[str, str], Reason | None] = {}
-        for runner in snapshot.runners:
-            if runner.state is not RunnerState.GONE:
-                self._occupy(runner.cluster, runner.pool, runner.resources)
-            if runner.state in ON_ITS_WAY:
-                self._starting[runner.cluster, runner.pool] += 1
-            elif runner.state is RunnerState.BUSY:
-                self._busy[runner.pool][runner.cluster] += 1
+        for runner in census.not_busy.values():
+            self._starting[runner.cluster, runner.pool] += runner.state in ON_ITS_WAY
+
+    def obstacle(self, cluster: str, pool: str) -> Reason | None:
+        if (cluster, pool) not in self._obstacles:
+            self._obstacles[cluster, pool] = eligibility.obstacle(self.snapshot, cluster, pool)
+        return self._obstacles[cluster, pool]
 
     def refusal(self, cluster: str, pool: str) -> Reason | None:
         """Why the cluster cannot take one more runner of the pool."""
-        if (cluster, pool) not in self._obstacles:
-            self._obstacles[cluster, pool] = eligibility.obstacle(self.snapshot, cluster, pool)
-        if reason := self._obstacles[cluster, pool]:
+        if reason := self.obstacle(cluster, pool) or self.budget.refusal(cluster, pool):
             return reason
         offer = self.snapshot.fleet.terms[pool][cluster].offer
         if offer.max_runners is not None and self._runners[cluster, pool] >= offer.max_runners:
@@ -49,7 +50,7 @@ class Board:
             return Reason.MAX_STARTING
         if self.lacking(cluster, pool):
             return Reason.FULL
-        if self._held[cluster] and self.lacking(cluster, pool, self._held[cluster]):
+        if self.holds and self.lacking(cluster, pool, self._held[cluster]):
             return Reason.HELD
         return None
 
@@ -59,7 +60,7 @@ class Board:
         lacking = {}
         for name, need in self.size(cluster, pool).items():
             if need and name in capacity:
-                taken = used[name] + (also_taken.get(name, 0) if also_taken else 0)
+                taken = used.get(name, 0) + (also_taken.get(name, 0) if also_taken else 0)
                 if taken + need > capacity[name]:
                     lacking[name] = taken + need - capacity[name]
         return lacking
@@ -68,7 +69,7 @@ class Board:
         """Of the ceiling that this pool is nearest to."""
         capacity, used = self.snapshot.fleet.ceilings[cluster], self.used[cluster]
         taken = [
-            used[name] / capacity[name]
+            used.get(name, 0) / capacity[name]
             for name, need in self.size(cluster, pool).items()
             if need and capacity.get(name)
         ]
@@ -77,10 +78,13 @@ class Board:
         return max(1 - max(taken, default=0), 0)
 
     def advertised_capacity(self, pool: str) -> int:
-        return eligibility.advertised_capacity(self.snapshot, pool, self._busy[pool])
+        busy = {c: n for (c, of), n in self.snapshot.census.busy.items() if of == pool}
+        return eligibility.advertised_capacity(self.snapshot, pool, busy)
 
     def place(self, cluster: str, pool: str) -> None:
-        self._occupy(cluster, pool, self.size(cluster, pool))
+        self._runners[cluster, pool] += 1
+        self.used[cluster] = added(self.used[cluster], self.size(cluster, pool))
+        self.budget.place(cluster, pool)
         # An observer's runners never finish starting, so the limit would hide its picture.
         self._starting[cluster, pool] += not self.snapshot.observing
 
@@ -101,8 +105,5 @@ class Board:
     def size(self, cluster: str, pool: str) -> Resources:
         return self.snapshot.fleet.terms[pool][cluster].size
 
-    def _occupy(self, cluster: str, pool: str, size: Resources) -> None:
-        self._runners[cluster, pool] += 1
-        used = self.used[cluster]
-        for name, amount in size.items():
-            used[name] += amount
+    def runners(self, cluster: str, pool: str) -> int:
+        return self._runners[cluster, pool]

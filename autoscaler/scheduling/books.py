@@ -9,17 +9,22 @@ from dataclasses import replace
 
 from autoscaler import health
 from autoscaler.credits import Ledger, accrue
+from autoscaler.credits.accrual import count_job, itemise
+from autoscaler.credits.chronicle import Chronicle
+from autoscaler.credits.outlook import Outlook
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import runner_prefix
 from autoscaler.model.adjustments import Adjustment
 from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import ClusterView
 from autoscaler.model.controls import Cordon
+from autoscaler.model.history import PoolHour
 from autoscaler.model.jobs import Job, JobKey, JobState, Rescue
 from autoscaler.model.runners import CLUSTER_FAULTS, LEAVING, Farewell, Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import lifecycle, rescue
+from autoscaler.scheduling.census import Census
 from autoscaler.scheduling.decide import Plan
 from autoscaler.scheduling.snapshot import Rotation, Snapshot
 
@@ -29,6 +34,7 @@ GITHUB_QUEUE_LIMIT_SECONDS = 24 * 3600
 class Books:
     def __init__(self, stored: Stored, timings: Timings, *, observing: bool = False) -> None:
         self.runners = {runner.name: runner for runner in stored.runners}
+        self._census = Census.of(stored.runners)
         self._timings, self._observing = timings, observing
         self._jobs: dict[int, Job] = {}
         self._rescues = dict(stored.rescues)
@@ -36,6 +42,7 @@ class Books:
         self._assigned_at: dict[JobKey, float] = {}
         self._backoffs: dict[tuple[str, str], health.Backoff] = {}
         self.ledger = Ledger(stored.charges, stored.adjustments)
+        self._chronicle = Chronicle(stored.history, timings.planning)
         self._rotation = Rotation()
         self._views: Mapping[str, ClusterView] = {}
         self._unreachable_since: dict[str, float] = {}
@@ -105,7 +112,15 @@ class Books:
             if view.reachable:
                 self._adopt_strays(name, view, fleet, now)
 
+    def hear_of_runner(self, name: str, view: ClusterView, now: float) -> None:
+        """For a caller who knows that nothing else in the cluster has changed."""
+        self._follow(self.runners[name], view, now, watched=True)
+
     # Deciding
+
+    @property
+    def work(self) -> Mapping[PoolHour, int]:
+        return self._chronicle.history.work
 
     def snapshot(
         self,
@@ -115,9 +130,11 @@ class Books:
         cordons: Collection[Cordon] = (),
         *,
         throttled: Collection[str | None] = (),
+        outlook: Outlook | None = None,
     ) -> Snapshot:
         self.hear_fleet(fleet, now)
         self._expire(now - GITHUB_QUEUE_LIMIT_SECONDS)
+        self._census.forget_registrations(now - self._timings.registration_window)
         self._unserved_since = {
             pool: self._unserved_since.get(pool, now)
             for pool, view in scale_sets.items()
@@ -137,6 +154,9 @@ class Books:
             cordons=cordons,
             backoffs=dict(self._backoffs),
             balances=self.ledger.balances(fleet.accounts, now),
+            durations=self._chronicle.durations(self.runners.values(), now),
+            outlook=outlook,
+            counted=None if self._observing else self._census.copy(),
             rotation=self._rotation,
             unserved_since=self._unserved_since,
             throttled=throttled,
@@ -186,7 +206,7 @@ class Books:
             runner = lifecycle.in_hindsight(runner, now, self._timings)
             self._update(self._closed_if_due(runner, now), now)
         else:
-            del self.runners[runner.name]
+            self._census.remove(self.runners.pop(runner.name))
             self._changes.forgotten.add(runner.name)
 
     def _closed_if_due(self, runner: Runner, now: float) -> Runner:
@@ -195,6 +215,13 @@ class Books:
             return runner
         ended_at = lifecycle.billable_until(runner, now, self._timings)
         return replace(self._bill(runner, now), ended_at=ended_at)
+
+    def _note_job(self, runner: Runner) -> None:
+        """Once, when both its job and its end are known, whichever came first."""
+        if runner.started_at is not None and runner.ended_at is not None:
+            count_job(runner, runner.started_at, self._changes.usage)
+            span = runner.started_at, runner.ended_at
+            self._chronicle.note_job(runner.pool, *span, self._changes.history)
 
     def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:
         for name, sighting in view.runners.items():
@@ -207,10 +234,16 @@ class Books:
                 self._update(lifecycle.after_sighting(runner, sighting, now), now)
 
     def _bill(self, runner: Runner, now: float) -> Runner:
-        runner, charges = accrue(runner, lifecycle.billable_until(runner, now, self._timings))
-        self.ledger.add(charges)
-        self._changes.charges.update(charges)
-        return runner
+        until = lifecycle.billable_until(runner, now, self._timings)
+        billed, charges = accrue(runner, until)
+        if charges:
+            self.ledger.add(charges)
+            self._changes.charges.update(charges)
+            itemise(runner, until, self._changes.usage)
+            self._chronicle.note_work(
+                runner.pool, runner.billed_until, until, self._changes.history
+            )
+        return billed
 
     def _update(self, runner: Runner, now: float) -> None:
         before = self.runners.get(runner.name)
@@ -218,8 +251,13 @@ class Books:
             return
         self.runners[runner.name] = self._changes.runners[runner.name] = runner
         self._changes.forgotten.discard(runner.name)
+        if before is not None:
+            self._census.remove(before)
+        self._census.add(runner)
         if before is None:
             return
+        if before.started_at is None or before.ended_at is None:
+            self._note_job(runner)
         offer = runner.cluster, runner.pool
         backoff = self._backoffs.get(offer)
         if runner.farewell in CLUSTER_FAULTS and runner.farewell != before.farewell:

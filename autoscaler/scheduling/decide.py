@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from autoscaler.fleet import Fleet
 from autoscaler.model.jobs import Job, Rescue
 from autoscaler.model.runners import Farewell
 from autoscaler.scheduling import rescue
 from autoscaler.scheduling.board import Board
 from autoscaler.scheduling.demand import Demand, measure
-from autoscaler.scheduling.placement import Placement, Placer
+from autoscaler.scheduling.placement import Appraiser, Placement, Placer
 from autoscaler.scheduling.reasons import Wait
 from autoscaler.scheduling.retirement import retirements
 from autoscaler.scheduling.snapshot import Rotation, Snapshot
-
-STRATEGY_IN_EFFECT = "proportional"
+from autoscaler.scheduling.weights import appraise
 
 
 @dataclass(frozen=True)
@@ -33,10 +31,10 @@ class Plan:
     """The fleet with this plan carried out, for explaining it."""
 
 
-def decide(snapshot: Snapshot) -> Plan:
+def decide(snapshot: Snapshot, appraiser: Appraiser = appraise) -> Plan:
     demands = measure(snapshot)
     board = Board(snapshot)
-    placer = Placer(board, demands)
+    placer = Placer(board, demands, appraiser)
     rotation = placer.place_all()
 
     checks: list[Job] = []
@@ -52,10 +50,3 @@ def decide(snapshot: Snapshot) -> Plan:
 
     retired = retirements(board, demands, placer.waits)
     return Plan(placer.placements, retired, checks, rescues, rotation, demands, placer.waits, board)
-
-
-def strategy_note(fleet: Fleet) -> str | None:
-    """What to tell the operator if the strategy in effect is not the one asked for."""
-    if (asked := fleet.scheduling.strategy) == STRATEGY_IN_EFFECT:
-        return None
-    return f"{asked} has no planner in this release, so {STRATEGY_IN_EFFECT} is in effect"

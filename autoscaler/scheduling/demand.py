@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import cache
 
 from autoscaler.model.jobs import Job, JobKey, JobState
-from autoscaler.model.runners import ON_ITS_WAY, Runner, RunnerState
+from autoscaler.model.runners import AVAILABLE, Runner, RunnerState
 from autoscaler.scheduling.snapshot import Snapshot
 
 _CLOCK_SKEW_SECONDS = 5
@@ -55,24 +55,19 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
     fleet = snapshot.fleet
     moment = datetime.fromtimestamp(snapshot.now, fleet.scheduling.timezone)
     demands = {name: Demand(pool.min_idle_at(moment)) for name, pool in fleet.pools.items()}
-    unsettled: defaultdict[str, int] = defaultdict(int)
+    census = snapshot.census
+    for (_, pool), count in census.busy.items():
+        if pool in demands:
+            demands[pool].busy += count
+            demands[pool].webhooks = census.busy_by_webhook.get(pool, 0)
+    for runner in census.not_busy.values():
+        if runner.state in AVAILABLE and (demand := demands.get(runner.pool)):
+            (demand.idle if runner.state is RunnerState.IDLE else demand.on_its_way).append(runner)
+
     ahead_of_webhooks: defaultdict[JobKey, list[Runner]] = defaultdict(list)
-
-    for runner in snapshot.runners:
-        if (demand := demands.get(runner.pool)) is None:
-            continue
-        if runner.state is RunnerState.BUSY:
-            demand.busy += 1
-            demand.webhooks += runner.job_id is not None
-        elif runner.state in ON_ITS_WAY:
-            demand.on_its_way.append(runner)
-        elif runner.state is RunnerState.IDLE:
-            demand.idle.append(runner)
-        elif runner.started_at is not None and not runner.settled:
-            unsettled[runner.pool] += 1
-        if runner.job_key and runner.job_id is None:
+    for runner in census.ahead_of_webhooks.values():
+        if runner.job_key and runner.pool in demands:
             ahead_of_webhooks[runner.job_key].append(runner)
-
     for job, pool, counts in _routed(snapshot):
         if taker := _claim(job, ahead_of_webhooks):
             demands[taker.pool].webhooks += taker.state is RunnerState.BUSY
@@ -86,7 +81,7 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
     for pool, demand in demands.items():
         if statistics := snapshot.scale_set(pool).statistics:
             # A job whose runner is done needs no other, though GitHub may count it for minutes.
-            over = min(unsettled[pool], statistics.running_jobs)
+            over = min(census.unsettled.get(pool, 0), statistics.running_jobs)
             demand.statistics = max(statistics.assigned_jobs - over, 0)
     return demands
 
@@ -103,6 +98,8 @@ def _choose(job: Job, candidates: list[str], snapshot: Snapshot) -> str | None:
 
 def _routed(snapshot: Snapshot) -> Iterator[tuple[Job, str, bool]]:
     """Each job of ours, oldest first, with its pool and whether its webhook alone counts."""
+    if not snapshot.jobs:
+        return
     serving = cache(snapshot.fleet.pools_serving)
     for job in sorted(snapshot.jobs, key=lambda job: (job.heard_at, job.id)):
         candidates = serving(job.labels, job.repository)

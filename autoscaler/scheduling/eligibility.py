@@ -7,15 +7,23 @@ from autoscaler.scheduling.snapshot import Snapshot
 GITHUB_RUNNERS_PER_GROUP = 10_000
 
 
-def obstacle(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
+def ruled_out(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
+    """By the operator, as opposed to by money or a fault."""
     spec, terms = snapshot.fleet.clusters[cluster], snapshot.fleet.terms[pool][cluster]
-    if cordon := snapshot.cordon(cluster, pool):
+    if snapshot.cordons and (cordon := snapshot.cordon(cluster, pool)):
         return Reason.DRAINING if cordon.drain else Reason.CORDONED
     if not spec.weight:
         return Reason.ZERO_WEIGHT
     if how_many_fit(terms.size, snapshot.fleet.ceilings[cluster]) == 0:
         return Reason.TOO_SMALL
-    if spec.account and not (balance := snapshot.balances[spec.account]).funded:
+    return None
+
+
+def obstacle(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
+    if reason := ruled_out(snapshot, cluster, pool):
+        return reason
+    terms, account = snapshot.fleet.terms[pool][cluster], snapshot.payer(cluster, pool)
+    if account and not (balance := snapshot.balances[account]).funded:
         return Reason.CASH_LIMIT if balance.cash_limit else Reason.NO_CREDIT
     if snapshot.observing:
         return None

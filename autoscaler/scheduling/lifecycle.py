@@ -9,6 +9,7 @@ from decimal import Decimal
 from autoscaler.fleet import Fleet
 from autoscaler.model.clusters import ENDED, Phase, Placeholder, Sighting
 from autoscaler.model.jobs import Job, JobState
+from autoscaler.model.money import day_of
 from autoscaler.model.runners import ACTIVE, AVAILABLE, Farewell, Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind
 from autoscaler.model.timings import Timings
@@ -29,7 +30,7 @@ def new_runner(
         target=spec.github_target,
         resources=terms.size,
         account=fleet.clusters[cluster].account,
-        price_per_hour=terms.price_per_hour,
+        price_per_hour=terms.price_on(day_of(now)),
         placed_at=now,
         billed_until=now,
         state_since=now,
@@ -67,14 +68,15 @@ def took_job(runner: Runner, now: float) -> Runner:
 
 
 def after_notice(runner: Runner, notice: Notice, now: float) -> Runner:
-    runner = replace(took_job(runner, now), job_key=notice.key, job_uuid=notice.job_uuid)
+    key, uuid = notice.key, notice.job_uuid
+    runner = replace(took_job(runner, now), job_key=key, job_uuid=uuid, repository=key.repository)
     if notice.kind is NoticeKind.COMPLETED:
         return replace(_finish(runner, notice.finished_at, now), settled=True)
     return runner
 
 
 def after_webhook(runner: Runner, job: Job, now: float) -> Runner:
-    runner = replace(took_job(runner, now), job_id=job.id)
+    runner = replace(took_job(runner, now), job_id=job.id, repository=job.key.repository)
     return _finish(runner, job.completed_at, now) if job.state is JobState.COMPLETED else runner
 
 

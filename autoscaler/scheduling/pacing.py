@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.scheduling.snapshot import Snapshot
 
 _RESERVED_SHARE = 0.05
@@ -20,8 +19,9 @@ class Pacer:
         self._limit = snapshot.fleet.targets[target].registrations_per_5_minutes
         self._guarantee = max(int(self._limit * _RESERVED_SHARE / len(pools)), 1)
         since = snapshot.now - snapshot.timings.registration_window
+        registrations = snapshot.census.registrations.values()
         self._by_pool = Counter(
-            r.pool for r in snapshot.runners if r.target == target and _counts(r, since)
+            [r.pool for r in registrations if r.at > since and r.target == target]
         )
         self._used = self._by_pool.total()
         self._reserved = sum(max(self._guarantee - self._by_pool[pool], 0) for pool in pools)
@@ -34,10 +34,3 @@ class Pacer:
         self._reserved -= self._by_pool[pool] < self._guarantee
         self._by_pool[pool] += 1
         self._used += 1
-
-
-def _counts(runner: Runner, since: float) -> bool:
-    """ARC may register a runner long after it is placed, or never."""
-    if registered_at := runner.registered_at or runner.started_at:
-        return registered_at > since
-    return not runner.deregistered and runner.state is not RunnerState.GONE

@@ -6,15 +6,18 @@ turn and holds room, so a stream of small runners cannot starve a large one.
 
 import heapq
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from autoscaler.scheduling.board import Board
 from autoscaler.scheduling.demand import Demand
+from autoscaler.scheduling.lowest_cash import worth_waiting_for
 from autoscaler.scheduling.pacing import Pacer
 from autoscaler.scheduling.reasons import Reason, Wait
 from autoscaler.scheduling.snapshot import Rotation
-from autoscaler.scheduling.weights import appraise
+from autoscaler.scheduling.weights import Appraisal
+
+Appraiser = Callable[[Board, str], Appraisal]
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,13 @@ class Placement:
 
 
 class Placer:
-    def __init__(self, board: Board, demands: Mapping[str, Demand]) -> None:
+    def __init__(self, board: Board, demands: Mapping[str, Demand], appraise: Appraiser) -> None:
         self.placements: list[Placement] = []
         self.placed: Counter[str] = Counter()
         self.waits: dict[str, Wait] = {}
         self._board, self._snapshot, self._demands = board, board.snapshot, demands
+        self._appraise = appraise
+        self._patient: dict[str, int] = {}
         self._pacers: dict[str | None, Pacer] = {}
         before = self._snapshot.rotation
         self._turns = {pool: before.turns.get(pool, 0) for pool in demands}
@@ -43,6 +48,8 @@ class Placer:
         return Rotation(self._turns, self._arrears)
 
     def could_place(self, pool: str) -> bool:
+        if self.waits.get(pool) is Wait.PATIENCE:
+            return False
         offers = self._snapshot.fleet.terms[pool]
         return not self._pool_wait(pool) and any(not self._board.refusal(c, pool) for c in offers)
 
@@ -81,11 +88,26 @@ class Placer:
             return Wait.GITHUB_THROTTLED
         return None if self._pacer(pool).allows(pool) else Wait.REGISTRATION_LIMIT
 
+    def _would_rather_wait(self, pool: str, chosen: Collection[str]) -> bool:
+        """Only a job whose webhook tells its age can be patient."""
+        patience, demand = self._snapshot.fleet.pools[pool].patience, self._demands[pool]
+        if not (patience and self._snapshot.outlook):
+            return False
+        if pool not in self._patient:
+            self._patient[pool] = sum(
+                self._snapshot.now - j.heard_at < patience for j in demand.queued
+            )
+        missing = demand.short_for_jobs - self.placed[pool]
+        patient = 0 < missing <= self._patient[pool]
+        return patient and worth_waiting_for(self._board, pool, chosen) is not None
+
     def _place_one(self, pool: str) -> Wait | None:
         """Smooth weighted round robin: exact shares with no chance, even in small numbers."""
-        appraisal = appraise(self._board, pool)
+        appraisal = self._appraise(self._board, pool)
         if not (shares := appraisal.shares):
             return Wait.NO_CLUSTER
+        if self._would_rather_wait(pool, shares):
+            return Wait.PATIENCE
         arrears = {c: self._arrears[pool].get(c, 0.0) for c in self._snapshot.fleet.terms[pool]}
         for cluster, share in shares.items():
             arrears[cluster] += share

@@ -12,6 +12,8 @@ class Reason(StrEnum):
     TOO_SMALL = "too_small"
     NO_CREDIT = "no_credit"
     CASH_LIMIT = "cash_limit"
+    RESERVED = "reserved"
+    EXPIRING = "expiring"
     UNREACHABLE = "unreachable"
     NO_TEMPLATE = "no_template"
     NO_GATEWAY_TOKEN = "no_gateway_token"
@@ -21,9 +23,15 @@ class Reason(StrEnum):
     FULL = "full"
     HELD = "held"
     COSTS_CASH = "costs_cash"
+    COSTS_MORE = "costs_more"
+    KEPT_FOR_GPUS = "kept_for_gpus"
+    AGREED_ELSEWHERE = "agreed_elsewhere"
 
 
 LACK_OF_ROOM = frozenset({Reason.FULL, Reason.HELD})
+BRIEF = LACK_OF_ROOM | {Reason.MAX_RUNNERS, Reason.MAX_STARTING}
+"""Those that pass when another runner ends or starts."""
+LACK_OF_MONEY = frozenset({Reason.NO_CREDIT, Reason.CASH_LIMIT, Reason.RESERVED, Reason.EXPIRING})
 
 
 class Wait(StrEnum):
@@ -34,3 +42,4 @@ class Wait(StrEnum):
     GITHUB_THROTTLED = "github_throttled"
     REGISTRATION_LIMIT = "registration_limit"
     NO_CLUSTER = "no_cluster"
+    PATIENCE = "patience"

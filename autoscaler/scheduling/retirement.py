@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from math import inf
 
+from autoscaler.model.money import day_of
 from autoscaler.model.runners import AVAILABLE, LEAVING, Farewell, Runner, RunnerState
 from autoscaler.scheduling.board import Board
 from autoscaler.scheduling.demand import Demand
@@ -17,8 +18,8 @@ def retirements(
     snapshot = board.snapshot
     chosen = {
         runner.name: farewell
-        for runner in snapshot.runners
-        if runner.state in AVAILABLE and (farewell := _must_go(runner, snapshot))
+        for runner in snapshot.census.not_busy.values()
+        if runner.state in AVAILABLE and (farewell := _must_go(runner, board))
     }
     for pool, demand in demands.items():
         if demand.idle and (spurned := _spurned(pool, demand, waits.get(pool), snapshot)):
@@ -29,7 +30,8 @@ def retirements(
     return chosen
 
 
-def _must_go(runner: Runner, snapshot: Snapshot) -> Farewell | None:
+def _must_go(runner: Runner, board: Board) -> Farewell | None:
+    snapshot = board.snapshot
     terms = snapshot.fleet.terms.get(runner.pool, {}).get(runner.cluster)
     if (
         terms is None
@@ -39,9 +41,22 @@ def _must_go(runner: Runner, snapshot: Snapshot) -> Farewell | None:
         return Farewell.NOT_OFFERED
     if snapshot.cordons and (c := snapshot.cordon(runner.cluster, runner.pool)) and c.drain:
         return Farewell.DRAINED
+    return Farewell.UNFUNDED if _unfunded(runner, board) else _timed_out(runner, snapshot)
+
+
+def _unfunded(runner: Runner, board: Board) -> bool:
+    snapshot = board.snapshot
+    terms = snapshot.fleet.terms[runner.pool][runner.cluster]
+    if terms.savings:
+        if terms.is_prepaid(snapshot.today):
+            return False
+        if terms.price_on(day_of(runner.placed_at)) < terms.price_on(snapshot.today):
+            return True  # it would run its job at a price that no longer holds
     if (balance := snapshot.balances.get(runner.account or "")) and not balance.funded:
-        return Farewell.UNFUNDED
-    return _timed_out(runner, snapshot)
+        return True
+    # One that was placed for a job a moment ago gets to run it.
+    warm_for = snapshot.now - runner.state_since if runner.state is RunnerState.IDLE else -inf
+    return warm_for >= snapshot.fleet.scheduling.idle_timeout and board.budget.cannot_keep(runner)
 
 
 def _timed_out(runner: Runner, snapshot: Snapshot) -> Farewell | None:
@@ -68,7 +83,8 @@ def _spurned(pool: str, demand: Demand, wait: Wait | None, snapshot: Snapshot) -
     if unserved_for >= 2 * snapshot.timings.silence:
         return oldest
     if demand.owed and wait in (Wait.NO_CLUSTER, Wait.POOL_MAX_RUNNERS) and not demand.on_its_way:
-        leaving = any(r.pool == pool and r.state in LEAVING for r in snapshot.runners)
+        others = snapshot.census.not_busy.values()
+        leaving = any(r.pool == pool and r.state in LEAVING for r in others)
         return None if leaving else oldest
     return None
 
@@ -92,7 +108,7 @@ def _in_the_way(
     claimed: defaultdict[str, Counter[str]] = defaultdict(Counter)  # negative: about to be freed
     spare = {pool: demand.active - demand.jobs for pool, demand in demands.items()}
     idle: defaultdict[str, list[Runner]] = defaultdict(list)
-    for runner in board.snapshot.runners:
+    for runner in board.snapshot.census.not_busy.values():
         if runner.state in LEAVING or runner.name in leaving:
             claimed[runner.cluster].subtract(runner.resources)
             spare[runner.pool] = spare.get(runner.pool, 0) - (runner.name in leaving)

@@ -2,16 +2,23 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
 
 from autoscaler.credits import Balance
+from autoscaler.credits.durations import Durations
+from autoscaler.credits.outlook import Outlook
+from autoscaler.credits.prospects import PlannedGrants
 from autoscaler.fleet import Fleet
 from autoscaler.health import Backoff
 from autoscaler.model.clusters import CONNECTING, ClusterView
 from autoscaler.model.controls import Cordon
 from autoscaler.model.jobs import Job, JobKey, Rescue
+from autoscaler.model.money import day_of
 from autoscaler.model.runners import Runner
 from autoscaler.model.scale_sets import ScaleSetView
 from autoscaler.model.timings import Timings
+from autoscaler.scheduling.census import Census
 
 _NO_SCALE_SET = ScaleSetView()
 
@@ -45,6 +52,11 @@ class Snapshot:
     backoffs: Mapping[tuple[str, str], Backoff] = field(default_factory=dict)
     """By cluster and pool."""
     balances: Mapping[str, Balance] = field(default_factory=dict)
+    durations: Mapping[str, Durations] = field(default_factory=dict)
+    outlook: Outlook | None = None
+    """The credit plan in force. Without one, placement is proportional."""
+    counted: Census | None = None
+    """The runners' census, if someone has kept it."""
     rotation: Rotation = field(default_factory=Rotation)
     unserved_since: Mapping[str, float] = field(default_factory=dict)
     """Since when a pool's statistics have shown waiting jobs without a break."""
@@ -52,6 +64,24 @@ class Snapshot:
     """The targets where GitHub has told us to stop registering runners for now."""
     observing: bool = False
     """There are no scale sets, clusters or runners: the plan is what an empty fleet would do."""
+
+    @cached_property
+    def census(self) -> Census:
+        return self.counted or Census.of(self.runners)
+
+    @cached_property
+    def today(self) -> date:
+        return day_of(self.now)
+
+    @property
+    def planned_grants(self) -> PlannedGrants:
+        return self.outlook.grants if self.outlook else {}
+
+    def payer(self, cluster: str, pool: str) -> str | None:
+        """The account that a runner placed today draws on. On prepaid nodes there is none."""
+        terms = self.fleet.terms[pool][cluster]
+        prepaid = terms.savings and terms.is_prepaid(self.today)
+        return None if prepaid else self.fleet.clusters[cluster].account
 
     def view(self, cluster: str) -> ClusterView:
         return self.clusters.get(cluster, CONNECTING)

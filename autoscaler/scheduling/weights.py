@@ -1,11 +1,11 @@
-"""The proportional strategy: a cluster's share is operator weight x credit x capacity."""
+"""A cluster's share of a pool's next runner is its operator x credit x capacity weight."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 
 from autoscaler.scheduling.board import Board
+from autoscaler.scheduling.lowest_cash import cheapest
 from autoscaler.scheduling.reasons import Reason
-from autoscaler.scheduling.snapshot import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,26 +33,34 @@ class Appraisal:
 
 
 def appraise(board: Board, pool: str) -> Appraisal:
-    fleet = board.snapshot.fleet
-    refusals = {cluster: board.refusal(cluster, pool) for cluster in fleet.terms[pool]}
-    passed_over = {cluster: reason for cluster, reason in refusals.items() if reason}
-    candidates = [cluster for cluster in refusals if cluster not in passed_over]
+    refusals = {
+        cluster: board.refusal(cluster, pool) for cluster in board.snapshot.fleet.terms[pool]
+    }
+    refused = {cluster: reason for cluster, reason in refusals.items() if reason}
+    if not (candidates := [cluster for cluster in refusals if cluster not in refused]):
+        return Appraisal({}, refused)
+    appraisal = _with_min_shares(board, pool, candidates, _by_strategy(board, pool, candidates))
+    return Appraisal(appraisal.weights, refused | appraisal.passed_over)
 
-    credit = _credit_weights(candidates, board.snapshot)
-    if credit:
-        passed_over |= {c: Reason.COSTS_CASH for c in candidates if c not in credit}
-    else:
-        credit = dict.fromkeys(candidates, 1.0)
+
+def _by_strategy(board: Board, pool: str, candidates: list[str]) -> Appraisal:
+    clusters = board.snapshot.fleet.clusters
+    if board.snapshot.outlook:
+        verdicts = cheapest(board, pool, candidates)
+        weights = {c: Weights(float(clusters[c].weight), 1, 1) for c in verdicts if not verdicts[c]}
+        return Appraisal(weights, {c: reason for c, reason in verdicts.items() if reason})
+    credit = _proportional_credit(board, pool, candidates) or dict.fromkeys(candidates, 1.0)
     weights = {
-        c: Weights(float(fleet.clusters[c].weight), credit[c], board.free_fraction(c, pool))
+        c: Weights(float(clusters[c].weight), credit[c], board.free_fraction(c, pool))
         for c in credit
     }
-    return Appraisal(weights, passed_over)
+    return Appraisal(weights, {c: Reason.COSTS_CASH for c in candidates if c not in credit})
 
 
-def _credit_weights(clusters: list[str], snapshot: Snapshot) -> dict[str, float]:
+def _proportional_credit(board: Board, pool: str, clusters: list[str]) -> dict[str, float]:
     """Credit left per day left, relative to the best funded. Clusters on cash are left out."""
-    accounts = {cluster: snapshot.fleet.clusters[cluster].account for cluster in clusters}
+    snapshot = board.snapshot
+    accounts = {cluster: snapshot.payer(cluster, pool) for cluster in clusters}
     per_cluster = {
         account: snapshot.balances[account].credit_per_day(snapshot.now) / sharing
         for account, sharing in Counter(accounts.values()).items()
@@ -64,3 +72,44 @@ def _credit_weights(clusters: list[str], snapshot: Snapshot) -> dict[str, float]
         for cluster, account in accounts.items()
         if not account or account in per_cluster
     }
+
+
+def _with_min_shares(board: Board, pool: str, candidates: list[str], plain: Appraisal) -> Appraisal:
+    """Raise each account that is below its agreed share to it, at the others' expense."""
+    fleet = board.snapshot.fleet
+    promised: defaultdict[str, list[str]] = defaultdict(list)
+    for cluster in candidates:
+        if (account := fleet.clusters[cluster].account) and fleet.accounts[account].min_share:
+            promised[account].append(cluster)
+    if not promised:
+        return plain
+
+    weights, raised, rest = dict(plain.weights), dict[str, float](), plain.shares
+    shares = rest
+    while short := [
+        account
+        for account, own in promised.items()
+        if own[0] not in raised
+        and sum(shares.get(cluster, 0) for cluster in own) < fleet.accounts[account].min_share
+    ]:
+        for account in short:
+            among = _by_strategy(board, pool, promised[account])
+            weights |= among.weights
+            least = float(fleet.accounts[account].min_share)
+            raised |= {c: among.shares.get(c, 0) * least for c in promised[account]}
+        rest = {cluster: share for cluster, share in rest.items() if cluster not in raised}
+        scale = (1 - sum(raised.values())) / (sum(rest.values()) or 1)
+        shares = {cluster: share * scale for cluster, share in rest.items()} | raised
+
+    credit = {
+        c: s / (weights[c].operator * weights[c].capacity) for c, s in shares.items() if s > 0
+    }
+    best = max(credit.values())
+    return Appraisal(
+        {cluster: replace(weights[cluster], credit=c / best) for cluster, c in credit.items()},
+        {
+            c: plain.passed_over.get(c, Reason.AGREED_ELSEWHERE)
+            for c in candidates
+            if c not in credit
+        },
+    )

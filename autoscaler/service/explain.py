@@ -6,9 +6,10 @@ from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.runners import Runner
 from autoscaler.scheduling import Plan, rescue
 from autoscaler.scheduling.demand import pool_of
+from autoscaler.scheduling.reasons import Wait
 from autoscaler.scheduling.weights import appraise
 from autoscaler.service.status import Json, offer_report, runner_report
-from autoscaler.service.wording import describe_wait, timestamp, unregistered
+from autoscaler.service.wording import describe_wait, short_of_money, timestamp, unregistered
 from autoscaler.store.jobs import JobRecord
 
 _Verdict = tuple[str, str, str | None]
@@ -58,6 +59,7 @@ def explanation(record: JobRecord, plan: Plan) -> Json:
         "reason": reason,
         "summary": summary,
         "fix": fix,
+        "blocked_by_money": bool(pool and reason == Wait.NO_CLUSTER and short_of_money(plan, pool)),
         "runner": runner and runner_report(runner),
         "clusters": clusters,
     }

@@ -7,16 +7,18 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
+from autoscaler.credits.prospects import Prospect
 from autoscaler.model.changes import Changes
 from autoscaler.model.jobs import Job
 from autoscaler.model.runners import CLUSTER_FAULTS, RunnerState
 from autoscaler.model.timings import Timings, doubling
-from autoscaler.scheduling import Plan, decide
+from autoscaler.scheduling import Plan, Snapshot, decide
 from autoscaler.scheduling.books import Books
 from autoscaler.service.cordons import cordons_in_effect
 from autoscaler.service.disagreements import Disagreements
 from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.inbox import Batch, Inbox
+from autoscaler.service.inbox import Batch, Inbox, News
+from autoscaler.service.planning import Planning
 from autoscaler.service.tasks import wait_or_tick
 from autoscaler.service.workforce import Outside, Workforce
 from autoscaler.store import Store, StoreError
@@ -38,6 +40,7 @@ class Leader:
         self._source, self._store = source, store
         self._outside, self._timings = outside, timings
         self._inbox = Inbox()
+        self.planning = Planning(timings, self._inbox.wake)
         self.workforce: Workforce | None = None
         self._books: Books | None = None
         self._revision = 0
@@ -47,6 +50,16 @@ class Leader:
         """Returns after a pass that began after this call."""
         await self._inbox.deliver(lambda books, now: None)
 
+    async def tell(self, news: News) -> None:
+        """Returns once what the news changed is stored. It must not raise."""
+        await self._inbox.deliver(news)
+
+    def prospects(self, snapshot: Snapshot) -> dict[str, Prospect]:
+        if self._books is None:
+            return {}
+        accounts, planned = snapshot.fleet.accounts, snapshot.planned_grants
+        return self._books.ledger.prospects(accounts, snapshot.now, planned)
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             if self._outside:
@@ -55,6 +68,7 @@ class Leader:
                 )
                 await self._make_first_contact(self.workforce)
             tasks.create_task(self._follow_jobs(), name="jobs")
+            tasks.create_task(self.planning.run(), name="planning")
             await self._keep_scheduling()
 
     async def _make_first_contact(self, workforce: Workforce) -> None:
@@ -97,12 +111,19 @@ class Leader:
         scale_sets = workforce.pools.views() if workforce else {}
         throttled = workforce.targets.throttled if workforce else ()
 
-        plan = decide(books.snapshot(fleet, now, scale_sets, cordons, throttled=throttled))
+        outlook = self.planning.state.in_force(fleet, now)
+        snapshot = books.snapshot(
+            fleet, now, scale_sets, cordons, throttled=throttled, outlook=outlook
+        )
+        plan = decide(snapshot)
         if workforce:
             books.record(plan, _unique_suffix)
         if changes := books.take_changes():
             self._revision = await self._store.records.commit(self._revision, changes)
             _narrate(changes, now)
+        if changes.adjustments:
+            self.planning.state.doubt()
+        self.planning.consider(snapshot, books)
         self.plan = plan
         self.disagreements.note(plan)
         if workforce:

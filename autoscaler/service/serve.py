@@ -10,7 +10,6 @@ from pathlib import Path
 from autoscaler import __version__
 from autoscaler.errors import UserError
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.decide import strategy_note
 from autoscaler.service.app import Listeners, Service
 from autoscaler.service.credentials import github_credentials
 from autoscaler.service.fleet_file import FleetFile
@@ -54,8 +53,6 @@ async def serve(
         mode = ", observing only" if observe else ""
         log.info("autoscaler %s%s: webhooks at %s/webhook", __version__, mode, public.url)
         log.info("status at %s", admin.url)
-        if note := strategy_note(fleet_file.fleet):
-            log.warning("%s", note)
         async with background(loops | {"service": service.run}):
             await stop.wait()
             log.info("stopping; runners and their jobs carry on")

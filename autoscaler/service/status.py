@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
-from fractions import Fraction
 from typing import Any
 
 from autoscaler import __version__
@@ -13,10 +12,11 @@ from autoscaler.fleet.quantities import format_resources
 from autoscaler.model.controls import Cordon
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.scheduling import Plan
-from autoscaler.scheduling.decide import STRATEGY_IN_EFFECT, strategy_note
+from autoscaler.scheduling.lowest_cash import cash_cost
 from autoscaler.scheduling.weights import Appraisal, appraise
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.leader import Leader
+from autoscaler.service.money import account_report, money, money_warnings, strategy_report
 from autoscaler.service.wording import describe_refusal, describe_wait, timestamp, unregistered
 
 Json = dict[str, Any]
@@ -32,21 +32,24 @@ def status_report(
     census = _Census(plan)
     appraisals = {pool: appraise(plan.board, pool) for pool in fleet.pools}
     unserved = [(labels, at) for labels, at in unserved if not fleet.pools_serving(labels)]
+    strategy, prospects = (
+        strategy_report(snapshot, leader.planning.state),
+        leader.prospects(snapshot),
+    )
+    warnings = [*_warnings(plan, leader, source, unserved), *money_warnings(snapshot, prospects)]
+    if leader.planning.state.problem and strategy["note"]:
+        warnings.append(strategy["note"])
     return {
         "version": __version__,
         "at": timestamp(snapshot.now),
         "observing": snapshot.observing,
-        "strategy": {
-            "requested": fleet.scheduling.strategy,
-            "in_effect": STRATEGY_IN_EFFECT,
-            "note": strategy_note(fleet),
-        },
+        "strategy": strategy,
         "fleet": {"loaded_at": timestamp(source.loaded_at), "problem": source.problem},
         "pools": [_pool(plan, pool, census, leader) for pool in fleet.pools],
         "clusters": [_cluster(plan, name, census, appraisals) for name in fleet.clusters],
-        "accounts": [_account(plan, name) for name in fleet.accounts],
+        "accounts": [account_report(plan, name, prospects.get(name)) for name in fleet.accounts],
         "unserved_labels": [{"labels": ls, "last_seen": timestamp(at)} for ls, at in unserved],
-        "warnings": list(_warnings(plan, leader, source, unserved)),
+        "warnings": warnings,
     }
 
 
@@ -59,7 +62,7 @@ def runner_report(runner: Runner) -> Json:
         "job_id": runner.job_id,
         "account": runner.account,
         "price_per_hour": float(runner.price_per_hour),
-        "cost": _money(cost_so_far(runner)),
+        "cost": money(cost_so_far(runner)),
         "placed_at": timestamp(runner.placed_at),
         "started_at": timestamp(runner.started_at),
         "ended_at": timestamp(runner.ended_at),
@@ -75,12 +78,20 @@ def cordon_report(cordon: Cordon) -> Json:
 
 def offer_report(plan: Plan, cluster: str, pool: str, appraisal: Appraisal) -> Json:
     """Where one cluster stands for the pool's next runner."""
+    cost = money(cash_cost(plan.board, cluster, pool)) if plan.board.snapshot.outlook else None
+    report = {"share": 0.0, "weights": None, "cash_cost_per_hour": cost}
     if reason := appraisal.passed_over.get(cluster):
         detail, fix = describe_refusal(plan, cluster, pool, reason)
-        return {"share": 0.0, "weights": None, "reason": reason, "detail": detail, "fix": fix}
+        return report | {"reason": reason, "detail": detail, "fix": fix}
     weights = {name: round(w, 4) for name, w in asdict(appraisal.weights[cluster]).items()}
     share = round(appraisal.shares[cluster], 4)
-    return {"share": share, "weights": weights, "reason": None, "detail": None, "fix": None}
+    return report | {
+        "share": share,
+        "weights": weights,
+        "reason": None,
+        "detail": None,
+        "fix": None,
+    }
 
 
 class _Census:
@@ -174,22 +185,6 @@ def _cluster_state(plan: Plan, name: str) -> str:
     return "not_contacted" if snapshot.observing else "ready"
 
 
-def _account(plan: Plan, name: str) -> Json:
-    snapshot = plan.board.snapshot
-    balance, limit = snapshot.balances[name], snapshot.balances[name].cash_limit
-    return {
-        "name": name,
-        "sponsor": snapshot.fleet.accounts[name].sponsor,
-        "funded": balance.funded,
-        "charged": _money(balance.charged),
-        "credit_used": _money(balance.credit_used),
-        "credit_left": _money(balance.credit_left),
-        "next_expiry": min((str(expires) for _, expires in balance.live_grants), default=None),
-        "cash_this_month": _money(balance.cash_this_month),
-        "cash_limit_per_month": "unlimited" if limit.is_infinite() else float(limit),
-    }
-
-
 def _warnings(
     plan: Plan, leader: Leader, source: FleetSource, unserved: list[tuple[list[str], float]]
 ) -> Iterator[str]:
@@ -204,9 +199,6 @@ def _warnings(
         for namespace, problem in view.closed.items():
             yield f"cluster {name}: namespace {namespace} cannot be read: {problem}"
     yield from sorted({words for r in snapshot.runners if (words := unregistered(plan, r))})
-    for name, balance in snapshot.balances.items():
-        if not balance.funded:
-            yield f"account {name} can pay for nothing today, so its clusters get no runners"
     for pool, scale_set in snapshot.scale_sets.items():
         if scale_set.problem:
             yield f"pool {pool} is not listening: {scale_set.problem}"
@@ -221,7 +213,3 @@ def _warnings(
         )
     for labels, _ in unserved[:5]:
         yield f"no pool serves runs-on: [{', '.join(labels)}]"
-
-
-def _money(amount: Fraction) -> float:
-    return float(round(amount, 6))

@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime
 
+from autoscaler.credits.reserve import funds
 from autoscaler.fleet.quantities import describe
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.scheduling import Plan
-from autoscaler.scheduling.reasons import Reason, Wait
+from autoscaler.scheduling.lowest_cash import cash_cost
+from autoscaler.scheduling.reasons import LACK_OF_MONEY, Reason, Wait
 
 
 def timestamp(seconds: float | None) -> str | None:
@@ -31,11 +33,19 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
         case Reason.TOO_SMALL:
             return "one runner is more than its capacity", f"Raise clusters.{cluster}.capacity."
         case Reason.NO_CREDIT:
-            fix = f"Add a grant or a cash_limit_per_month to accounts.{spec.account}."
+            fix = _more_money(spec.account)
             return f"account {spec.account} has no credit today, and may not spend cash", fix
         case Reason.CASH_LIMIT:
-            fix = f"Add a grant, or raise accounts.{spec.account}.cash_limit_per_month."
+            fix = _more_money(spec.account)
             return f"account {spec.account} has reached its cash limit for the month", fix
+        case Reason.RESERVED:
+            return _reserved(plan, str(spec.account)), _more_money(spec.account)
+        case Reason.EXPIRING:
+            hours = board.budget.durations(pool).longest / 3600
+            matter = (
+                f"account {spec.account}'s credit expires before a job of {hours:.2g} h would end"
+            )
+            return matter, _more_money(spec.account)
         case Reason.UNREACHABLE:
             return f"unreachable: {view.problem}", "Run 'autoscaler doctor FLEET'."
         case Reason.NO_TEMPLATE:
@@ -74,6 +84,42 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
             )
         case Reason.COSTS_CASH:
             return "it would cost cash, so it takes only what the others cannot", None
+        case Reason.COSTS_MORE:
+            cost = f"{cash_cost(board, cluster, pool):.3g} {snapshot.fleet.currency} an hour"
+            if snapshot.balances[str(spec.account)].live_grants:
+                return f"its credit is worth {cost} to other jobs, and others cost less", None
+            return f"it would cost {cost}, and others cost less", None
+        case Reason.KEPT_FOR_GPUS:
+            return "its free CPUs are kept for jobs that can use its idle GPUs", None
+        case Reason.AGREED_ELSEWHERE:
+            return "other accounts' min_share takes all of this pool", None
+
+
+def _reserved(plan: Plan, account: str) -> str:
+    snapshot, reserve = plan.board.snapshot, plan.board.budget.reserve(account)
+    left = f"{funds(snapshot.balances[account]):,.2f} {snapshot.fleet.currency}"
+    kept = f" beside those of its {reserve.runners} runners" if reserve.runners > 1 else ""
+    kept = " beside the one that it has" if reserve.runners == 1 else kept
+    return f"account {account} has {left} left to spend, too little for a long job{kept}"
+
+
+def _more_money(account: str | None) -> str:
+    return (
+        f"Add a grant, or raise accounts.{account}.cash_limit_per_month. "
+        f"In an incident: 'autoscaler credits lift {account} --for 2h --reason TEXT'."
+    )
+
+
+def short_of_money(plan: Plan, pool: str) -> list[str]:
+    """If the pool waits for a cluster, those that would take a runner but for their account."""
+    board = plan.board
+    if plan.waits.get(pool) is not Wait.NO_CLUSTER:
+        return []
+    return [
+        cluster
+        for cluster in board.snapshot.fleet.terms[pool]
+        if board.refusal(cluster, pool) in LACK_OF_MONEY and not board.lacking(cluster, pool)
+    ]
 
 
 def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
@@ -92,7 +138,16 @@ def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
             limit = snapshot.fleet.target_of(pool).registrations_per_5_minutes
             return f"runners are paced to {limit} registrations in 5 minutes", None
         case Wait.NO_CLUSTER:
-            return "no cluster can take another runner", None
+            if not (clusters := short_of_money(plan, pool)):
+                return "no cluster can take another runner", None
+            reason = plan.board.refusal(clusters[0], pool)
+            assert reason
+            matter, advice = describe_refusal(plan, clusters[0], pool, reason)
+            return f"money is what blocks it: {clusters[0]} has room, but {matter}", advice
+        case Wait.PATIENCE:
+            minutes = snapshot.fleet.pools[pool].patience / 60
+            matter = f"jobs wait up to {minutes:.3g} min for room on a cheaper cluster"
+            return matter, f"To start sooner, lower pools.{pool}.patience."
 
 
 def unregistered(plan: Plan, runner: Runner) -> str | None:

@@ -97,6 +97,13 @@ class Fleet(Section):
     def ceilings(self) -> dict[str, Resources]:
         return {name: ceilings_of(cluster) for name, cluster in self.clusters.items()}
 
+    @cached_property
+    def device_pools(self) -> dict[str, list[str]]:
+        """For each cluster, its pools that need a GPU or another device."""
+        sizes = {pool: spec.resources.items() for pool, spec in self.pools.items()}
+        needy = {pool for pool, size in sizes.items() if any(n and "/" in r for r, n in size)}
+        return {name: sorted(needy & spec.pools.keys()) for name, spec in self.clusters.items()}
+
     def namespaces(self, cluster: str) -> dict[str, list[str]]:
         """Each of the cluster's runner namespaces, with the pools that share it."""
         shared: dict[str, list[str]] = {}

@@ -1,0 +1,92 @@
+"""Runners at once, for each pool and hour of the week: a level, times a weekly rhythm."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autoscaler.model.history import PoolHour
+from autoscaler.model.money import MILLISECONDS_PER_HOUR
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+WEEK_HOURS = 168
+_MONDAY_OFFSET = 72  # 1970 began on a Thursday
+
+_LEVEL_HALF_LIFE_HOURS = 5 * 24
+_USUAL_WEEKEND = 0.4
+"""Against a weekday, until a weekend has been seen."""
+
+_HOURS: Indices = np.arange(WEEK_HOURS)
+_WEEKEND: Indices = (_HOURS >= 5 * 24).astype(np.intp)
+_HOUR_OF_KIND_OF_DAY = _WEEKEND * 24 + _HOURS % 24
+# Groups of hours that behave alike, coarse to fine, each with the hours of evidence that it
+# takes to move halfway from what the coarser ones say.
+_FLEET_RHYTHMS = ((_WEEKEND, 8), (_HOUR_OF_KIND_OF_DAY, 1), (_HOURS // 24, 72))
+_POOL_RHYTHMS = ((_HOUR_OF_KIND_OF_DAY, 10),)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    mean: Floats
+    """By pool, then by hour from Monday 00:00 UTC."""
+    deviation: Floats
+    hours_seen: int
+
+
+def hour_of_week(hours: Indices) -> Indices:
+    return (hours + _MONDAY_OFFSET) % WEEK_HOURS
+
+
+def forecast(work: Mapping[PoolHour, int], pools: Sequence[str], now: float) -> Forecast:
+    """Only whole hours that are over count."""
+    hours, seen = _table(work, pools, int(now // 3600))
+    if not seen.any():
+        nothing = np.zeros((len(pools), WEEK_HOURS))
+        return Forecast(nothing, nothing, 0)
+    slots = hour_of_week(hours)
+    usual = np.where(_WEEKEND, _USUAL_WEEKEND, 1.0)
+    shared = _refined(usual, seen.sum(axis=0), slots, _FLEET_RHYTHMS)
+    rhythms = np.array([_refined(shared, own, slots, _POOL_RHYTHMS) for own in seen])
+
+    recency = 0.5 ** ((hours[-1] - hours) / _LEVEL_HALF_LIFE_HOURS)
+    levels = (seen @ recency) / (rhythms[:, slots] @ recency)
+    mean = levels[:, None] * rhythms
+    # Jobs come in bursts, so the variance is a multiple of the mean, and at least that.
+    fitted = mean[:, slots]
+    burstiness = ((seen - fitted) ** 2).sum(axis=1) / np.maximum(fitted.sum(axis=1), 1e-9)
+    return Forecast(mean, np.sqrt(np.maximum(burstiness, 1)[:, None] * mean), len(hours))
+
+
+def _table(
+    work: Mapping[PoolHour, int], pools: Sequence[str], this_hour: int
+) -> tuple[Indices, Floats]:
+    rows = {pool: row for row, pool in enumerate(pools)}
+    cells = [
+        (rows[p], hour, ms) for (hour, p), ms in work.items() if hour < this_hour and p in rows
+    ]
+    row, hour, milliseconds = np.array(cells, dtype=np.intp).reshape(-1, 3).T
+    hours = np.arange(hour.min(initial=this_hour), this_hour)
+    seen = np.zeros((len(pools), len(hours)))
+    seen[row, hour - this_hour] = milliseconds / MILLISECONDS_PER_HOUR
+    skip = int(len(hours) > 2)  # the service began partway through its first hour
+    return hours[skip:], seen[:, skip:]
+
+
+def _refined(
+    rhythm: Floats, seen: Floats, slots: Indices, groupings: Sequence[tuple[Indices, int]]
+) -> Floats:
+    """Scale each group of hours toward what was seen in it, the more the more often it was."""
+    if not seen.any():
+        return rhythm
+    for groups, doubt in groupings:
+        size, of_hour = groups.max() + 1, groups[slots]
+        expected = rhythm[slots] * seen.sum() / rhythm[slots].sum()
+        count = np.bincount(of_hour, minlength=size)
+        ratio = np.bincount(of_hour, seen, size) / np.maximum(
+            np.bincount(of_hour, expected, size), 1e-9
+        )
+        rhythm = rhythm * ((count * ratio + doubt) / (count + doubt))[groups]
+    return rhythm

@@ -1,0 +1,82 @@
+"""The time ahead, cut down to a size that can be solved in moments.
+
+Money changes only at a few dates, and between two of them the order of the hours is of no
+account. So each period is a few levels of load, each with the hours that it lasts.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+
+from autoscaler.credits.forecast import WEEK_HOURS, Floats, Forecast, Indices, hour_of_week
+from autoscaler.model.money import day_of, midnight
+
+FARTHEST_DAYS = 730
+_BANDS = 3
+_SWINGS = (-1, 1)
+"""Each band of hours comes twice, this many deviations from its mean: capacity clips the peaks."""
+_FEWEST_PERIODS = 6
+
+
+@dataclass(frozen=True)
+class Horizon:
+    edges: Floats
+    """When each period begins, and when the last one ends."""
+    period: Indices
+    """This and the next two are by slot: one level of load in one period."""
+    hours: Floats
+    demand: Floats
+    """Then by pool."""
+
+    @property
+    def days(self) -> list[date]:
+        """The first of each period."""
+        return [day_of(edge) for edge in self.edges[:-1]]
+
+    def meets(self, starts: date, expires: date) -> Indices:
+        meets = (self.edges[:-1] < midnight(expires)) & (self.edges[1:] > midnight(starts))
+        return np.flatnonzero(meets)
+
+
+def horizon(
+    expected: Forecast, now: float, dates: Iterable[date], *, by_month: bool, most_slots: int
+) -> Horizon:
+    today = day_of(now)
+    ahead = {min(day, today + timedelta(FARTHEST_DAYS)) for day in dates if day > today}
+    last = max(ahead, default=today + timedelta(1))
+    month = today.replace(day=1)
+    while by_month and month < last:
+        month = (month + timedelta(32)).replace(day=1)
+        ahead.add(month)
+    edges = np.array([now, *map(midnight, sorted({*ahead, last}))])
+
+    edges = _thinned(edges, max(most_slots // len(_SWINGS), _FEWEST_PERIODS))
+    bands = int(np.clip(most_slots // (len(_SWINGS) * (len(edges) - 1)), 1, _BANDS))
+    by_load = np.argsort(expected.mean.sum(axis=0), kind="stable")
+    periods, hours, demands = [], [], []
+    for period in range(len(edges) - 1):
+        weekly = _hours_by_slot(edges[period] / 3600, edges[period + 1] / 3600)
+        for band in np.array_split(by_load, bands):
+            if total := weekly[band].sum():
+                mean = expected.mean[:, band] @ weekly[band] / total
+                deviation = np.minimum(expected.deviation[:, band] @ weekly[band] / total, mean)
+                periods += [period] * len(_SWINGS)
+                hours += [total / len(_SWINGS)] * len(_SWINGS)
+                demands += [mean + swing * deviation for swing in _SWINGS]
+    return Horizon(edges, np.array(periods), np.array(hours), np.array(demands))
+
+
+def _thinned(edges: Floats, most: int) -> Floats:
+    """The near dates stay exact. Far ones will be near in time for a later plan."""
+    if len(edges) <= most + 1:
+        return edges
+    far = np.linspace(most // 2, len(edges) - 1, most - most // 2 + 1).round().astype(np.intp)
+    return np.concatenate([edges[: most // 2], edges[far]])
+
+
+def _hours_by_slot(start: float, end: float) -> Floats:
+    hours = np.arange(int(start), int(np.ceil(end)))
+    lengths = np.minimum(hours + 1, end) - np.maximum(hours, start)
+    return np.bincount(hour_of_week(hours), lengths, WEEK_HOURS).astype(np.float64)

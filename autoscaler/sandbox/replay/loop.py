@@ -1,0 +1,142 @@
+"""The service's loop, with a pass only when one could decide something."""
+
+import itertools
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+from autoscaler.credits import Ledger
+from autoscaler.credits.planner import plan_credits
+from autoscaler.credits.program import NoSolutionError
+from autoscaler.fleet import Fleet
+from autoscaler.model.changes import Stored
+from autoscaler.model.controls import Cordon
+from autoscaler.model.runners import AVAILABLE, RunnerState
+from autoscaler.model.timings import Timings
+from autoscaler.model.traces import Run, TracedJob
+from autoscaler.sandbox.replay.world import World
+from autoscaler.scheduling import Plan, Snapshot, decide
+from autoscaler.scheduling.board import Board
+from autoscaler.scheduling.books import Books
+from autoscaler.scheduling.replanning import Replanning
+from autoscaler.scheduling.weights import Appraisal, Weights, appraise
+
+RACE = "race"
+SHORTEST_PAUSE_SECONDS = 5
+_UNSETTLED_PAUSE_SECONDS = 15
+_WARM_PAUSE_SECONDS = 60
+_TIMINGS = Timings()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    strategy: str
+    runs: Sequence[Run]
+    waits: Sequence[float]
+    cancelled: int
+    """Jobs that GitHub gave up on after a day in the queue."""
+    ledger: Ledger
+    ended_at: float
+    planning_problem: str | None
+
+
+def replay(
+    fleet: Fleet,
+    jobs: Sequence[tuple[TracedJob, str]],
+    strategy: str,
+    boot_seconds: float,
+    progress: Callable[[int], None] = lambda jobs_done: None,
+) -> Outcome:
+    """`jobs` are in order of time, each with its pool."""
+    return _Loop(fleet, strategy, boot_seconds, progress).run(jobs)
+
+
+class _Loop:
+    def __init__(
+        self, fleet: Fleet, strategy: str, boot_seconds: float, progress: Callable[[int], None]
+    ) -> None:
+        self._strategy, self._progress = strategy, progress
+        configured = "proportional" if strategy == RACE else strategy
+        scheduling = fleet.scheduling.model_copy(update={"strategy": configured})
+        self._fleet = fleet.model_copy(update={"scheduling": scheduling})
+        self._appraiser = partial(_race, random.Random(0)) if strategy == RACE else appraise
+        self._books = Books(Stored(), _TIMINGS)
+        self._world = World(self._fleet, self._books, boot_seconds)
+        self._replanning = Replanning(_TIMINGS)
+        self._cordons = [
+            Cordon(n, None, False, "", 0) for n, c in fleet.clusters.items() if c.cordoned
+        ]
+        self._suffixes = map(str, itertools.count())
+        self._swept_hour = self._passed_at = -inf
+        self._problem: str | None = None
+
+    def run(self, jobs: Sequence[tuple[TracedJob, str]]) -> Outcome:
+        world, arrived, pass_at, unsettled = self._world, 0, inf, False
+        while arrived < len(jobs) or world.unfinished:
+            arrival_at = jobs[arrived][0].queued_at if arrived < len(jobs) else inf
+            if pass_at < min(arrival_at, world.next_event_at):
+                world.now = pass_at
+                pause = _pause_after(self._pass())
+                pass_at, unsettled = pass_at + pause, pause == _UNSETTLED_PAUSE_SECONDS
+                self._progress(len(world.waits) + world.cancelled)
+                continue
+            if arrival := arrival_at < world.next_event_at:
+                world.queue(*jobs[arrived])
+                arrived += 1
+            else:
+                world.step()
+            if arrival or unsettled:
+                pass_at = min(pass_at, max(world.now, self._passed_at + SHORTEST_PAUSE_SECONDS))
+        for runner in [r for r in self._books.runners.values() if r.state in AVAILABLE]:
+            world.remove(runner)
+        self._progress(len(jobs))
+        ledger, now = self._books.ledger, world.now
+        return Outcome(
+            self._strategy, world.runs, world.waits, world.cancelled, ledger, now, self._problem
+        )
+
+    def _pass(self) -> Plan:
+        books, world = self._books, self._world
+        self._passed_at = world.now
+        world.cancel_overdue()
+        if (hour := world.now // 3600) > self._swept_hour:
+            self._swept_hour = hour
+            books.hear_clusters(world.views, self._fleet, world.now)
+        if self._replanning.is_due(snapshot := self._snapshot()):
+            try:
+                self._replanning.succeed(plan_credits(self._replanning.begin(snapshot, books.work)))
+            except NoSolutionError as error:
+                self._problem = str(error)
+                self._replanning.fail(str(error), world.now)
+            snapshot = self._snapshot()
+        plan = decide(snapshot, self._appraiser)
+        books.take_changes()
+        books.record(plan, self._suffixes.__next__)
+        for runner in books.take_changes().runners.values():
+            (world.create if runner.state is RunnerState.PLACED else world.remove)(runner)
+        return plan
+
+    def _snapshot(self) -> Snapshot:
+        fleet, now = self._fleet, self._world.now
+        outlook = self._replanning.in_force(fleet, now)
+        return self._books.snapshot(
+            fleet, now, self._world.scale_sets(), self._cordons, outlook=outlook
+        )
+
+
+def _pause_after(plan: Plan) -> float:
+    demands = plan.demands.values()
+    if plan.waits or plan.retirements or any(demand.surplus for demand in demands):
+        return _UNSETTLED_PAUSE_SECONDS
+    pools = plan.board.snapshot.fleet.pools.values()
+    if any(pool.min_idle or pool.min_idle_schedule for pool in pools):
+        return _WARM_PAUSE_SECONDS
+    return _TIMINGS.planning
+
+
+def _race(chance: random.Random, board: Board, pool: str) -> Appraisal:
+    """Stock ARC: whichever cluster with room asks first. It still stops when the money does."""
+    with_room = [c for c in board.snapshot.fleet.terms[pool] if not board.refusal(c, pool)]
+    return Appraisal({chance.choice(with_room): Weights(1, 1, 1)} if with_room else {}, {})

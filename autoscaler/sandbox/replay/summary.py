@@ -1,0 +1,126 @@
+"""What replays came to. The fields are public: add to them, and never rename one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from autoscaler.fleet import Fleet
+from autoscaler.model.money import day_of
+from autoscaler.sandbox.replay.loop import Outcome
+from autoscaler.sandbox.replay.workload import Workload, commonest
+from autoscaler.service.wording import timestamp
+
+Json = dict[str, Any]
+
+
+def summary(fleet: Fleet, load: Workload, outcomes: Sequence[Outcome]) -> Json:
+    began, ended = load.jobs[0][0].queued_at, load.jobs[-1][0].queued_at
+    first, last = day_of(began), day_of(max(outcome.ended_at for outcome in outcomes))
+    days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
+    results = [_result(fleet, outcome, days) for outcome in outcomes]
+    return {
+        "currency": fleet.currency,
+        "trace": {
+            "jobs": len(load.jobs),
+            "unserved": load.unserved.total(),
+            "first_queued_at": timestamp(began),
+            "last_queued_at": timestamp(ended),
+        },
+        "results": results,
+        "warnings": list(_warnings(fleet, load, outcomes, days)),
+    }
+
+
+def _result(fleet: Fleet, outcome: Outcome, days: list[date]) -> Json:
+    accounts = [_account(fleet, outcome, name, days) for name in fleet.accounts]
+    money = "charged", "cash", "credit_used", "credit_lapsed", "credit_left"
+    waits = np.array(outcome.waits or [0])
+    jobs: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    hours: defaultdict[str, float] = defaultdict(float)
+    for run in outcome.runs:
+        jobs[run.cluster][run.pool] += run.job_id is not None
+        hours[run.cluster] += (run.ended_at - run.created_at) / 3600
+    return {
+        "strategy": outcome.strategy,
+        "jobs_run": len(outcome.waits),
+        "jobs_not_run": outcome.cancelled,
+        "runners": len(outcome.runs),
+        **{field: round(sum(account[field] for account in accounts), 2) for field in money},
+        "wait_mean_seconds": round(float(waits.mean()), 1),
+        "wait_p99_seconds": round(float(np.percentile(waits, 99)), 1),
+        "wait_max_seconds": round(float(waits.max()), 1),
+        "accounts": accounts,
+        "clusters": [
+            {
+                "name": name,
+                "account": cluster.account,
+                "jobs": jobs[name].total(),
+                "runner_hours": round(hours[name], 1),
+                "pools": {pool: jobs[name][pool] for pool in fleet.pools if jobs[name][pool]},
+            }
+            for name, cluster in fleet.clusters.items()
+        ],
+    }
+
+
+def _account(fleet: Fleet, outcome: Outcome, name: str, days: list[date]) -> Json:
+    settled = {day.day: day for day in outcome.ledger.days(name, fleet.accounts[name], days[-1])}
+    left = [(grant, Fraction(grant.amount)) for grant, _ in settled[days[-1]].grants]
+    series = []
+    for day in days:
+        spent = settled.get(day)
+        left = list(spent.grants) if spent else left
+        series.append(
+            {
+                "day": str(day),
+                "credit_left": _money(sum(n for g, n in left if g.starts <= day < g.expires)),
+                "credit_used": _money(spent.credit_used if spent else 0),
+                "cash": _money(spent.cash if spent else 0),
+            }
+        )
+    met = [(g, amount) for g, amount in left if g.starts <= days[-1] and days[0] < g.expires]
+    after = days[-1] + timedelta(1)
+    return {
+        "name": name,
+        "sponsor": fleet.accounts[name].sponsor,
+        "granted": _money(sum(Fraction(grant.amount) for grant, _ in met)),
+        "charged": _money(sum(day.charged for day in settled.values())),
+        "credit_used": _money(sum(day.credit_used for day in settled.values())),
+        "credit_lapsed": _money(sum(amount for grant, amount in met if grant.expires <= after)),
+        "credit_left": _money(sum(amount for grant, amount in met if grant.expires > after)),
+        "cash": _money(sum(day.cash for day in settled.values())),
+        "days": series,
+    }
+
+
+def _warnings(
+    fleet: Fleet, load: Workload, outcomes: Sequence[Outcome], days: list[date]
+) -> Iterator[str]:
+    if count := load.unserved.total():
+        yield f"{count:,} of the jobs fit no pool, and are left out. {commonest(load.unserved)}"
+    grants = [grant for account in fleet.accounts.values() for grant in account.grants]
+    met = [grant for grant in grants if grant.starts <= days[-1] and days[0] < grant.expires]
+    if grants and not met:
+        starts = min(grant.starts for grant in grants)
+        yield f"No grant is live during the trace. Move it there with --start {starts}."
+    elif met and (expires := max(grant.expires for grant in met)) > days[-1] + timedelta(1):
+        yield (
+            "Grants outlast the trace, and lowest-cash may pay cash now to save more later. "
+            f"Compare the credit left too, or repeat the trace with --until {expires}."
+        )
+    for outcome in outcomes:
+        if outcome.cancelled:
+            yield (
+                f"Under {outcome.strategy}, {outcome.cancelled:,} of the jobs found no room or no "
+                "money within a day, and GitHub would have cancelled them. They cost nothing here."
+            )
+        if outcome.planning_problem:
+            yield f"A credit plan failed, and an earlier one served: {outcome.planning_problem}"
+
+
+def _money(amount: Fraction | int) -> float:
+    return float(round(amount, 2))

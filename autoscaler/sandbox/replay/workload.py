@@ -1,0 +1,76 @@
+"""Fit a trace to a fleet: each job's pool, and the dates that the question is about."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from math import ceil
+
+from autoscaler.errors import UserError
+from autoscaler.fleet import Fleet
+from autoscaler.model.money import SECONDS_PER_DAY, day_of, midnight
+from autoscaler.model.traces import TracedJob
+
+MOST_JOBS = 5_000_000
+_WEEK_SECONDS = 7 * SECONDS_PER_DAY
+
+
+@dataclass(frozen=True)
+class Workload:
+    jobs: Sequence[tuple[TracedJob, str]]
+    """In order of time, each with its pool."""
+    unserved: Counter[tuple[str, ...]]
+    """Jobs that no pool has the labels of."""
+
+
+def workload(
+    fleet: Fleet, trace: Sequence[TracedJob], start: date | None = None, until: date | None = None
+) -> Workload:
+    """A trace is moved and repeated only by whole weeks, so its weekends stay weekends."""
+    serving = cache(fleet.pools_serving)
+    unserved: Counter[tuple[str, ...]] = Counter()
+    jobs = []
+    for job in trace:
+        if pools := serving(job.labels, job.repository or None):
+            jobs.append((job, pools[0]))
+        else:
+            unserved[job.labels] += 1
+    if not jobs:
+        raise UserError(
+            f"no pool serves any job of the trace. {commonest(unserved)} "
+            "Name a pool after each label, or list the label under a pool's 'labels'."
+        )
+    if start or until:
+        first = day_of(jobs[0][0].queued_at)
+        jobs = _recurring(jobs, first, start or first, until)
+    return Workload(jobs, unserved)
+
+
+def commonest(unserved: Counter[tuple[str, ...]]) -> str:
+    sets = (f"[{', '.join(labels)}] ({count:,})" for labels, count in unserved.most_common(3))
+    return f"The commonest labels are {', '.join(sets)}."
+
+
+def _recurring(
+    jobs: list[tuple[TracedJob, str]], first: date, start: date, until: date | None
+) -> list[tuple[TracedJob, str]]:
+    if until is None:
+        shift = ceil((start - first).days / 7) * _WEEK_SECONDS
+        return [(job._replace(queued_at=job.queued_at + shift), pool) for job, pool in jobs]
+    if until <= start:
+        raise UserError(f"--until {until} is not after the start, {start}. Give a later date.")
+    days = (day_of(jobs[-1][0].queued_at) - first).days + 1
+    if days < 7:
+        raise UserError(f"--until repeats whole weeks, and the trace has {days} of 7 days.")
+    cycle = days // 7 * _WEEK_SECONDS
+    jobs = [(job, pool) for job, pool in jobs if job.queued_at < midnight(first) + cycle]
+    begin, end = midnight(start) - midnight(first), midnight(until) - midnight(first)
+    if len(jobs) * (end - begin) / cycle > MOST_JOBS:
+        raise UserError(f"that would be over {MOST_JOBS:,} jobs. Give an earlier --until.")
+    return [
+        (job._replace(id=f"{job.id}/{n}", queued_at=job.queued_at + lap * cycle), pool)
+        for n, lap in enumerate(range(int(begin // cycle), ceil(end / cycle)), 1)
+        for job, pool in jobs
+        if midnight(start) <= job.queued_at + lap * cycle < midnight(until)
+    ]

@@ -1,0 +1,83 @@
+"""Whether an account can pay for one more runner, kept current as a pass places them."""
+
+from math import inf
+
+from autoscaler.credits.durations import Durations
+from autoscaler.credits.reserve import Reserve, funds
+from autoscaler.model.runners import Runner
+from autoscaler.scheduling.reasons import Reason
+from autoscaler.scheduling.snapshot import Snapshot
+
+_UNKNOWN = Durations()
+
+
+class Budget:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._reserves: dict[str, Reserve] = {}
+        self._prices: dict[tuple[str, str], float] = {}
+
+    def price(self, cluster: str, pool: str) -> float:
+        """For an hour of a runner placed now, corrected by the bills."""
+        if (price := self._prices.get((cluster, pool))) is None:
+            fleet = self._snapshot.fleet
+            listed = float(fleet.terms[pool][cluster].price_on(self._snapshot.today))
+            price = listed and listed * self._ratio(fleet.clusters[cluster].account, cluster)
+            self._prices[cluster, pool] = price
+        return price
+
+    def durations(self, pool: str) -> Durations:
+        return self._snapshot.durations.get(pool, _UNKNOWN)
+
+    def reserve(self, account: str) -> Reserve:
+        if account not in self._reserves:
+            census, reserve = self._snapshot.census, Reserve()
+            for tab, count in census.tabs.items():
+                if tab.account == account:
+                    price = float(tab.price_per_hour) * self._ratio(account, tab.cluster)
+                    unbilled = max(count * self._snapshot.now - census.billed_until[tab], 0)
+                    reserve = reserve.plus(count, price, self.durations(tab.pool), unbilled)
+            self._reserves[account] = reserve
+        return self._reserves[account]
+
+    def refusal(self, cluster: str, pool: str) -> Reason | None:
+        if not (account := self._limited_payer(cluster, pool)):
+            return None
+        reserve, price, jobs = (
+            self.reserve(account),
+            self.price(cluster, pool),
+            self.durations(pool),
+        )
+        needed = reserve.plus(1, price, jobs).amount
+        if not reserve.runners:  # else a small grant could never show that its jobs are short
+            needed = price * jobs.longest_seen / 3600
+        return self._short_of(needed, account, pool)
+
+    def place(self, cluster: str, pool: str) -> None:
+        if account := self._limited_payer(cluster, pool):
+            price, jobs = self.price(cluster, pool), self.durations(pool)
+            self._reserves[account] = self.reserve(account).plus(1, price, jobs)
+
+    def cannot_keep(self, runner: Runner) -> bool:
+        """Whether a job that this idle runner took might not be paid for."""
+        if not (account := self._limited_payer(runner.cluster, runner.pool)):
+            return False
+        reserve, jobs = self.reserve(account), self.durations(runner.pool)
+        alone = self.price(runner.cluster, runner.pool) * jobs.longest_seen / 3600
+        needed = reserve.amount if reserve.runners > 1 else alone
+        return self._short_of(needed, account, runner.pool) is not None
+
+    def _short_of(self, needed: float, account: str, pool: str) -> Reason | None:
+        balance = self._snapshot.balances[account]
+        if needed < funds(balance, self._snapshot.now + self.durations(pool).longest):
+            return None
+        return Reason.EXPIRING if needed < funds(balance) else Reason.RESERVED
+
+    def _limited_payer(self, cluster: str, pool: str) -> str | None:
+        account = self._snapshot.fleet.clusters[cluster].account
+        limited = account and self._snapshot.balances[account].cash_left < inf
+        return account if limited and self.price(cluster, pool) else None
+
+    def _ratio(self, account: str | None, cluster: str) -> float:
+        balance = self._snapshot.balances.get(account or "")
+        return balance.ratios.get(cluster, 1) if balance else 1

@@ -1,0 +1,115 @@
+"""The part of the status report that is about money."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from fractions import Fraction
+from typing import Any
+
+from autoscaler.credits.prospects import Prospect, first_unfunded_day
+from autoscaler.scheduling import Plan, Snapshot
+from autoscaler.scheduling.eligibility import ruled_out
+from autoscaler.scheduling.replanning import Replanning
+from autoscaler.service.wording import timestamp
+
+Json = dict[str, Any]
+
+_LAPSE_NOTICE_DAYS = 60
+_LAPSE_WORTH_NOTICE = 0.02
+_UNFUNDED_NOTICE_DAYS = 21
+
+
+def money(amount: Fraction | float) -> float:
+    return round(float(amount), 6)
+
+
+def strategy_report(snapshot: Snapshot, planning: Replanning) -> Json:
+    requested, outlook, note = snapshot.fleet.scheduling.strategy, snapshot.outlook, None
+    if requested == "lowest-cash" and planning.problem:
+        serving = f"the plan of {timestamp(outlook.made_at)}" if outlook else "proportional"
+        note = f"credit planning fails, so {serving} is in effect: {planning.problem}"
+    elif requested == "lowest-cash" and not outlook:
+        note = "proportional is in effect until a credit plan is ready"
+    return {
+        "requested": requested,
+        "in_effect": "lowest-cash" if outlook else "proportional",
+        "note": note,
+        "planned_at": timestamp(outlook.made_at) if outlook else None,
+    }
+
+
+def account_report(plan: Plan, name: str, prospect: Prospect | None) -> Json:
+    snapshot = plan.board.snapshot
+    balance, limit = snapshot.balances[name], snapshot.balances[name].cash_limit
+    shadow_price = snapshot.outlook.shadow_prices.get(name) if snapshot.outlook else None
+    return {
+        "name": name,
+        "sponsor": snapshot.fleet.accounts[name].sponsor,
+        "funded": balance.funded,
+        "charged": money(balance.charged),
+        "credit_used": money(balance.credit_used),
+        "credit_left": money(balance.credit_left),
+        "next_expiry": min((str(expires) for _, expires in balance.live_grants), default=None),
+        "cash_this_month": money(balance.cash_this_month),
+        "cash_limit_per_month": "unlimited" if limit.is_infinite() else float(limit),
+        "lifted_until": timestamp(balance.lift.until) if balance.lift else None,
+        "reserve": 0.0 if limit.is_infinite() else money(plan.board.budget.reserve(name).amount),
+        "shadow_price": shadow_price and round(shadow_price, 4),
+        "pace_per_day": prospect and prospect.pace and money(prospect.pace),
+        "grants": [
+            {
+                "amount": float(ahead.grant.amount),
+                "starts": str(ahead.grant.starts),
+                "expires": str(ahead.grant.expires),
+                "left": money(ahead.left),
+                "left_at_expiry": ahead.lapses and money(ahead.lapses),
+            }
+            for ahead in (prospect.grants if prospect else ())
+        ],
+    }
+
+
+def money_warnings(snapshot: Snapshot, prospects: Mapping[str, Prospect]) -> Iterator[str]:
+    for name, balance in snapshot.balances.items():
+        if not balance.funded:
+            yield f"account {name} can pay for nothing today, so its clusters get no runners"
+        if lift := balance.lift:
+            yield f"account {name} may spend any cash until {timestamp(lift.until)}: {lift.reason}"
+    for name, prospect in prospects.items():
+        for ahead in prospect.grants:
+            near = (ahead.grant.expires - snapshot.today).days <= _LAPSE_NOTICE_DAYS
+            if near and (ahead.lapses or 0) > _LAPSE_WORTH_NOTICE * float(ahead.grant.amount):
+                yield (
+                    f"account {name}: about {ahead.lapses:,.0f} {snapshot.fleet.currency} "
+                    f"will lapse unspent on {ahead.grant.expires}. Give its clusters more pools, "
+                    "capacity or weight, or ask the sponsor for more time"
+                )
+    stranded: dict[tuple[date, frozenset[str]], list[str]] = {}
+    for pool in snapshot.fleet.pools:
+        if end := _end_of_funding(snapshot, pool, prospects):
+            stranded.setdefault(end, []).append(pool)
+    for (day, accounts), pools in stranded.items():
+        names = ", ".join(pools[:3]) + (f" and {len(pools) - 3} more" if len(pools) > 3 else "")
+        yield (
+            f"pool{'s' * (len(pools) > 1)} {names} will have no funded cluster by {day}. "
+            f"Add a grant or cash to {' or '.join(sorted(accounts))}"
+        )
+
+
+def _end_of_funding(
+    snapshot: Snapshot, pool: str, prospects: Mapping[str, Prospect]
+) -> tuple[date, frozenset[str]] | None:
+    offers = {
+        c: t for c, t in snapshot.fleet.terms[pool].items() if not ruled_out(snapshot, c, pool)
+    }
+    payers = {snapshot.fleet.clusters[cluster].account for cluster in offers}
+    if not payers or None in payers:
+        return None
+    accounts = frozenset(filter(None, payers))
+    day = first_unfunded_day(
+        (snapshot.balances[name] for name in accounts),
+        sum(prospects[name].pace or 0 for name in accounts if name in prospects),
+        snapshot.today,
+        _UNFUNDED_NOTICE_DAYS,
+        lambda day: any(terms.is_prepaid(day) for terms in offers.values()),
+    )
+    return (day, accounts) if day else None
