@@ -116,7 +116,7 @@ def _promotion(cell: str) -> Decimal:
 
 
 def _json(cell: str) -> Any:
-    value = _DECODER.decode(cell)
+    value = _DECODER.decode(cell.replace("\u00a0", " "))
     # BigQuery's console wraps a list in an object that names its column.
     if isinstance(value, dict) and len(value) == 1:
         (inner,) = value.values()

@@ -14,9 +14,15 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
 
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 _NOT_DIGIT = re.compile(r"\D")
+_WHOLE = re.compile(r"(\d+)[.,]0+")
 
 ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)
 """What a spreadsheet leaves of an id of twelve digits or more."""
+
+
+def id_in(cell: str) -> str:
+    """Without the '.0' of a program that took the id for a number."""
+    return match[1] if (match := _WHOLE.fullmatch(cell)) else cell
 
 
 def number_readings(cell: str) -> dict[str, Decimal]:

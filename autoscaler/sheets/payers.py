@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from autoscaler.sheets.focus import RowError, tags_in
-from autoscaler.sheets.numbers import ROUNDED_ID
+from autoscaler.sheets.numbers import ROUNDED_ID, id_in
 
 _PROVIDER_PREFIX = re.compile(r"^(resourcetags/)?(user:|aws:)?\s*")
 
@@ -58,7 +58,7 @@ class Payers:
 @lru_cache(maxsize=4096)
 def account_key(text: str) -> str:
     """Azure writes a path that ends in the id, and spreadsheets drop leading zeros."""
-    name = text.strip("/' ").rpartition("/")[2].casefold()
+    name = id_in(text.strip("/' ").rpartition("/")[2]).casefold()
     return (name.lstrip("0") or "0") if name.isdecimal() else name
 
 

@@ -13,6 +13,7 @@ from autoscaler.errors import UserError
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 100
 _LONGEST_HEADER = 1 << 16
+_TOTAL = re.compile(r"(grand |sub)?totals?:?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Table:
         width = max(place for place, key in enumerate(self._keys, 1) if key)
         wanted = map(_key, self.layout.columns)
         places = [self._keys.index(key) if key in self._keys else width for key in wanted]
-        pick, least = itemgetter(*places), max(places[: len(self.layout.required)]) + 1
+        required = len(self.layout.required)
+        pick, least = itemgetter(*places), max(places[:required]) + 1
         first_head = self._heads[places[0]].strip()
         rows = csv.reader(self._file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         try:
@@ -62,6 +64,8 @@ class Table:
                     cells += [""] * (width - len(cells))
                 cells.append("")
                 picked = list(map(str.strip, pick(cells)))
+                if "" in picked[:required] and any(map(_TOTAL.fullmatch, cells)):
+                    continue
                 # Files that were joined end to end repeat their header.
                 if any(picked) and picked[0].lstrip("\ufeff") != first_head:
                     yield picked

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from autoscaler.errors import UserError
 from autoscaler.model.traces import Run, TracedJob
-from autoscaler.sheets.numbers import ROUNDED_ID
+from autoscaler.sheets.numbers import ROUNDED_ID, id_in
 from autoscaler.sheets.reading import Sheet, open_sheet
 from autoscaler.sheets.spelling import AS_FOUND, Spelling
 from autoscaler.sheets.table import Layout
@@ -63,7 +63,7 @@ def _id(sheet: Sheet, cell: str) -> str:
     if ROUNDED_ID.fullmatch(cell):
         fix = "Import the column as text, or number the rows."
         raise sheet.error("job_id", cell, f"so a spreadsheet has rounded it. {fix}")
-    return unguarded(cell)
+    return id_in(unguarded(cell))
 
 
 def _seconds(sheet: Sheet, cell: str) -> float:
