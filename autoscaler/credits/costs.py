@@ -1,9 +1,11 @@
 """What one account's clusters cost each day: our estimate, until a bill says better."""
 
+from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from datetime import date
 from fractions import Fraction
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from autoscaler.model.adjustments import Billed
@@ -28,20 +30,40 @@ class Costs:
     def __init__(self) -> None:
         self._estimates: defaultdict[date, dict[str, Fraction]] = defaultdict(dict)
         self._bills: defaultdict[date, dict[str, dict[str, Fraction]]] = defaultdict(dict)
+        self._billed_days: defaultdict[str, list[date]] = defaultdict(list)
+        """By cluster and in order, those with a figure of their own and not just a correction."""
         self._ratios: dict[tuple[str, date], Fraction] = {}
+        self._amounts: dict[date, Fraction] = {}
 
     def add_estimate(self, day: date, cluster: str, amount: Fraction) -> None:
         self._estimates[day][cluster] = self._estimates[day].get(cluster, 0) + amount
+        self._amounts.pop(day, None)
         if day in self._bills:
-            self._ratios.clear()
+            self._forget_ratios()
 
     def add_bill(self, line: Billed) -> None:
-        parts = self._bills[line.day].setdefault(line.cluster, {})
-        parts[line.corrected_in] = Fraction(line.amount)
-        self._ratios.clear()
+        parts = self._billed(line.day, line.cluster)
+        if not line.corrected_in and "" not in parts:
+            insort(self._billed_days[line.cluster], line.day)
+        self._bills[line.day][line.cluster] = parts | {line.corrected_in: Fraction(line.amount)}
+        self._forget_ratios()
+
+    def with_bill(self, lines: Iterable[Billed]) -> "Costs":
+        """A copy, as it would be with these."""
+        twin = Costs()
+        twin._estimates.update((day, dict(by)) for day, by in self._estimates.items())
+        twin._bills.update((day, dict(by)) for day, by in self._bills.items())
+        twin._billed_days.update((name, list(days)) for name, days in self._billed_days.items())
+        for line in lines:
+            twin.add_bill(line)
+        return twin
+
+    def held(self, line: Billed) -> Fraction | None:
+        """The figure that this line would replace."""
+        return self._billed(line.day, line.cluster).get(line.corrected_in)
 
     def holds(self, line: Billed) -> bool:
-        return self._billed(line.day, line.cluster).get(line.corrected_in) == Fraction(line.amount)
+        return self.held(line) == Fraction(line.amount)
 
     @property
     def days(self) -> list[date]:
@@ -55,32 +77,36 @@ class Costs:
     def estimate(self, day: date) -> Fraction:
         return sum(self._estimates.get(day, {}).values(), Fraction())
 
+    def estimate_of(self, cluster: str, day: date) -> Fraction:
+        return self._estimates.get(day, {}).get(cluster, Fraction())
+
     def amount(self, day: date) -> Fraction:
         if not self._bills:
             return self.estimate(day)
-        return sum((cost.amount for cost in self.on(day).values()), Fraction())
+        if day not in self._amounts:
+            self._amounts[day] = sum((cost.amount for cost in self.on(day).values()), Fraction())
+        return self._amounts[day]
 
     def ratio(self, cluster: str, day: date) -> Fraction:
-        """Billed over estimated, on the cluster's latest billed days before this one."""
-        if not self._bills:
+        """What that day's estimate is multiplied by, until the day is billed."""
+        if cluster not in self._billed_days:
             return _ONE
         if (cluster, day) not in self._ratios:
-            pairs = [p for p, _ in zip(self._pairs(cluster, day), range(RATIO_DAYS), strict=False)]
-            ratio = (
-                sum(b for b, _ in pairs) / sum((e for _, e in pairs), Fraction()) if pairs else 1
-            )
-            bounded = Fraction(min(max(ratio, LOWEST_RATIO), HIGHEST_RATIO))
+            bounded = min(max(self.observed_ratio(cluster, day), LOWEST_RATIO), HIGHEST_RATIO)
             self._ratios[cluster, day] = round(bounded, 6)  # keeps every sum's denominator small
         return self._ratios[cluster, day]
 
-    def _pairs(self, cluster: str, before: date) -> Iterator[tuple[Fraction, Fraction]]:
-        for day in sorted((day for day in self._bills if day < before), reverse=True):
-            parts, estimate = self._billed(day, cluster), self._estimated(day, cluster)
-            if "" in parts and estimate:
-                yield sum(parts.values(), Fraction()), estimate
+    def observed_ratio(self, cluster: str, before: date) -> Fraction:
+        """Billed over estimated, on the latest days on which the cluster has both."""
+        days = self._billed_days.get(cluster, [])
+        earlier = reversed(days[: bisect_left(days, before)])
+        latest = list(islice((d for d in earlier if self.estimate_of(cluster, d)), RATIO_DAYS))
+        billed = sum((sum(self._billed(d, cluster).values()) for d in latest), Fraction())
+        estimate = sum((self.estimate_of(cluster, d) for d in latest), Fraction())
+        return billed / estimate if estimate else _ONE
 
     def _cost(self, day: date, cluster: str) -> DayCost:
-        parts, estimate = self._billed(day, cluster), self._estimated(day, cluster)
+        parts, estimate = self._billed(day, cluster), self.estimate_of(cluster, day)
         billed = sum(parts.values(), Fraction())
         if "" in parts:
             return DayCost(estimate, max(billed, Fraction()), "billed")
@@ -90,5 +116,6 @@ class Costs:
     def _billed(self, day: date, cluster: str) -> dict[str, Fraction]:
         return self._bills.get(day, {}).get(cluster, {})
 
-    def _estimated(self, day: date, cluster: str) -> Fraction:
-        return self._estimates.get(day, {}).get(cluster, Fraction())
+    def _forget_ratios(self) -> None:
+        self._ratios.clear()
+        self._amounts.clear()

@@ -10,7 +10,7 @@ from fractions import Fraction
 from autoscaler.credits.balances import Balance
 from autoscaler.credits.costs import Costs
 from autoscaler.credits.prospects import PlannedGrants, Prospect, pace_of, prospect
-from autoscaler.credits.settlement import Mark, SettledDay, Settlement
+from autoscaler.credits.settlement import Mark, SettledDay, Settlement, day_marked, rounded_up
 from autoscaler.fleet import Account
 from autoscaler.model.adjustments import (
     Adjustment,
@@ -34,6 +34,8 @@ class _Page:
     clusters: set[str] = field(default_factory=set)
     """Those that have had a bill."""
     terms: Account | None = None
+    recorded: Account | None = None
+    """Known to have the last edit's grants, which spares each pass the comparison."""
     settlement: Settlement | None = None
     balance: Balance | None = None
 
@@ -74,17 +76,22 @@ class Ledger:
             page.marks.append(adjustment)
         if isinstance(adjustment, GrantsEdited):
             page.edits.append(adjustment)
+            page.recorded = None
 
     def edits_in(self, accounts: Mapping[str, Account], now: float) -> list[GrantsEdited]:
         """What must be recorded for the ledger to have these accounts' grants from now on."""
         edits = []
         for name, account in accounts.items():
             page = self._pages[name]
-            if page.terms is account and page.edits:
+            if page.recorded is account:
                 continue
-            if not page.edits or page.edits[-1].grants != _grants_of(account):
-                so_far = self.estimated_so_far(name, day_of(now))
-                edits.append(GrantsEdited(now, name, so_far, _grants_of(account)))
+            if page.edits and page.edits[-1].grants == _grants_of(account):
+                page.recorded = account
+                continue
+            # Were the clock to step back, this edit must still come after the last.
+            at = max(now, page.edits[-1].at) if page.edits else now
+            so_far = self.estimated_so_far(name, day_of(at))
+            edits.append(GrantsEdited(at, name, so_far, _grants_of(account)))
         return edits
 
     def balances(self, accounts: Mapping[str, Account], now: float) -> dict[str, Balance]:
@@ -114,6 +121,13 @@ class Ledger:
         settlement = self.settlement(name, account, today)
         return [*settlement.past, settlement.so_far_today()]
 
+    def grants_at_dawn(self, name: str, day: date) -> tuple[tuple[GrantTerms, Fraction], ...]:
+        """With what was left of each, as a reading for the start of that day would find them."""
+        page = self._pages[name]
+        marks = [m for m in page.marks if (day_marked(m), m.estimated_so_far) <= (day, Decimal())]
+        first = page.edits[0].grants if page.edits else _grants_of(page.terms)
+        return Settlement(page.costs, first, marks, day).before_todays_charges().grants
+
     def prospects(
         self, accounts: Mapping[str, Account], now: float, planned: PlannedGrants | None = None
     ) -> dict[str, Prospect]:
@@ -128,7 +142,7 @@ class Ledger:
         return prospects
 
     def estimated_so_far(self, account: str, day: date) -> Decimal:
-        return as_decimal(self._pages[account].costs.estimate(day))
+        return rounded_up(self._pages[account].costs.estimate(day))
 
     def _balance(self, name: str, account: Account, today: date, now: float) -> Balance:
         page, settlement = self._pages[name], self.settlement(name, account, today)

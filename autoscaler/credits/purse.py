@@ -1,9 +1,10 @@
 """One account's grants, as day after day is paid from them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
+from operator import eq
 
 from autoscaler.model.adjustments import GrantTerms
 
@@ -12,7 +13,7 @@ from autoscaler.model.adjustments import GrantTerms
 class Pot:
     terms: GrantTerms
     drawn: dict[date, Fraction]
-    """By day, so that an edited grant can keep the part that falls within its new dates."""
+    """By day, so that an edited grant can leave out what came before its new start."""
     left: Fraction
 
     def is_live(self, day: date) -> bool:
@@ -22,13 +23,30 @@ class Pot:
         self.drawn[day] = self.drawn.get(day, 0) + amount
         self.left -= amount
 
+    def refund(self, day: date, amount: Fraction) -> None:
+        self.left += amount
+        # An amount that was lowered below what had been drawn leaves more than that to undo.
+        undone = _spent(self.terms, self.drawn) - (Fraction(self.terms.amount) - self.left)
+        self.drawn[day] = self.drawn.get(day, 0) - undone
+
+    def under(self, terms: GrantTerms) -> "Pot":
+        drawn, spent = dict(self.drawn), _spent(terms, self.drawn)
+        if spent < 0:  # a refund, of what was drawn before the new start
+            drawn[terms.starts], spent = drawn.get(terms.starts, 0) - spent, Fraction()
+        return Pot(terms, drawn, max(Fraction(terms.amount) - spent, Fraction()))
+
 
 class Purse:
-    def __init__(self, pots: Iterable[Pot] = ()) -> None:
-        self.pots = sorted(pots, key=lambda pot: (pot.terms.expires, pot.terms.starts))
+    def __init__(self) -> None:
+        self.pots: list[Pot] = []
+        self._removed: Sequence[Pot] = ()
+        """A grant that is taken out of the fleet file and put back is not whole again."""
 
     def copy(self) -> "Purse":
-        return Purse(Pot(pot.terms, dict(pot.drawn), pot.left) for pot in self.pots)
+        twin = Purse()
+        twin.pots = [Pot(pot.terms, dict(pot.drawn), pot.left) for pot in self.pots]
+        twin._removed = self._removed
+        return twin
 
     def left_on(self, day: date) -> Fraction:
         return sum((pot.left for pot in self.pots if pot.is_live(day)), Fraction())
@@ -49,29 +67,32 @@ class Purse:
         for pot in reversed(self.pots):
             if surplus > 0 and pot.is_live(day):
                 refund = min(surplus, Fraction(pot.terms.amount) - pot.left)
-                # An amount that was lowered below what had been drawn leaves more to undo.
-                overdrawn = sum(pot.drawn.values()) + pot.left - Fraction(pot.terms.amount)
-                pot.drawn[day] = pot.drawn.get(day, 0) - overdrawn
-                pot.draw(day, -refund)
+                pot.refund(day, refund)
                 surplus -= refund
 
-    def edited(self, grants: Sequence[GrantTerms]) -> "Purse":
+    def edit(self, grants: Sequence[GrantTerms]) -> None:
         """Grants have no names, so each succeeds the overlapping one that it is most like."""
+        known = [*self.pots, *self._removed]
         pairs = [
-            (-sum(a == b for a, b in zip(pot.terms, grant, strict=True)), old, new)
-            for old, pot in enumerate(self.pots)
+            (-likeness, old, new)
+            for old, pot in enumerate(known)
             for new, grant in enumerate(grants)
             if pot.terms.starts < grant.expires and grant.starts < pot.terms.expires
+            if (likeness := sum(map(eq, pot.terms, grant))) >= 2 or old < len(self.pots)
         ]
         heirs: dict[int, int] = {}
         for _, old, new in sorted(pairs):
             if new not in heirs and old not in heirs.values():
                 heirs[new] = old
+        pots = (
+            known[heirs[new]].under(grant)
+            if new in heirs
+            else Pot(grant, {}, Fraction(grant.amount))
+            for new, grant in enumerate(grants)
+        )
+        self.pots = sorted(pots, key=lambda pot: (pot.terms.expires, pot.terms.starts))
+        self._removed = [pot for old, pot in enumerate(known) if old not in heirs.values()]
 
-        def pot_of(new: int, grant: GrantTerms) -> Pot:
-            before = self.pots[heirs[new]].drawn if new in heirs else {}
-            drawn = {day: amount for day, amount in before.items() if day >= grant.starts}
-            spent = min(max(sum(drawn.values(), Fraction()), Fraction()), Fraction(grant.amount))
-            return Pot(grant, drawn, Fraction(grant.amount) - spent)
 
-        return Purse(pot_of(new, grant) for new, grant in enumerate(grants))
+def _spent(terms: GrantTerms, drawn: Mapping[date, Fraction]) -> Fraction:
+    return sum((amount for day, amount in drawn.items() if day >= terms.starts), Fraction())

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from fractions import Fraction
+from math import ceil
 
 from autoscaler.credits.costs import Costs
 from autoscaler.credits.purse import Purse
@@ -39,30 +41,32 @@ class Settlement:
         self._costs = costs
         self._marks: defaultdict[date, list[Mark]] = defaultdict(list)
         for mark in marks:
-            day = mark.day if isinstance(mark, BalanceRead) else day_of(mark.at)
-            self._marks[min(day, today)].append(mark)  # a clock may have stepped back
-        self._purse = Purse().edited(first)
+            self._marks[min(day_marked(mark), today)].append(mark)  # a clock may have stepped back
+        self._purse = Purse()
+        self._purse.edit(first)
         days = sorted(day for day in {*costs.days, *self._marks} if day < today)
-        self.past = [self._settle(day, self._purse) for day in days]
+        self.past = [self._settle(day, self._purse, costs.amount(day)) for day in days]
         self.charged_before = sum((day.charged for day in self.past), Fraction())
         self.credit_used_before = sum((day.credit_used for day in self.past), Fraction())
         this_month = (day.cash for day in self.past if day.day >= today.replace(day=1))
         self.cash_this_month_before = sum(this_month, Fraction())
 
     def so_far_today(self) -> SettledDay:
-        return self._settle(self.today, self._purse.copy())
+        return self._settle(self.today, self._purse.copy(), self._costs.amount(self.today))
+
+    def before_todays_charges(self) -> SettledDay:
+        return self._settle(self.today, self._purse.copy(), Fraction())
 
     def left_at_dawn(self) -> Fraction:
         return self._purse.left_on(self.today)
 
-    def _settle(self, day: date, purse: Purse) -> SettledDay:
-        charged = self._costs.amount(day)
+    def _settle(self, day: date, purse: Purse, charged: Fraction) -> SettledDay:
         paid = credit_used = adjusted = Fraction()
         for mark in sorted(self._marks.get(day, ()), key=lambda mark: mark.estimated_so_far):
             # A bill rescales the whole day, so a mark keeps its place as a share of the estimate.
             estimate = self._costs.estimate(day)
             share = Fraction(mark.estimated_so_far) / estimate if estimate else Fraction()
-            reached = min(round(charged * share, 9), charged)
+            reached = min(Fraction(rounded_up(charged * share)), charged)
             credit_used += purse.pay(day, reached - paid)
             paid = reached
             if isinstance(mark, BalanceRead):
@@ -70,7 +74,16 @@ class Settlement:
                 purse.set_left(day, Fraction(mark.credit_left))
                 adjusted += purse.left_on(day)
             else:
-                purse.pots = purse.edited(mark.grants).pots
+                purse.edit(mark.grants)
         credit_used += purse.pay(day, charged - paid)
         grants = tuple((pot.terms, pot.left) for pot in purse.pots)
         return SettledDay(day, charged, credit_used, adjusted, grants)
+
+
+def day_marked(mark: Mark) -> date:
+    return mark.day if isinstance(mark, BalanceRead) else day_of(mark.at)
+
+
+def rounded_up(amount: Fraction) -> Decimal:
+    """Up, so that no crumb of what was charged before a mark is paid after it."""
+    return Decimal(ceil(amount * 10**9)).scaleb(-9)

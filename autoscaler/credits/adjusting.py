@@ -1,0 +1,170 @@
+"""An operator's word as an adjustment, or the reason why it cannot be one. Nothing is recorded."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+
+from autoscaler.credits.costs import HIGHEST_RATIO, LOWEST_RATIO
+from autoscaler.credits.ledger import Ledger, as_decimal
+from autoscaler.errors import UserError, suggest
+from autoscaler.fleet import Account, Fleet
+from autoscaler.model.adjustments import BalanceRead, Billed, BillImported, LimitLifted
+from autoscaler.model.money import SECONDS_PER_DAY, day_of
+
+LONGEST_LIFT_DAYS = 7
+
+_EARLIEST_BILL = date(2000, 1, 1)
+_MUCH_LOWER = Fraction(4, 5)
+
+
+def account_named(fleet: Fleet, name: str) -> Account:
+    if name not in fleet.accounts:
+        raise UserError(f"no account is called '{name}'. {suggest(name, fleet.accounts)}")
+    return fleet.accounts[name]
+
+
+def balance_read(
+    ledger: Ledger,
+    fleet: Fleet,
+    now: float,
+    name: str,
+    amount: Decimal,
+    *,
+    as_of: date | None = None,
+    by: str,
+    reason: str = "",
+) -> BalanceRead:
+    """For now, or for the start of `as_of`. The ledger must have heard of the fleet's grants."""
+    account, today = account_named(fleet, name), day_of(now)
+    day = as_of or today
+    if day > today:
+        raise UserError(f"{day} has not begun in UTC. Give {today} or an earlier day.")
+    live = [grant.amount for grant in account.grants if grant.covers(day)]
+    if not live:
+        raise UserError(f"{name} has no grant that is live on {day}. Edit accounts.{name}.grants.")
+    if amount > sum(live):
+        raise UserError(
+            f"{amount:,f} is more than the {sum(live):,f} of {name}'s grants that are live on "
+            f"{day}. If it was given more, edit accounts.{name}.grants first."
+        )
+    if as_of:
+        grants, so_far = ledger.grants_at_dawn(name, day), Decimal(0)
+    else:
+        grants = ledger.settlement(name, account, day).so_far_today().grants
+        so_far = ledger.estimated_so_far(name, day)
+    known = [(grant.amount, left) for grant, left in grants if grant.starts <= day < grant.expires]
+    if sum(whole for whole, _ in known) != sum(live):
+        raise UserError(
+            f"{name}'s grants were edited after {day} began, and an edit never reaches back. "
+            "Give a day after the edit, or the present balance without --as-of."
+        )
+    before = as_decimal(sum((left for _, left in known), Fraction()))
+    return BalanceRead(now, name, day, so_far, amount, before, by, reason)
+
+
+def limit_lifted(
+    fleet: Fleet, now: float, name: str, seconds: float, *, by: str, reason: str
+) -> LimitLifted:
+    account_named(fleet, name)
+    if not 0 < seconds <= LONGEST_LIFT_DAYS * SECONDS_PER_DAY:
+        raise UserError(
+            f"a lift lasts more than no time and at most {LONGEST_LIFT_DAYS} days. "
+            f"For longer, raise accounts.{name}.cash_limit_per_month."
+        )
+    if not reason.strip():
+        raise UserError("a lift needs a reason, for the audit trail. Give one with --reason.")
+    return LimitLifted(now, name, now + seconds, by, reason)
+
+
+def lift_ended(
+    ledger: Ledger, fleet: Fleet, now: float, name: str, *, by: str, reason: str = ""
+) -> LimitLifted:
+    if not ledger.balances({name: account_named(fleet, name)}, now)[name].lift:
+        raise UserError(f"{name}'s limit is not lifted, so there is nothing to end.")
+    return LimitLifted(now, name, now, by, reason)
+
+
+def bill_imported(
+    ledger: Ledger,
+    fleet: Fleet,
+    now: float,
+    lines: Sequence[Billed],
+    currency: str,
+    *,
+    files: Iterable[str],
+    by: str,
+) -> BillImported | None:
+    """None if the ledger holds every line already. One bad line refuses them all."""
+    if currency.upper() != fleet.currency.upper():
+        raise UserError(
+            f"the bill is in {currency}, and the books in {fleet.currency}. Convert it."
+        )
+    seen, today = set(), day_of(now)
+    for line in lines:
+        cluster, slot = (
+            fleet.clusters.get(line.cluster),
+            (line.cluster, line.day, line.corrected_in),
+        )
+        if cluster is None or cluster.account != line.account:
+            fix = "If the fleet file has just changed, run the command again."
+            raise UserError(f"account '{line.account}' pays for no cluster '{line.cluster}'. {fix}")
+        if not _EARLIEST_BILL <= line.day < today:
+            fix = f"Only days from {_EARLIEST_BILL} up to yesterday (UTC) can be: check its dates."
+            raise UserError(f"{line.cluster} cannot have been billed for {line.day}. {fix}")
+        if slot in seen:
+            raise UserError(f"{line.cluster} has two totals for {line.day}. Send their sum.")
+        seen.add(slot)
+    changed = tuple(line for line in lines if not ledger.costs(line.account).holds(line))
+    return BillImported(now, changed, tuple(files), by) if changed else None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One cluster's part of a bill, beside the books."""
+
+    account: str
+    cluster: str
+    days: Sequence[date]
+    estimate: Fraction
+    billed: Fraction
+    corrections: Fraction
+    """To other billing periods. They are in neither `days` nor `billed`."""
+    observed_ratio: Fraction
+    ratio: Fraction
+    """For today's estimates, once the bill is in."""
+    lowered: Sequence[tuple[Billed, Fraction]]
+    """Lines far below the figure that they replace, as those of a partial export would be."""
+
+    @property
+    def at_bound(self) -> bool:
+        return not LOWEST_RATIO <= self.observed_ratio <= HIGHEST_RATIO
+
+
+def compare(ledger: Ledger, lines: Iterable[Billed], today: date) -> list[Comparison]:
+    """To be called before the lines are recorded."""
+    accounts = defaultdict[str, defaultdict[str, list[Billed]]](lambda: defaultdict(list))
+    for line in sorted(lines, key=lambda line: (line.account, line.cluster, line.day)):
+        accounts[line.account][line.cluster].append(line)
+    comparisons = []
+    for account, clusters in accounts.items():
+        before = ledger.costs(account)
+        after = before.with_bill(line for part in clusters.values() for line in part)
+        for cluster, part in clusters.items():
+            own = [line for line in part if not line.corrected_in]
+            held = ((line, old) for line in own if (old := before.held(line)) and old > 0)
+            comparison = Comparison(
+                account,
+                cluster,
+                days=[line.day for line in own],
+                estimate=sum((before.estimate_of(cluster, line.day) for line in own), Fraction()),
+                billed=Fraction(sum(line.amount for line in own)),
+                corrections=Fraction(sum(line.amount for line in part if line.corrected_in)),
+                observed_ratio=after.observed_ratio(cluster, today),
+                ratio=after.ratio(cluster, today),
+                lowered=[(line, old) for line, old in held if line.amount < old * _MUCH_LOWER],
+            )
+            comparisons.append(comparison)
+    return comparisons
