@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Literal, TextIO
 
 import typer
-from rich.table import Table
 
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import console, print_json, say, table
@@ -21,22 +20,26 @@ from autoscaler.sheets.writing import replacing
 
 Breakdown = Literal["sponsor", "account", "cluster", "pool", "repository"]
 
-_COLUMNS = {
-    ">CPU hours": "cpu_hours",
-    ">GPU hours": "gpu_hours",
-    ">Idle cost": "idle_cost",
-    ">Charged": "charged",
-    ">Credit used": "credit_used",
-    ">Cash": "cash",
+_FIGURES = {
+    "jobs": "Jobs",
+    "cpu_hours": "CPU h",
+    "gpu_hours": "GPU h",
+    "idle_cost": "Idle cost",
+    "credit_used": "Credit used",
+    "cash": "Cash",
 }
-_PREPAID_COLUMNS = {
-    ">CPU hours used": "used_cpu_hours",
-    ">idle": "idle_cpu_hours",
-    ">GPU hours used": "used_gpu_hours",
-    ">idle ": "idle_gpu_hours",
-    ">Idle cost": "idle_cost",
+_CREDIT = {
+    "credit_left": "Credit left now",
+    "pace_per_day": "Spent per day",
+    "forecast_left_at_expiry": "Forecast at expiry",
 }
-_CREDIT_COLUMNS = {">Credit left": "credit_left", ">Forecast at expiry": "forecast_left_at_expiry"}
+_PREPAID = {
+    "used_cpu_hours": "CPU h used",
+    "idle_cpu_hours": "CPU h idle",
+    "used_gpu_hours": "GPU h used",
+    "idle_gpu_hours": "GPU h idle",
+    "idle_cost": "Idle cost",
+}
 
 
 def report(
@@ -127,35 +130,31 @@ def _opened(path: Path) -> Iterator[TextIO]:
 
 def _print(statement: Json, by: str | None) -> None:
     total = statement["total"]
-    whose = "".join(f" for {name}" for name in statement["scope"].values() if name)
+    whose = "".join(f", {name}" for name in statement["scope"].values() if name)
     days = f"{statement['first_day']} to {statement['last_day']}"
     say(f"{days}{whose}, in {statement['currency']}", "bold")
     for name in [by] if by else BREAKDOWNS:
-        if rows := statement[BREAKDOWNS[name]]:
-            say()
-            console().print(_breakdown(name, rows, total))
-    if statement["prepaid"] and by in (None, "cluster"):
-        nodes = (
-            (f"{row['cluster']}/{row['node_pool']}", *_cells(row, _PREPAID_COLUMNS))
-            for row in statement["prepaid"]
-        )
-        say()
-        console().print(table(("Prepaid", *_PREPAID_COLUMNS), nodes))
+        rows = statement[BREAKDOWNS[name]]
+        if statement["lines"]:
+            _show(name, [*rows, total | {"name": "Total"}] if len(rows) > 1 else rows, _FIGURES)
+        _show(name, [row for row in rows if row.get("grants")], _CREDIT)
+    if by in (None, "cluster"):
+        nodes = [n | {"name": f"{n['cluster']}/{n['node_pool']}"} for n in statement["prepaid"]]
+        _show("prepaid", nodes, _PREPAID)
     if not statement["lines"]:
         say("\nNothing ran in this period.")
-    elif total["estimated"]:
-        amount = f"{total['estimated']:,.2f}"
-        say(f"\nOf the charges, {amount} is estimated: 'autoscaler credits reconcile' reads bills.")
+    elif total["charged"]:
+        say(f"\nCharged {total['charged']:,.2f}, of which {total['estimated']:,.2f} is estimated.")
 
 
-def _breakdown(name: str, rows: list[Json], total: Json) -> Table:
-    columns = _COLUMNS | (_CREDIT_COLUMNS if "credit_left" in rows[0] else {})
-    rows = [*rows, total | {"name": "Total"}] if len(rows) > 1 else rows
-    cells = ((row["name"], f"{row['jobs']:,}", *_cells(row, columns)) for row in rows)
-    return table((name.capitalize(), ">Jobs", *columns), cells)
+def _show(head: str, rows: list[Json], columns: dict[str, str]) -> None:
+    if rows:
+        cells = ((row["name"], *(_cell(field, row[field]) for field in columns)) for row in rows)
+        heads = head.capitalize(), *(f">{title}" for title in columns.values())
+        say()
+        console().print(table(heads, cells))
 
 
-def _cells(row: Json, columns: dict[str, str]) -> Iterator[str]:
-    for field in columns.values():
-        places = 1 if field.endswith("_hours") else 2
-        yield "-" if row[field] is None else f"{row[field]:,.{places}f}"
+def _cell(field: str, value: float | None) -> str:
+    places = 0 if field == "jobs" else 1 if field.endswith("_hours") else 2
+    return "-" if value is None else f"{value:,.{places}f}"

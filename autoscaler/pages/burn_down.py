@@ -25,20 +25,21 @@ class Slope(NamedTuple):
 
 def burn_down(account: Json, now: float, period: tuple[float, float]) -> Chart:
     grants = account["grants"]
-    even = [Slope(*_life(g), (_life(g)[0], g["amount"]), (_life(g)[1], 0)) for g in grants]
-    start = max(min(slope.starts for slope in even), now - _FURTHEST_DAYS)
-    start = min([start, *(time_of(day["day"]) for day in account["burn_down"][:1])])
-    end = min(max(slope.expires for slope in even), max(start, now) + _FURTHEST_DAYS)
+    even = [_even(grant) for grant in grants]
+    known = (time_of(entry["day"]) for entry in account["burn_down"])
+    start = min(known, default=min(slope.starts for slope in even))
+    end = min(max(start + 1, *(slope.expires for slope in even)), max(start, now) + _FURTHEST_DAYS)
     lines = [
         Series("Credit left", "credit filled", [p for p in _past(account, now) if p[0] <= end]),
         Series("Forecast", "credit dashed", _summed(_forecast(grants, now), max(now, start), end)),
         Series("Even pace", "quiet dotted", _summed(even, start, end)),
     ]
-    return Chart(start, end, lines, band=period if start < period[1] else None)
+    return Chart(start, end, lines, band=period)
 
 
-def _life(grant: Json) -> tuple[float, float]:
-    return time_of(grant["starts"]), time_of(grant["expires"])
+def _even(grant: Json) -> Slope:
+    starts, expires = time_of(grant["starts"]), time_of(grant["expires"])
+    return Slope(starts, expires, (starts, grant["amount"]), (expires, 0))
 
 
 def _past(account: Json, now: float) -> list[Point]:
@@ -60,7 +61,7 @@ def _forecast(grants: Sequence[Json], now: float) -> list[Slope]:
         return []
     slopes: list[Slope] = []
     for grant in (grant for grant in ahead if grant["left"]):
-        starts, expires = _life(grant)
+        starts, expires = time_of(grant["starts"]), time_of(grant["expires"])
         ends = min(time_of(grant["runs_out"]) + 1, expires) if grant["runs_out"] else expires
         begins = max(starts, now)
         for earlier in slopes:  # what expires first is spent first

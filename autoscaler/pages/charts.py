@@ -40,7 +40,7 @@ class Chart:
     def levels(self) -> list[tuple[float, str]]:
         """Round values from nought to above the highest, with their labels."""
         highest = max((value for s in self.series for _, value in s.points), default=0)
-        rough = max(highest, 0.01) / 4 if highest else 1
+        rough = max(highest, 0.01) / 5 if highest else 1
         power = 10.0 ** floor(log10(rough))
         step = next(m * power for m in (1, 2, 2.5, 5, 10) if m * power >= rough)
         return [(n * step, _short(n * step)) for n in range(max(ceil(highest / step), 1) + 1)]

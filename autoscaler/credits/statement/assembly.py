@@ -19,7 +19,7 @@ from autoscaler.model.changes import Stored
 from autoscaler.model.money import SECONDS_PER_DAY, Usage, day_of, midnight
 
 NO_SPONSOR = Heading("(no sponsor)", "no_sponsor")
-NO_ACCOUNT = Heading("(no account)", "no_account")
+NO_ACCOUNT = Heading("(free clusters)", "no_account")
 
 _LEAST_CERTAIN_FIRST = ("estimated", "corrected", "billed")
 

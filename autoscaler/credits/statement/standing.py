@@ -27,7 +27,8 @@ class Standing:
     def left_on(self, day: date) -> Fraction:
         """At the day's end, before anything lapses."""
         settled = bisect_right(self.days, day, key=lambda settled: settled.day)
-        grants = self.days[settled - 1].grants if settled else ()
+        untouched = ((grant, Fraction(grant.amount)) for grant, _ in self.days[0].grants)
+        grants = self.days[settled - 1].grants if settled else untouched
         return sum((left for g, left in grants if g.starts <= day < g.expires), Fraction())
 
     @cached_property
@@ -56,6 +57,13 @@ class Standing:
             )
         return grants
 
+    @property
+    def charted_from(self) -> date:
+        """Back to when its grants began, as far as the books go and no older grant blurs them."""
+        starts = min((date.fromisoformat(g["starts"]) for g in self.grants), default=date.max)
+        older = (g.expires for day in self.days for g, _ in day.grants if g.expires <= self.first)
+        return max(starts, self.days[0].day, *older)
+
     def _tidied_away(self) -> Iterator[tuple[GrantTerms, Fraction]]:
         """Grants that were deleted from the fleet file after they expired, and not extended."""
         for before, after in pairwise(self.days):
@@ -75,6 +83,9 @@ def credit_of(standings: Sequence[Standing], last: date, today: date) -> Json:
     lapses = [grant["left_at_expiry"] for grant in grants if grant["state"] != "expired"]
     paces = [standing.prospect.pace for standing in standings if standing.prospect]
 
+    start = min((standing.charted_from for standing in standings), default=date.max)
+    charted = (start + timedelta(days=n) for n in range((today - start).days + 1))
+
     def left_on(day: date) -> float:
         return money(sum(standing.left_on(day) for standing in standings))
 
@@ -84,22 +95,8 @@ def credit_of(standings: Sequence[Standing], last: date, today: date) -> Json:
         "forecast_left_at_expiry": _sum_if_known(lapses),
         "pace_per_day": _sum_if_known(paces),
         "grants": grants,
-        "burn_down": [
-            {"day": day.isoformat(), "credit_left": left_on(day)}
-            for day in _charted_days(standings, today)
-        ],
+        "burn_down": [{"day": day.isoformat(), "credit_left": left_on(day)} for day in charted],
     }
-
-
-def _charted_days(standings: Sequence[Standing], today: date) -> list[date]:
-    """A burn-down shows a grant's whole life so far, as far as the books know it."""
-    beginnings = (
-        max(standing.days[0].day, date.fromisoformat(grant["starts"]))
-        for standing in standings
-        for grant in standing.grants
-    )
-    start = min(beginnings, default=date.max)
-    return [start + timedelta(days=n) for n in range((today - start).days + 1)]
 
 
 def _state(grant: GrantTerms, today: date) -> str:
