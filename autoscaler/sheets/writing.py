@@ -1,6 +1,7 @@
 """Writing CSV that is safe to open in a spreadsheet, and files that are never half written."""
 
 import csv
+import os
 import re
 import secrets
 import shutil
@@ -16,7 +17,7 @@ from autoscaler.errors import UserError
 
 # Text that already looks guarded is guarded again, so that `unguarded` is an exact inverse.
 _FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
-_DEVICES = ("/dev", "/dev/fd", "/proc/self/fd")
+_STANDARD = {"/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
 
 def write_rows(file: TextIO, heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -45,10 +46,9 @@ def unguarded(cell: str) -> str:
 def replacing(path: Path) -> Iterator[TextIO]:
     """A file that takes the place of `path` if the block succeeds."""
     try:
-        # A device or a pipe cannot be replaced, and /dev/stdout may lead to a file that is open.
-        if path.exists() and (str(path.parent) in _DEVICES or not path.is_file()):
-            with path.open("a", encoding="utf-8", newline="") as file:
-                yield file
+        if stream := _stream(path):
+            with stream:
+                yield stream
             return
         target = path.resolve()
         draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}")
@@ -64,3 +64,14 @@ def replacing(path: Path) -> Iterator[TextIO]:
         raise  # the reader has seen enough, which is no mistake
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}. Choose another path.") from None
+
+
+def _stream(path: Path) -> TextIO | None:
+    """None for an ordinary file, which is the only kind that can be replaced."""
+    name = _STANDARD.get(str(path), str(path))
+    if descriptor := re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,5})", name):
+        # Opened anew, a redirected stdout would have two positions, and overwrite itself.
+        return os.fdopen(os.dup(int(descriptor[1])), "w", encoding="utf-8", newline="")
+    if path.exists() and not path.is_file():
+        return path.open("w", encoding="utf-8", newline="")
+    return None

@@ -2,6 +2,7 @@ import csv
 import io
 import os
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -64,3 +65,12 @@ def test_a_pipe_is_written_in_place(tmp_path):
 def test_a_path_that_cannot_be_written(tmp_path, name):
     with pytest.raises(UserError, match="cannot write"), replacing(tmp_path / name):
         pass
+
+
+def test_standard_output_keeps_what_comes_before_and_after(capfd):
+    os.write(1, b"before ")
+    with replacing(Path("/dev/stdout")) as file:
+        file.write("rows")
+    os.write(1, b" after")
+
+    assert capfd.readouterr().out == "before rows after"
