@@ -26,8 +26,13 @@ def render(template: str, currency: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {f.__name__: f for f in (money, number, percent, plural, day, duration)}
+    filters = money, cents, number, percent, plural, day, duration
+    environment.filters |= {function.__name__: function for function in filters}
     return environment.get_template(template).render(currency=currency, **values)
+
+
+def cents(amount: float) -> str:
+    return f"{amount:,.2f}"
 
 
 def number(value: float | None) -> str:

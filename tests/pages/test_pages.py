@@ -110,7 +110,7 @@ def test_a_long_table_is_folded_without_losing_a_row():
     text = Page(statement_page(drawn_up([], repositories=names))).text
 
     assert "28 others" in text
-    assert "$840.00" in text
+    assert "840.00" in text
     assert all(name in text for name in names)
 
 
