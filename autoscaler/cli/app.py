@@ -5,7 +5,19 @@ from typing import Annotated
 import typer
 
 from autoscaler import __version__
-from autoscaler.cli import cluster, demo, doctor, files, pool, reports, serve
+from autoscaler.cli import (
+    cluster,
+    demo,
+    doctor,
+    files,
+    pool,
+    reports,
+    serve,
+    simulate,
+    statement,
+    trace,
+)
+from autoscaler.cli.credits import app as credits_app
 
 app = typer.Typer(
     help="Places GitHub Actions runners across Kubernetes clusters by credit and capacity.",
@@ -42,6 +54,7 @@ for command in (
     files.schema,
     files.render,
     doctor.doctor,
+    simulate.simulate,
     serve.serve,
     reports.status,
     reports.explain,
@@ -49,3 +62,6 @@ for command in (
     app.command()(command)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(pool.app, name="pool")
+credits_app.command()(statement.report)
+app.add_typer(credits_app, name="credits")
+app.add_typer(trace.app, name="trace")

@@ -1,16 +1,20 @@
 """Calls to a running service, with its refusals as UserError."""
 
+import json
+from datetime import date
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 
 from autoscaler.errors import UserError
 from autoscaler.fleet.addresses import is_loopback
+from autoscaler.model.traces import TracedJob
 
 Json = dict[str, Any]
 
 _DEADLINE_SECONDS = 20
+_LONG_DEADLINE_SECONDS = 120  # for work on years of books
 
 
 class ServiceUnavailableError(UserError):
@@ -39,16 +43,57 @@ class AdminClient:
     def delete_scale_set(self, pool: str) -> Json:
         return self._call("POST", f"pools/{quote(pool, safe='')}/delete-scale-set", {})
 
-    def _call(self, method: str, path: str, body: Json | None = None) -> Json:
+    def traced_jobs(self, day: date) -> list[TracedJob]:
+        """Those that were queued on this UTC day, and ran. Earliest first."""
+        jobs, cursor = dict[str, TracedJob](), "0"
+        while cursor:
+            page = self._call("GET", f"trace?{_query(day=day, cursor=cursor)}")
+            jobs |= {job["id"]: _traced(job) for job in page["jobs"]}
+            cursor = page["cursor"]
+        return sorted(jobs.values(), key=lambda job: (job.queued_at, job.id))
+
+    # Credits
+
+    def set_balance(
+        self, account: str, amount: str, as_of: str | None, by: str, reason: str
+    ) -> Json:
+        body = {"account": account, "amount": amount, "as_of": as_of, "by": by, "reason": reason}
+        return self._call("POST", "credits/set", body)
+
+    def lift(self, account: str, duration: str, by: str, reason: str) -> Json:
+        body = {"account": account, "duration": duration, "by": by, "reason": reason}
+        return self._call("POST", "credits/lift", body)
+
+    def end_lift(self, account: str, by: str, reason: str) -> Json:
+        body = {"account": account, "by": by, "reason": reason}
+        return self._call("POST", "credits/end-lift", body)
+
+    def payers(self) -> Json:
+        return self._call("GET", "credits/payers")
+
+    def reconcile(self, bill: Json) -> Json:
+        return self._call("POST", "credits/reconcile", bill, _LONG_DEADLINE_SECONDS)
+
+    def credit_audit(self, account: str | None) -> Json:
+        return self._call("GET", f"credits/audit?{_query(account=account)}")
+
+    def statement(self, first: date, last: date, sponsor: str | None, account: str | None) -> Json:
+        query = _query(first=first, last=last, sponsor=sponsor, account=account)
+        return self._call("GET", f"credits/statement?{query}", None, _LONG_DEADLINE_SECONDS)
+
+    def _call(
+        self, method: str, path: str, body: Json | None = None, seconds: float = _DEADLINE_SECONDS
+    ) -> Json:
         fix = "Is 'autoscaler serve' running? Give its --admin-listen address as --server."
         try:
             url = httpx.URL(f"{self._server}/api/v1/{path}")
             response = httpx.request(
                 method,
                 url,
-                json=body,
-                headers=self._headers,
-                timeout=_DEADLINE_SECONDS,
+                # As ASCII, since an argument may not have been valid UTF-8.
+                content=None if body is None else json.dumps(body),
+                headers={b"Content-Type": b"application/json", **self._headers},
+                timeout=seconds,
                 trust_env=not is_loopback(url.host),  # no proxy can reach our own loopback
             )
         except (httpx.InvalidURL, httpx.UnsupportedProtocol):
@@ -64,3 +109,12 @@ class AdminClient:
             raise kind(reply["error"])
         except (ValueError, TypeError, KeyError):
             raise UserError(f"{self._server} is not the autoscaler's admin API. {fix}") from None
+
+
+def _query(**fields: object) -> str:
+    return urlencode({k: v for k, v in fields.items() if v is not None}, errors="replace")
+
+
+def _traced(job: Json) -> TracedJob:
+    labels, seconds = tuple(job["labels"]), job["duration_seconds"]
+    return TracedJob(job["id"], job["queued_at"], labels, seconds, job["repository"])

@@ -1,27 +1,29 @@
-"""The admin listener: status, explanations and cordons."""
+"""The admin listener: status, explanations, cordons and the job history."""
 
 import asyncio
 import base64
 import hmac
-import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from aiohttp import web
+from pydantic import BaseModel, Field
 
-from autoscaler.errors import suggest
+from autoscaler.errors import UserError, suggest
 from autoscaler.fleet.addresses import is_loopback
+from autoscaler.fleet.values import Day
 from autoscaler.github.errors import GitHubError
 from autoscaler.model.controls import Cordon
 from autoscaler.model.runners import ACTIVE
 from autoscaler.scheduling import Plan
 from autoscaler.scheduling.demand import pool_of
 from autoscaler.service.cordons import cordons_in_effect, lift
+from autoscaler.service.credit_routes import CreditRoutes, audit_log, audit_trail
 from autoscaler.service.explain import explanation, job_report
 from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.http import RefusalError, credential, read_object
+from autoscaler.service.http import RefusalError, credential, parse, read_object
 from autoscaler.service.leader import Leader
 from autoscaler.service.page import CONTENT_SECURITY_POLICY, status_page
 from autoscaler.service.status import Json, cordon_report, runner_report, status_report
@@ -30,11 +32,14 @@ from autoscaler.store import Store, StoreError
 from autoscaler.store.jobs import JobRecord
 from autoscaler.telemetry.metrics import exposition
 
-audit_log = logging.getLogger("autoscaler.audit")
-
 _FIRST_PASS_SECONDS = 15
 _REASON_LENGTH = 500
 _AUDIT_PAGE = 1000
+
+
+class _TracePage(BaseModel):
+    day: Day
+    cursor: int = Field(0, ge=0, lt=2**64)
 
 
 class Admin:
@@ -60,9 +65,11 @@ class Admin:
                 web.get("/api/v1/audit", self._audit),
                 web.get("/api/v1/jobs/{id}", self._job),
                 web.get("/api/v1/jobs/{id}/explanation", self._explanation),
+                web.get("/api/v1/trace", self._trace),
                 web.post("/api/v1/clusters/{name}/{action:cordon|drain}", self._cordon),
                 web.post("/api/v1/clusters/{name}/uncordon", self._uncordon),
                 web.post("/api/v1/pools/{name}/delete-scale-set", self._delete_scale_set),
+                *CreditRoutes(self._source, self._store, self._leader).routes(),
             ]
         )
         return app
@@ -76,6 +83,8 @@ class Admin:
             return await handler(request)
         except RefusalError as refusal:
             return refusal.as_response()
+        except UserError as error:
+            return RefusalError(400, str(error)).as_response()
         except StoreError as error:
             return RefusalError(503, f"{error}. Try again once Redis is back.").as_response()
 
@@ -130,7 +139,15 @@ class Admin:
         return web.json_response({"runners": [runner_report(runner) for runner in runners]})
 
     async def _audit(self, request: web.Request) -> web.Response:
-        return web.json_response({"gateway": await self._store.gateway.audit_trail(_AUDIT_PAGE)})
+        calls = await self._store.gateway.audit_trail(_AUDIT_PAGE)
+        adjustments = audit_trail(await self._store.records.adjustments())
+        return web.json_response({"gateway": calls, "credits": adjustments[:_AUDIT_PAGE]})
+
+    async def _trace(self, request: web.Request) -> web.Response:
+        page = parse(_TracePage, request.query)
+        cursor, jobs = await self._store.traces.page(page.day, page.cursor)
+        rows = [job._asdict() for job in jobs]
+        return web.json_response({"jobs": rows, "cursor": str(cursor) if cursor else None})
 
     async def _job(self, request: web.Request) -> web.Response:
         record = await self._record(request)

@@ -3,10 +3,17 @@
 import asyncio
 import json
 from collections.abc import Mapping
+from typing import TypeVar
 
 from aiohttp import web
+from pydantic import BaseModel, ValidationError
+
+from autoscaler.fleet.problems import BadValueError, dotted
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _BODY_SECONDS = 30
+_MESSAGE_LENGTH = 500
 
 
 class RefusalError(Exception):
@@ -46,6 +53,16 @@ async def read_object(request: web.Request, limit: int = 16_384) -> dict[str, ob
     if not isinstance(body, dict):
         raise RefusalError(400, "the body is not a JSON object")
     return body
+
+
+def parse(model: type[Model], fields: Mapping[str, object]) -> Model:
+    try:
+        return model.model_validate(dict(fields))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first.get("ctx", {}).get("error")
+        said = f"{cause}. {cause.fix}" if isinstance(cause, BadValueError) else f"{first['msg']}."
+        raise RefusalError(400, f"{dotted(first['loc'])}: {said}"[:_MESSAGE_LENGTH]) from None
 
 
 def credential(request: web.Request, *schemes: str) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 
 from autoscaler.model.adjustments import Adjustment
@@ -54,7 +54,7 @@ class Records:
             runners=[RUNNER.load(text) for text in runners],
             rescues={int(job_id): RESCUE.load(text) for job_id, text in rescues.items()},
             charges=await asyncio.to_thread(_charges, ledger),  # years of it would delay webhooks
-            adjustments=[ADJUSTMENT.load(text) for text in adjustments],
+            adjustments=await asyncio.to_thread(_adjustments, adjustments),
             history=history.parse(weeks),
         )
 
@@ -78,11 +78,15 @@ class Records:
         """Oldest first."""
         async with self._connection.call() as redis:
             texts = await redis.lrange(_ADJUSTMENTS, 0, -1)
-        return [ADJUSTMENT.load(text) for text in texts]
+        return await asyncio.to_thread(_adjustments, texts)
 
     async def usage(self, first: date, last: date) -> Usage:
         """Of these days, both included."""
         return await usage.read(self._connection, first, last)
+
+
+def _adjustments(texts: Iterable[str]) -> list[Adjustment]:
+    return [ADJUSTMENT.load(text) for text in texts]
 
 
 def _charges(ledger: Mapping[str, str]) -> dict[Meter, int]:

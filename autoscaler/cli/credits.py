@@ -1,0 +1,282 @@
+"""`autoscaler credits`: bring the books in line with the providers', and see who did."""
+
+import getpass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
+from autoscaler.cli.output import console, plural, print_json, say, table
+from autoscaler.cli.tables import Json
+from autoscaler.errors import UserError
+from autoscaler.sheets.spelling import Spelling
+
+if TYPE_CHECKING:
+    from autoscaler.sheets.bills import Bill
+
+app = typer.Typer(help="Report on credit and cash, and correct the books.", no_args_is_help=True)
+
+_MOST_LISTED = 5
+
+Account = Annotated[str, typer.Argument(metavar="ACCOUNT")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="For the audit trail.")]
+By = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who does this; by default, the login name.")
+]
+
+
+@app.command("set")
+def set_balance(
+    account: Account,
+    amount: Annotated[
+        str, typer.Argument(metavar="AMOUNT", help="What is left of the live grants.")
+    ],
+    as_of: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="It is the balance at the start of this UTC day."),
+    ] = None,
+    reason: Reason = "",
+    by: By = None,
+    server: Server = DEFAULT_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """Record a balance read off the provider's console."""
+    reply = admin_client(server).set_balance(account, amount, as_of, _who(by), reason)
+    if as_json:
+        print_json(reply)
+        return
+    if as_of:
+        say(f"At the start of {reply['day']}: {_change(reply)}.")
+    say(f"Credit left of {account} now: {_change(reply['today'])}.")
+
+
+@app.command()
+def lift(
+    account: Account,
+    duration: Annotated[
+        str | None, typer.Option("--for", metavar="TIME", help="Such as 2h; at most 7d.")
+    ] = None,
+    end: Annotated[bool, typer.Option("--end", help="End the lift early.")] = False,
+    reason: Reason = "",
+    by: By = None,
+    server: Server = DEFAULT_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """Let an account spend cash beyond its limit for a while. Needs --for and --reason."""
+    if end == (duration is not None):
+        raise UserError("give either --for, as in --for 2h, or --end.")
+    if duration and duration[-1].isdigit():
+        raise UserError(f"--for {duration} lacks a unit. Write one such as 30m, 2h or 1d.")
+    client = admin_client(server)
+    if duration is None:
+        reply = client.end_lift(account, _who(by), reason)
+    else:
+        reply = client.lift(account, duration, _who(by), reason)
+    if as_json:
+        print_json(reply)
+    elif end:
+        say(f"The limits of {account} hold again.")
+    else:
+        say(f"{account} may spend cash without limit until {_moment(reply['until'])}.")
+
+
+@app.command()
+def reconcile(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="BILL.csv...", help="FOCUS exports, gzipped or not.")
+    ],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Compare, but record nothing.")
+    ] = False,
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/03/2026.")
+    ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="How to read 1.234 and 1,234.")
+    ] = None,
+    by: By = None,
+    server: Server = DEFAULT_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """Replace estimated charges with a bill's, and correct future estimates."""
+    client, who = admin_client(server), _who(by)
+    fleet = client.payers()
+    bill = _read(paths, fleet, Spelling(dates, decimal))
+    lines = [
+        {
+            "account": line.account,
+            "cluster": line.cluster,
+            "day": str(line.day),
+            "amount": str(line.amount),
+            "corrected_in": line.corrected_in,
+        }
+        for line in bill.lines
+    ]
+    body = {"currency": fleet["currency"], "lines": lines, "files": [path.name for path in paths]}
+    report = client.reconcile(body | {"by": who, "dry_run": dry_run})
+    report |= {
+        "rows": bill.rows,
+        "left_out": {name: float(amount) for name, amount in bill.left_out.items()},
+        "incomplete_days": [str(day) for day in bill.incomplete_days],
+    }
+    if as_json:
+        print_json(report)
+        return
+    if report["clusters"]:
+        heads = ("Cluster", "Account", ">Days", ">Our estimate", ">Billed", ">Ratio from now on")
+        console().print(table(heads, map(_cells, report["clusters"])))
+        say()
+    say("\n".join(_remarks(report)))
+    for cluster in report["clusters"]:
+        for warning in _warnings(cluster):
+            say(f"warning: {warning}", "yellow", stderr=True)
+
+
+@app.command()
+def audit(
+    account: Annotated[str | None, typer.Option(metavar="NAME", help="Only this account.")] = None,
+    server: Server = DEFAULT_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """List every grant edit, balance reading, lift and bill."""
+    reply = admin_client(server).credit_audit(account)
+    if as_json:
+        print_json(reply)
+        return
+    rows = [
+        (_moment(entry["at"]), ", ".join(entry["accounts"]), entry["by"] or "-", _in_words(entry))
+        for entry in reversed(reply["credits"])
+    ]
+    console().print(table(("When", "Account", "By", "What"), rows) if rows else "Nothing yet.")
+
+
+def _who(by: str | None) -> str:
+    if by and by.strip():
+        return by
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise UserError("this user has no login name. Say who you are with --by.") from None
+
+
+# Bills
+
+
+def _read(paths: Sequence[Path], fleet: Json, spelling: Spelling) -> "Bill":
+    from rich.progress import Progress
+
+    from autoscaler.sheets.bills import Payer, read_bills
+
+    payers = [
+        Payer(payer["account"], payer["cluster"], payer["billing_account"], payer["tags"])
+        for payer in fleet["payers"]
+    ]
+    if not payers:
+        raise UserError("no cluster has an account, so no bill is ours. Set clusters.NAME.account.")
+    size = None
+    with suppress(OSError):  # reading says what is wrong
+        size = sum(path.stat().st_size for path in paths)
+    screen, today = console(stderr=True), date.fromisoformat(fleet["today"])
+    with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task("Reading", total=size or None)
+        return read_bills(
+            paths, payers, fleet["currency"], today, spelling, lambda read: bar.advance(task, read)
+        )
+
+
+def _cells(cluster: Json) -> tuple[object, ...]:
+    ratio = f"{cluster['ratio']:.3f}{' (its bound)' if cluster['ratio_at_bound'] else ''}"
+    amounts = (f"{cluster[field]:,.2f}" for field in ("estimate", "billed"))
+    return cluster["cluster"], cluster["account"], cluster["days"], *amounts, ratio
+
+
+def _remarks(report: Json) -> Iterator[str]:
+    yield f"Read {plural(report['rows'], 'row')}, in {report['currency']}."
+    for cluster in report["clusters"]:
+        if cluster["corrections"]:
+            yield f"Corrections for {cluster['cluster']}: {cluster['corrections']:+,.2f}."
+    if left_out := report["left_out"]:
+        yield f"Left out: {', '.join(f'{name} {total:,.2f}' for name, total in left_out.items())}."
+    if days := report["incomplete_days"]:
+        yield f"Incomplete, so left for a later export: {_some(days)}."
+    totals = plural(report["changed"], "daily total")
+    if not report["clusters"]:
+        yield "The bill has no whole day, so nothing was changed."
+    elif not report["changed"]:
+        yield "The books hold all of this already, so nothing was changed."
+    else:
+        yield (
+            f"Dry run: {totals} would be recorded." if report["dry_run"] else f"Recorded {totals}."
+        )
+
+
+def _warnings(cluster: Json) -> Iterator[str]:
+    if cluster["ratio_at_bound"]:
+        yield (
+            f"{cluster['cluster']} is billed {cluster['observed_ratio']:.3g} times our estimate, "
+            "which is too far off to follow. Check its prices and billing_tags."
+        )
+    if lowered := [
+        f"{day['day']} ({day['before']:,.2f} to {day['billed']:,.2f})" for day in cluster["lowered"]
+    ]:
+        yield (
+            f"this bill lowers {cluster['cluster']} on {_some(lowered)}. If it is an older or "
+            "partial export, reconcile the newest one, with all of its files at once."
+        )
+
+
+def _some(items: Sequence[str]) -> str:
+    more = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+# The audit trail
+
+
+def _in_words(entry: Json) -> str:
+    match entry["kind"]:
+        case "grants":
+            words = _edit(entry["before"], entry["grants"])
+        case "balance":
+            words = f"set the credit left on {entry['day']}: {_change(entry)}"
+        case "lift" if entry["until"]:
+            words = f"lifted the limits until {_moment(entry['until'])}"
+        case "lift":
+            words = "ended the lift"
+        case "bill":
+            words = (
+                f"reconciled {_some(entry['files']) or 'a bill'}: "
+                f"{plural(entry['changed'], 'daily total')} from {entry['first_day']} "
+                f"to {entry['last_day']}, {entry['amount']:,.2f} in all"
+            )
+        case kind:  # of a later release
+            words = kind
+    return f"{words} ({entry['reason']})" if entry.get("reason") else words
+
+
+def _edit(before: list[Json] | None, after: list[Json]) -> str:
+    if before is None:
+        return f"opened with {_grants(after)}"
+    removed, added = list[Json](), list(after)
+    for grant in before:
+        (added.remove if grant in added else removed.append)(grant)
+    if removed and added:
+        return f"changed {_grants(removed)} into {_grants(added)}"
+    return f"removed {_grants(removed)}" if removed else f"added {_grants(added)}"
+
+
+def _grants(grants: list[Json]) -> str:
+    terms = (f"a grant of {g['amount']:,.2f} ({g['starts']} to {g['expires']})" for g in grants)
+    return " and ".join(terms) or "no grant"
+
+
+def _change(reading: Json) -> str:
+    return f"{reading['credit_left']:,.2f}, where the books had {reading['before']:,.2f}"
+
+
+def _moment(timestamp: str) -> str:
+    return f"{timestamp[:19]}Z"

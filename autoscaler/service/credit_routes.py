@@ -1,0 +1,329 @@
+"""The admin routes that adjust the books, and those that report on them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from typing import Annotated, TypeVar
+
+from aiohttp import web
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from autoscaler.credits import adjusting
+from autoscaler.credits.statement import statement
+from autoscaler.errors import UserError, suggest
+from autoscaler.fleet import Fleet
+from autoscaler.fleet.values import Amount, Day, Seconds
+from autoscaler.model.adjustments import (
+    Adjustment,
+    BalanceRead,
+    Billed,
+    BillImported,
+    GrantsEdited,
+    GrantTerms,
+    LimitLifted,
+)
+from autoscaler.model.money import day_of
+from autoscaler.scheduling.books import Books
+from autoscaler.service.fleet_file import FleetSource
+from autoscaler.service.http import RefusalError, parse, read_object
+from autoscaler.service.leader import Leader
+from autoscaler.service.status import Json
+from autoscaler.service.wording import timestamp
+from autoscaler.store import Store, StoreError
+from autoscaler.store.usage import USAGE_DAYS
+
+audit_log = logging.getLogger("autoscaler.audit")
+
+T = TypeVar("T")
+
+_PASS_SECONDS = 15
+_TEXT_LENGTH = 500
+_BILL_BYTES = 16 * 1024**2
+_BILL_LINES = 100_000
+_FIRST_DAY, _LAST_DAY = date(1900, 1, 1), date(2999, 12, 31)
+
+
+def _storable(value: object) -> object:
+    if isinstance(value, str):
+        return value[:_TEXT_LENGTH].encode(errors="replace").decode()
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_storable)]
+
+
+class _Fields(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt `dry_run` must not import a bill
+
+
+class _Signed(_Fields):
+    by: Annotated[Text, Field(min_length=1)]
+
+
+class _Note(_Signed):
+    account: Text
+    reason: Text = ""
+
+
+class _Reading(_Note):
+    amount: Amount
+    as_of: Day | None = None
+
+
+class _Lift(_Note):
+    duration: Seconds
+
+
+class _Line(_Fields):
+    account: Text
+    cluster: Text
+    day: Day
+    amount: Annotated[Decimal, Field(gt=-1e15, lt=1e15), AfterValidator(lambda x: round(x, 12))]
+    corrected_in: Text = ""
+
+
+class _Bill(_Signed):
+    currency: Text
+    lines: list[_Line] = Field(max_length=_BILL_LINES, fail_fast=True)
+    files: list[Text] = Field([], max_length=10_000)
+    dry_run: bool = False
+
+
+class _Period(_Fields):
+    first: Day
+    last: Day
+    sponsor: Text | None = None
+    account: Text | None = None
+
+
+class CreditRoutes:
+    def __init__(self, source: FleetSource, store: Store, leader: Leader) -> None:
+        self._source, self._store, self._leader = source, store, leader
+        self._drawing_up = asyncio.Lock()
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/api/v1/credits/set", self._set),
+            web.post("/api/v1/credits/lift", self._lift),
+            web.post("/api/v1/credits/end-lift", self._end_lift),
+            web.post("/api/v1/credits/reconcile", self._reconcile),
+            web.get("/api/v1/credits/payers", self._payers),
+            web.get("/api/v1/credits/audit", self._audit),
+            web.get("/api/v1/credits/statement", self._statement),
+        ]
+
+    # Adjusting
+
+    async def _set(self, request: web.Request) -> web.Response:
+        body = parse(_Reading, await read_object(request))
+
+        def record(books: Books, fleet: Fleet, now: float) -> Json:
+            def left() -> float:
+                return _money(books.ledger.balances(fleet.accounts, now)[body.account].credit_left)
+
+            reading = adjusting.balance_read(
+                books.ledger, fleet, now, body.account, body.amount,
+                as_of=body.as_of, by=body.by, reason=body.reason,
+            )  # fmt: skip
+            before = left()
+            books.adjust(reading)
+            return _entry(reading) | {"today": {"before": before, "credit_left": left()}}
+
+        return web.json_response(_logged(await self._in_a_pass(record)))
+
+    async def _lift(self, request: web.Request) -> web.Response:
+        body = parse(_Lift, await read_object(request))
+
+        def record(books: Books, fleet: Fleet, now: float) -> Json:
+            lift = adjusting.limit_lifted(
+                fleet, now, body.account, body.duration, by=body.by, reason=body.reason
+            )
+            books.adjust(lift)
+            return _entry(lift)
+
+        return web.json_response(_logged(await self._in_a_pass(record)))
+
+    async def _end_lift(self, request: web.Request) -> web.Response:
+        body = parse(_Note, await read_object(request))
+
+        def record(books: Books, fleet: Fleet, now: float) -> Json:
+            end = adjusting.lift_ended(
+                books.ledger, fleet, now, body.account, by=body.by, reason=body.reason
+            )
+            books.adjust(end)
+            return _entry(end)
+
+        return web.json_response(_logged(await self._in_a_pass(record)))
+
+    async def _reconcile(self, request: web.Request) -> web.Response:
+        body = await asyncio.to_thread(parse, _Bill, await read_object(request, _BILL_BYTES))
+        lines = [Billed(**vars(line)) for line in body.lines]
+
+        def record(books: Books, fleet: Fleet, now: float) -> tuple[BillImported | None, Json]:
+            bill = adjusting.bill_imported(
+                books.ledger, fleet, now, lines, body.currency, files=body.files, by=body.by
+            )
+            comparisons = adjusting.compare(books.ledger, lines, day_of(now))
+            clusters = [_comparison(comparison) for comparison in comparisons]
+            if bill and not body.dry_run:
+                books.adjust(bill)
+            return bill, {"changed": len(bill.lines) if bill else 0, "clusters": clusters}
+
+        bill, report = await self._in_a_pass(record)
+        if bill and not body.dry_run:
+            _logged(_entry(bill))
+        return web.json_response({"dry_run": body.dry_run, "currency": body.currency} | report)
+
+    async def _in_a_pass(self, work: Callable[[Books, Fleet, float], T]) -> T:
+        """Returns once what `work` changed is stored. What it raises is raised here instead."""
+        outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+
+        def news(books: Books, now: float) -> None:
+            if outcome.cancelled():  # nobody is waiting, so nobody would learn that it was done
+                return
+            try:
+                books.hear_fleet(fleet := self._source.fleet, now)
+                outcome.set_result(work(books, fleet, now))
+            except Exception as error:  # it would end the scheduling loop
+                outcome.set_exception(error)
+
+        try:
+            await asyncio.wait_for(self._leader.tell(news), _PASS_SECONDS)
+        except (TimeoutError, StoreError):
+            if not outcome.done():
+                raise RefusalError(
+                    503, "scheduling is paused, so nothing was recorded. See 'autoscaler status'."
+                ) from None
+            if not outcome.exception():
+                raise RefusalError(
+                    503, "Redis did not confirm this. Once it is back, see 'credits audit'."
+                ) from None
+        finally:
+            outcome.cancel()
+        return outcome.result()
+
+    # Reports
+
+    async def _payers(self, request: web.Request) -> web.Response:
+        fleet = self._source.fleet
+        payers = [
+            {
+                "account": cluster.account,
+                "cluster": name,
+                "billing_account": fleet.accounts[cluster.account].billing_account,
+                "tags": fleet.billing_tags(name),
+            }
+            for name, cluster in fleet.clusters.items()
+            if cluster.account
+        ]
+        today = str(day_of(time.time()))
+        return web.json_response({"currency": fleet.currency, "today": today, "payers": payers})
+
+    async def _audit(self, request: web.Request) -> web.Response:
+        trail = audit_trail(await self._store.records.adjustments())
+        if (name := request.query.get("account")) is not None:
+            known = {*self._source.fleet.accounts, *(a for e in trail for a in e["accounts"])}
+            if name not in known:
+                raise UserError(f"no account is called '{name}'. {suggest(name, known)}")
+            trail = [entry for entry in trail if name in entry["accounts"]]
+        return web.json_response({"credits": trail})
+
+    async def _statement(self, request: web.Request) -> web.Response:
+        period = parse(_Period, request.query)
+        if not all(_FIRST_DAY <= day <= _LAST_DAY for day in (period.first, period.last)):
+            raise UserError(f"that period is too long. Keep within {_FIRST_DAY} to {_LAST_DAY}.")
+        async with self._drawing_up:  # each statement holds a copy of the books
+            stored, now = await self._store.records.load(), time.time()
+            oldest = day_of(now) - timedelta(days=USAGE_DAYS + 1)
+            usage = await self._store.records.usage(
+                max(period.first, oldest), min(period.last, day_of(now))
+            )
+            plan = self._leader.plan
+            planned = plan.board.snapshot.planned_grants if plan else None
+            report = await asyncio.to_thread(
+                statement, self._source.fleet, stored, usage, now, planned=planned, **vars(period)
+            )
+        return web.json_response(report)
+
+
+def audit_trail(adjustments: Iterable[Adjustment]) -> list[Json]:
+    """Newest first."""
+    return list(_entries(adjustments))[::-1]
+
+
+def _entries(adjustments: Iterable[Adjustment]) -> Iterator[Json]:
+    grants: dict[str, list[Json]] = {}
+    for adjustment in adjustments:
+        entry = _entry(adjustment)
+        if isinstance(adjustment, GrantsEdited):
+            entry["before"] = grants.get(adjustment.account)
+            grants[adjustment.account] = entry["grants"]
+        yield entry
+
+
+def _entry(adjustment: Adjustment) -> Json:
+    entry = {"at": timestamp(adjustment.at), "kind": adjustment.kind}
+    if isinstance(adjustment, BillImported):
+        days = [line.day for line in adjustment.lines]
+        return entry | {
+            "accounts": sorted({line.account for line in adjustment.lines}),
+            "by": adjustment.by,
+            "files": adjustment.files,
+            "changed": len(days),
+            "first_day": str(min(days)),
+            "last_day": str(max(days)),
+            "amount": _money(sum((line.amount for line in adjustment.lines), Decimal())),
+        }
+    details: Json
+    match adjustment:
+        case GrantsEdited(grants=grants):
+            details = {"by": None, "grants": [_grant(grant) for grant in grants]}
+        case BalanceRead(day=day, by=by, reason=reason):
+            details = {
+                "by": by,
+                "reason": reason,
+                "day": str(day),
+                "before": _money(adjustment.before),
+                "credit_left": _money(adjustment.credit_left),
+            }
+        case LimitLifted(until=until, by=by, reason=reason):
+            ends = timestamp(until) if until > adjustment.at else None
+            details = {"by": by, "reason": reason, "until": ends}
+    return entry | {"accounts": [adjustment.account]} | details
+
+
+def _logged(entry: Json) -> Json:
+    fields = (f"{name}={value!r}" for name, value in entry.items() if name not in ("at", "kind"))
+    audit_log.info("credits %s %s", entry["kind"], " ".join(fields))
+    return entry
+
+
+def _comparison(comparison: adjusting.Comparison) -> Json:
+    return {
+        "account": comparison.account,
+        "cluster": comparison.cluster,
+        "days": len(comparison.days),
+        "estimate": _money(comparison.estimate),
+        "billed": _money(comparison.billed),
+        "corrections": _money(comparison.corrections),
+        "ratio": float(comparison.ratio),
+        "observed_ratio": _money(comparison.observed_ratio),
+        "ratio_at_bound": comparison.at_bound,
+        "lowered": [
+            {"day": str(line.day), "before": _money(before), "billed": _money(line.amount)}
+            for line, before in comparison.lowered
+        ],
+    }
+
+
+def _grant(grant: GrantTerms) -> Json:
+    amount, starts, expires = grant
+    return {"amount": _money(amount), "starts": str(starts), "expires": str(expires)}
+
+
+def _money(amount: Fraction | Decimal) -> float:
+    return round(float(amount), 6)
