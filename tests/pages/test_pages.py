@@ -97,6 +97,15 @@ def test_a_statement_says_what_becomes_of_the_credit(grants, expected):
     assert expected in Page(statement_page(drawn_up(grants, currency="EUR"))).text
 
 
+def test_a_lift_and_its_early_end_are_told_apart():
+    lifts = [LimitLifted(NOW, "x", until, "operator", "") for until in (NOW + 3600, NOW)]
+
+    text = Page(statement_page(drawn_up([], adjustments=lifts))).text
+
+    assert "lifted until 4 Mar 2026, 13:00 UTC" in text
+    assert "put back" in text
+
+
 def test_a_statement_of_nothing_says_so():
     text = Page(statement_page(drawn_up([grant(100)], repositories=()))).text
 

@@ -27,8 +27,9 @@ def trail_of(
                 amounts = {"before": float(change.before), "credit_left": float(change.credit_left)}
                 yield entry | {"day": change.day.isoformat()} | amounts
         elif isinstance(change, LimitLifted):
-            if day_of(change.at) <= last and first <= day_of(change.until):
-                yield entry | {"until": timestamp(change.until)}
+            if day_of(change.at) <= last and first <= day_of(max(change.at, change.until)):
+                ends_a_lift = change.until <= change.at
+                yield entry | {"until": None if ends_a_lift else timestamp(change.until)}
         elif change.account not in opened:  # its first grants are no change
             opened.add(change.account)
         elif first <= day_of(change.at) <= last:
