@@ -28,7 +28,7 @@ def burn_down(account: Json, now: float, period: tuple[float, float]) -> Chart:
     even = [_even(grant) for grant in grants]
     known = (time_of(entry["day"]) for entry in account["burn_down"])
     start = min(known, default=min(slope.starts for slope in even))
-    end = min(max(start + 1, *(slope.expires for slope in even)), max(start, now) + _FURTHEST_DAYS)
+    end = min(max(slope.expires for slope in even), max(start, now) + _FURTHEST_DAYS)
     lines = [
         Series("Credit left", "credit filled", [p for p in _past(account, now) if p[0] <= end]),
         Series("Forecast", "credit dashed", _summed(_forecast(grants, now), max(now, start), end)),

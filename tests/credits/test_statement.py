@@ -157,6 +157,12 @@ def test_a_grant_that_is_edited_after_it_expired_is_listed_once(edited, expected
     assert [entry["kind"] for entry in total["adjustments"]] == ["grants"]
 
 
+def test_a_grant_that_was_over_before_the_books_opened_is_not_said_to_have_lapsed():
+    opening = GrantsEdited(NOW, "amber", Decimal(0), (terms(10, expires=3), terms(20)))
+
+    assert column(Books(opening).statement()["total"]["grants"], "state", "amount") == {20: "live"}
+
+
 def test_prepaid_nodes_are_idle_only_for_the_time_that_has_passed():
     prepaid = {"starts": "2026-03-03", "expires": "2026-03-13", "amount": 2400}
     nodes = {"capacity": {"cpu": 32, GPU: 4}, "prepaid": prepaid}

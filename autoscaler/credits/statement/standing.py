@@ -37,8 +37,8 @@ class Standing:
         ahead = list(self.prospect.grants) if self.prospect else []
         grants = []
         for terms, left in (*self._tidied_away(), *self.days[-1].grants):
-            if terms.expires <= self.first:
-                continue
+            if terms.expires <= max(self.first, self.days[0].day):
+                continue  # one that was over before the books opened would seem to have lapsed
             lapses, runs_out = None if left and today < terms.expires else float(left), None
             if expected := next((p for p in ahead if p.grant == terms and left), None):
                 ahead.remove(expected)  # two grants may have the same terms
