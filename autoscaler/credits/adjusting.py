@@ -8,7 +8,8 @@ from decimal import Decimal
 from fractions import Fraction
 
 from autoscaler.credits.costs import HIGHEST_RATIO, LOWEST_RATIO
-from autoscaler.credits.ledger import Ledger, as_decimal
+from autoscaler.credits.ledger import Ledger
+from autoscaler.credits.settlement import rounded_up
 from autoscaler.errors import UserError, suggest
 from autoscaler.fleet import Account, Fleet
 from autoscaler.model.adjustments import BalanceRead, Billed, BillImported, LimitLifted
@@ -61,7 +62,7 @@ def balance_read(
             f"{name}'s grants were edited after {day} began, and an edit never reaches back. "
             "Give a day after the edit, or the present balance without --as-of."
         )
-    before = as_decimal(sum((left for _, left in known), Fraction()))
+    before = rounded_up(sum((left for _, left in known), Fraction()))
     return BalanceRead(now, name, day, so_far, amount, before, by, reason)
 
 
@@ -71,7 +72,7 @@ def limit_lifted(
     account_named(fleet, name)
     if not 0 < seconds <= LONGEST_LIFT_DAYS * SECONDS_PER_DAY:
         raise UserError(
-            f"a lift lasts more than no time and at most {LONGEST_LIFT_DAYS} days. "
+            f"a lift must last a while, and at most {LONGEST_LIFT_DAYS} days. "
             f"For longer, raise accounts.{name}.cash_limit_per_month."
         )
     if not reason.strip():

@@ -167,10 +167,6 @@ class Ledger:
         return page
 
 
-def as_decimal(amount: Fraction) -> Decimal:
-    return Decimal(round(amount * 10**9)).scaleb(-9)
-
-
 def _grants_of(account: Account | None) -> tuple[GrantTerms, ...]:
     grants = account.grants if account else ()
     return tuple(sorted(GrantTerms(g.amount, g.starts, g.expires) for g in grants))

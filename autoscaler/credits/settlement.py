@@ -57,9 +57,6 @@ class Settlement:
     def before_todays_charges(self) -> SettledDay:
         return self._settle(self.today, self._purse.copy(), Fraction())
 
-    def left_at_dawn(self) -> Fraction:
-        return self._purse.left_on(self.today)
-
     def _settle(self, day: date, purse: Purse, charged: Fraction) -> SettledDay:
         paid = credit_used = adjusted = Fraction()
         for mark in sorted(self._marks.get(day, ()), key=lambda mark: mark.estimated_so_far):

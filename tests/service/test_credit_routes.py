@@ -22,6 +22,7 @@ from autoscaler.service.webhook import Refusals
 from autoscaler.store import traces
 from tests.support.fleets import grant, make_fleet, make_job
 from tests.support.harness import FAST
+from tests.support.programs import eventually
 
 DAY = day_of(time.time()) - timedelta(days=2)
 ACCOUNTS = {
@@ -154,8 +155,7 @@ async def test_without_redis_nothing_is_recorded_then_or_later(api, store, valke
     assert "nothing was recorded" in (await api.post("set", 503))["error"]
 
     valkey.start()
-    while api.leader.problem:
-        await asyncio.sleep(0.01)
+    await eventually(lambda: not api.leader.problem)
     assert api.balance.credit_left == 990
     assert {adjustment.kind for adjustment in await store.records.adjustments()} == {"grants"}
 
