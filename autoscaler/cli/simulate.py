@@ -48,7 +48,7 @@ def simulate(
 ) -> None:
     """Replay a job history through the scheduler, in virtual time."""
     from autoscaler.pages import simulation_page
-    from autoscaler.sandbox.replay.loop import replay
+    from autoscaler.sandbox.replay.loop import Replay
     from autoscaler.sandbox.replay.summary import summary
     from autoscaler.sandbox.replay.workload import workload
     from autoscaler.sheets.spelling import Spelling
@@ -70,7 +70,7 @@ def simulate(
         with Progress(console=console(stderr=True)) as bar:
             tasks = {name: bar.add_task(name, total=len(load.jobs)) for name in strategies}
             outcomes = [
-                replay(fleet, load.jobs, name, boot_seconds, partial(_advance, bar, task))
+                Replay(fleet, name, boot_seconds).run(load.jobs, partial(_advance, bar, task))
                 for name, task in tasks.items()
             ]
         result = {"fleet": fleet_path.name, "boot_seconds": boot_seconds}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
@@ -52,7 +52,7 @@ def balance_read(
             f"{day}. If it was given more, edit accounts.{name}.grants first."
         )
     if as_of:
-        grants, so_far = ledger.grants_at_dawn(name, day), Decimal(0)
+        grants, so_far = ledger.grants_at_dawn(name, day), dict[str, Decimal]()
     else:
         grants = ledger.settlement(name, account, day).so_far_today().grants
         so_far = ledger.estimated_so_far(name, day)
@@ -118,8 +118,17 @@ def bill_imported(
         if slot in seen:
             raise UserError(f"{line.cluster} has two totals for {line.day}. Send their sum.")
         seen.add(slot)
+    lines = _as_paid(ledger, lines)
     changed = tuple(line for line in lines if not ledger.costs(line.account).holds(line))
     return BillImported(now, changed, tuple(files), by) if changed else None
+
+
+def _as_paid(ledger: Ledger, lines: Iterable[Billed]) -> list[Billed]:
+    """A cluster may have had another account on a line's day."""
+    payers = ((line, ledger.payer_on(line.cluster, line.day) or line.account) for line in lines)
+    return [
+        line if payer == line.account else replace(line, account=payer) for line, payer in payers
+    ]
 
 
 @dataclass(frozen=True)
@@ -147,7 +156,9 @@ class Comparison:
 def compare(ledger: Ledger, lines: Iterable[Billed], today: date) -> list[Comparison]:
     """To be called before the lines are recorded."""
     accounts = defaultdict[str, defaultdict[str, list[Billed]]](lambda: defaultdict(list))
-    for line in sorted(lines, key=lambda line: (line.account, line.cluster, line.day)):
+    for line in sorted(
+        _as_paid(ledger, lines), key=lambda line: (line.account, line.cluster, line.day)
+    ):
         accounts[line.account][line.cluster].append(line)
     comparisons = []
     for account, clusters in accounts.items():

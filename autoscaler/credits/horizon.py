@@ -35,9 +35,8 @@ class Horizon:
         """The first of each period."""
         return [day_of(edge) for edge in self.edges[:-1]]
 
-    def meets(self, starts: date, expires: date) -> Indices:
-        meets = (self.edges[:-1] < midnight(expires)) & (self.edges[1:] > midnight(starts))
-        return np.flatnonzero(meets)
+    def meets(self, begins: float, ends: float) -> Indices:
+        return np.flatnonzero((self.edges[:-1] < ends) & (self.edges[1:] > begins))
 
 
 def horizon(

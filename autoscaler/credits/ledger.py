@@ -10,7 +10,14 @@ from fractions import Fraction
 from autoscaler.credits.balances import Balance
 from autoscaler.credits.costs import Costs
 from autoscaler.credits.prospects import PlannedGrants, Prospect, pace_of, prospect
-from autoscaler.credits.settlement import Mark, SettledDay, Settlement, day_marked, rounded_up
+from autoscaler.credits.settlement import (
+    Mark,
+    SettledDay,
+    Settlement,
+    day_marked,
+    place_in_day,
+    rounded_up,
+)
 from autoscaler.fleet import Account
 from autoscaler.model.adjustments import (
     Adjustment,
@@ -124,7 +131,7 @@ class Ledger:
     def grants_at_dawn(self, name: str, day: date) -> tuple[tuple[GrantTerms, Fraction], ...]:
         """With what was left of each, as a reading for the start of that day would find them."""
         page = self._pages[name]
-        marks = [m for m in page.marks if (day_marked(m), m.estimated_so_far) <= (day, Decimal())]
+        marks = [m for m in page.marks if (day_marked(m), place_in_day(m)) <= (day, Decimal())]
         first = page.edits[0].grants if page.edits else _grants_of(page.terms)
         return Settlement(page.costs, first, marks, day).before_todays_charges().grants
 
@@ -132,17 +139,22 @@ class Ledger:
         self, accounts: Mapping[str, Account], now: float, planned: PlannedGrants | None = None
     ) -> dict[str, Prospect]:
         today = day_of(now)
-        opened = min(
-            (d for page in self._pages.values() for d in page.costs.days[:1]), default=today
-        )
         prospects = {}
         for name, balance in self.balances(accounts, now).items():
+            page = self._pages[name]
+            opened = min([today, *page.costs.days[:1], *(day_of(e.at) for e in page.edits[:1])])
             pace = pace_of(self.settlement(name, accounts[name], today).past, opened, today)
             prospects[name] = prospect(balance, pace, now, (planned or {}).get(name))
         return prospects
 
-    def estimated_so_far(self, account: str, day: date) -> Decimal:
-        return rounded_up(self._pages[account].costs.estimate(day))
+    def estimated_so_far(self, account: str, day: date) -> dict[str, Decimal]:
+        costs = self._pages[account].costs.on(day)
+        return {cluster: rounded_up(cost.estimate) for cluster, cost in costs.items()}
+
+    def payer_on(self, cluster: str, day: date) -> str | None:
+        """The account that the cluster's runners were charged to that day, if it was just one."""
+        payers = [name for name, p in self._pages.items() if p.costs.estimate_of(cluster, day)]
+        return payers[0] if len(payers) == 1 else None
 
     def _balance(self, name: str, account: Account, today: date, now: float) -> Balance:
         page, settlement = self._pages[name], self.settlement(name, account, today)

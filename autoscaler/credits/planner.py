@@ -5,6 +5,7 @@ Placement follows its shadow prices, and the next plan corrects for where that l
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from math import inf
@@ -16,20 +17,23 @@ from autoscaler.credits.forecast import Floats, Forecast, Indices, forecast, hou
 from autoscaler.credits.horizon import Horizon, horizon
 from autoscaler.credits.outlook import Outlook, Situation
 from autoscaler.credits.program import Program, Solution
-from autoscaler.credits.prospects import PlannedGrant
+from autoscaler.credits.prospects import PlannedGrant, PlannedGrants
 from autoscaler.model.adjustments import GrantTerms
 from autoscaler.model.money import midnight
 
 TIME_LIMIT_SECONDS = 60
 _MOST_VARIABLES = 60_000
+_MONTH_SECONDS = 30 * 86400
 
 _UNSERVED_COST = 10
 """What a runner that nobody can pay for counts as, in multiples of its pool's highest price."""
 _BROKEN_SHARE_COST = 3
-_EARLY_SHARE, _EARLY_SECONDS = 0.05, 8 * 3600
-"""Each grant is paced to run out this much before it expires: late is lost, and early is not."""
+_EARLY_SHARE, _EARLY_SECONDS = 0.03, 6 * 3600
+"""Money is paced to run out this much before it expires: late is lost, and early is not."""
 _KEEPING_WORTH, _KEEPING_DAYS = 0.1, 90
 """Credit that outlasts the first grant to expire by this long is worth this much even unspent."""
+_TRIFLE = 1e-5
+"""Keeps the plan from drawing credit that it has no use for."""
 _PEAK_DEVIATIONS, _PEAK_HOURS = 3, 3
 
 
@@ -47,7 +51,12 @@ class _Source:
     grant: GrantTerms | None
     amount: float
     worth: float
-    periods: Indices
+    begins: float
+    ends: float
+
+
+class _Drawing(NamedTuple):
+    source: _Source
     draws: Indices
     limit: Indices
 
@@ -65,13 +74,20 @@ def plan_credits(situation: Situation) -> Outlook:
     ahead = _horizon(situation, expected, len(offers))
     program = Program()
     bills = {name: program.limits(np.zeros(len(ahead.days))) for name in situation.balances}
-    sources = _add_money(program, situation, ahead, bills)
+    drawings = [
+        _add_source(program, source, ahead, bills[source.account])
+        for source in _sources(situation, ahead)
+        if source.begins < ahead.edges[-1]
+    ]
+    now, settled_in = situation.now, expected.hours_seen >= 24
+    peaks = _peaks(expected, pools, now) if settled_in else None
+    if not drawings:
+        return Outlook(now, {}, {}, peaks)
     if offers:
         _add_runners(program, situation, ahead, offers, bills)
-    peaks = _peaks(expected, pools, situation.now)
-    if not sources:
-        return Outlook(situation.now, {}, {}, peaks)
-    return _read(program.solve(TIME_LIMIT_SECONDS), sources, situation.now, peaks, expected)
+    solution = program.solve(TIME_LIMIT_SECONDS)
+    grants = _planned_grants(solution, drawings) if settled_in else {}
+    return Outlook(now, _shadow_prices(solution, drawings, now), grants, peaks)
 
 
 def _horizon(situation: Situation, expected: Forecast, offers: int) -> Horizon:
@@ -84,46 +100,39 @@ def _horizon(situation: Situation, expected: Forecast, offers: int) -> Horizon:
     return horizon(expected, situation.now, dates, by_month=by_month, most_slots=most_slots)
 
 
-def _add_money(
-    program: Program, situation: Situation, ahead: Horizon, bills: dict[str, Indices]
-) -> list[_Source]:
-    sources = []
-
-    def add(
-        account: str, grant: GrantTerms | None, amount: float, worth: float, periods: Indices
-    ) -> None:
-        draws = program.variables(np.full(len(periods), worth))
-        limit = program.limits(amount * _haste(grant, situation.now, ahead) if grant else amount)
-        program.count(draws, bills[account][periods], -1)
-        program.count(draws, limit)
-        sources.append(_Source(account, grant, amount, worth, periods, draws, limit))
-
-    months = np.array([day.year * 12 + day.month for day in ahead.days])
+def _sources(situation: Situation, ahead: Horizon) -> Iterator[_Source]:
     expiries = [g.expires for balance in situation.balances.values() for g, _ in balance.grants]
+    months = np.array([day.year * 12 + day.month for day in ahead.days])
     for name, balance in situation.balances.items():
         for grant, left in balance.grants:
             worth = _KEEPING_WORTH * min((grant.expires - min(expiries)).days / _KEEPING_DAYS, 1)
-            add(name, grant, float(left), worth, ahead.meets(grant.starts, grant.expires))
+            yield _Source(
+                name, grant, float(left), worth, midnight(grant.starts), midnight(grant.expires)
+            )
         for month in np.unique(months) if balance.cash_limit else ():
             periods = np.flatnonzero(months == month)
-            # A far period may stand for several months.
-            length = (ahead.edges[periods[-1] + 1] - ahead.edges[periods[0]]) / (30 * 86400)
+            begins, ends = ahead.edges[periods[0]], ahead.edges[periods[-1] + 1]
+            count = max(round((ends - begins) / _MONTH_SECONDS), 1)  # a far period may be several
             spent = float(balance.cash_this_month) if month == months[0] else 0
-            add(
-                name,
-                None,
-                max(float(balance.cash_limit) * max(round(length), 1) - spent, 0),
-                1,
-                periods,
+            yield _Source(
+                name, None, max(float(balance.cash_limit) * count - spent, 0), 1, begins, ends
             )
-    return sources
 
 
-def _haste(grant: GrantTerms, now: float, ahead: Horizon) -> float:
-    """The factor on a grant's amount that paces it to end early, within the horizon or beyond."""
-    begins = max(midnight(grant.starts), now)
-    lasts = midnight(grant.expires) - begins
-    in_sight = float(np.clip((ahead.edges[-1] - begins) / lasts, 0, 1))
+def _add_source(program: Program, source: _Source, ahead: Horizon, bill: Indices) -> _Drawing:
+    periods = ahead.meets(source.begins, source.ends)
+    draws = program.variables(np.full(len(periods), max(source.worth, _TRIFLE)))
+    limit = program.limits(source.amount * _haste(source, ahead))
+    program.count(draws, bill[periods], -1)
+    program.count(draws, limit)
+    return _Drawing(source, draws, limit)
+
+
+def _haste(source: _Source, ahead: Horizon) -> float:
+    """The factor on its amount that paces it to end early, within the horizon or beyond."""
+    begins = max(source.begins, float(ahead.edges[0]))
+    lasts = source.ends - begins
+    in_sight = min((float(ahead.edges[-1]) - begins) / lasts, 1)
     return in_sight / max(1 - _EARLY_SHARE - _EARLY_SECONDS / lasts, 0.01)
 
 
@@ -187,29 +196,26 @@ def _prices(situation: Situation, offer: _Offer, days: list[date]) -> Floats:
     return np.array([float(terms.price_on(day)) * ratio for day in days])
 
 
-def _peaks(expected: Forecast, pools: list[str], now: float) -> dict[str, float] | None:
-    if expected.hours_seen < 24:
-        return None
+def _peaks(expected: Forecast, pools: list[str], now: float) -> dict[str, float]:
     soon = hour_of_week(int(now // 3600) + np.arange(_PEAK_HOURS))
     peaks = (expected.mean + _PEAK_DEVIATIONS * expected.deviation)[:, soon].max(axis=1)
     return dict(zip(pools, peaks.tolist(), strict=True))
 
 
-def _read(
-    solution: Solution,
-    sources: list[_Source],
-    now: float,
-    peaks: dict[str, float] | None,
-    expected: Forecast,
-) -> Outlook:
+def _shadow_prices(solution: Solution, drawings: list[_Drawing], now: float) -> dict[str, float]:
     prices: dict[str, float] = {}
-    grants: defaultdict[str, dict[GrantTerms, PlannedGrant]] = defaultdict(dict)
-    for source in sources:
-        scarcity = max(float(solution.savings[source.limit]), 0)
-        if 0 in source.periods and source.amount:
-            prices[source.account] = min(prices.get(source.account, inf), source.worth + scarcity)
-        if source.grant and expected.hours_seen >= 24:
-            lapses = max(source.amount - float(solution.values[source.draws].sum()), 0)
-            scarce = scarcity > 1e-6
-            grants[source.account][source.grant] = PlannedGrant(scarce, 0 if scarce else lapses)
-    return Outlook(now, prices, dict(grants), peaks)
+    for source, _, limit in drawings:
+        if source.begins <= now and source.amount:
+            price = source.worth + max(float(solution.savings[limit]), 0)
+            prices[source.account] = min(prices.get(source.account, inf), price)
+    return prices
+
+
+def _planned_grants(solution: Solution, drawings: list[_Drawing]) -> PlannedGrants:
+    grants: dict[str, dict[GrantTerms, PlannedGrant]] = {}
+    for source, draws, limit in drawings:
+        if source.grant:
+            scarce = bool(solution.savings[limit] > _TRIFLE)
+            lapses = 0 if scarce else max(source.amount - float(solution.values[draws].sum()), 0)
+            grants.setdefault(source.account, {})[source.grant] = PlannedGrant(scarce, lapses)
+    return grants

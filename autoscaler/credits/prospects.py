@@ -72,19 +72,14 @@ def prospect(
                     break
         began = edge
 
-    def lapses(index: int, grant: GrantTerms) -> float | None:
-        plan = (planned or {}).get(grant)
-        if plan and (plan.scarce or not pace):
-            return plan.lapses
-        return None if pace is None else left[index]
+    def of_grant(index: int, grant: GrantTerms, amount: float) -> GrantProspect:
+        if (plan := (planned or {}).get(grant)) and (plan.scarce or not pace):
+            return GrantProspect(grant, amount, plan.lapses)
+        return GrantProspect(
+            grant, amount, None if pace is None else left[index], runs_out.get(index)
+        )
 
-    return Prospect(
-        pace,
-        [
-            GrantProspect(grant, float(amount), lapses(index, grant), runs_out.get(index))
-            for index, (grant, amount) in enumerate(balance.grants)
-        ],
-    )
+    return Prospect(pace, [of_grant(i, g, float(n)) for i, (g, n) in enumerate(balance.grants)])
 
 
 def first_unfunded_day(

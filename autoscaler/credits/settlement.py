@@ -15,6 +15,8 @@ from autoscaler.model.money import day_of
 
 Mark = GrantsEdited | BalanceRead
 
+_ALL = Fraction(1)
+
 
 @dataclass(frozen=True, slots=True)
 class SettledDay:
@@ -59,11 +61,8 @@ class Settlement:
 
     def _settle(self, day: date, purse: Purse, charged: Fraction) -> SettledDay:
         paid = credit_used = adjusted = Fraction()
-        for mark in sorted(self._marks.get(day, ()), key=lambda mark: mark.estimated_so_far):
-            # A bill rescales the whole day, so a mark keeps its place as a share of the estimate.
-            estimate = self._costs.estimate(day)
-            share = Fraction(mark.estimated_so_far) / estimate if estimate else Fraction()
-            reached = min(Fraction(rounded_up(charged * share)), charged)
+        for mark in sorted(self._marks.get(day, ()), key=place_in_day):
+            reached = min(max(self._charged_by(mark, day), paid), charged)
             credit_used += purse.pay(day, reached - paid)
             paid = reached
             if isinstance(mark, BalanceRead):
@@ -75,6 +74,19 @@ class Settlement:
         credit_used += purse.pay(day, charged - paid)
         grants = tuple((pot.terms, pot.left) for pot in purse.pots)
         return SettledDay(day, charged, credit_used, adjusted, grants)
+
+    def _charged_by(self, mark: Mark, day: date) -> Fraction:
+        """A bill rescales a cluster's day, so a mark keeps its place as a share of the estimate."""
+        shares = (
+            cost.amount * min(Fraction(mark.estimated_so_far.get(cluster, 0)) / cost.estimate, _ALL)
+            for cluster, cost in self._costs.on(day).items()
+            if cost.estimate
+        )
+        return Fraction(rounded_up(sum(shares, Fraction())))
+
+
+def place_in_day(mark: Mark) -> Decimal:
+    return sum(mark.estimated_so_far.values(), Decimal())
 
 
 def day_marked(mark: Mark) -> date:

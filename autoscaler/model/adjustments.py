@@ -1,5 +1,6 @@
 """All that changes the books besides runner time. The list only grows: it is the audit trail."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -18,8 +19,8 @@ class GrantsEdited:
 
     at: float
     account: str
-    estimated_so_far: Decimal
-    """The day's charges at this moment, which places it among them."""
+    estimated_so_far: Mapping[str, Decimal]
+    """Each cluster's estimate for the day at this moment, which places it among the charges."""
     grants: tuple[GrantTerms, ...]
     kind: Literal["grants"] = "grants"
 
@@ -31,8 +32,8 @@ class BalanceRead:
     at: float
     account: str
     day: date
-    estimated_so_far: Decimal
-    """Of that day's charges, those that the reading includes."""
+    estimated_so_far: Mapping[str, Decimal]
+    """Of each cluster's estimate for that day, the part that the reading includes."""
     credit_left: Decimal
     before: Decimal
     """What the books had for the same moment."""

@@ -220,7 +220,11 @@ class Books:
         """Once, when both its job and its end are known, whichever came first."""
         if runner.started_at is not None and runner.ended_at is not None:
             count_job(runner, runner.started_at, self._changes.usage)
-            span = runner.started_at, runner.ended_at
+            # Starting up is paid for too, but a warm runner's long wait is no part of its job.
+            span = (
+                max(runner.placed_at, runner.started_at - self._timings.creation),
+                runner.ended_at,
+            )
             self._chronicle.note_job(runner.pool, *span, self._changes.history)
 
     def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:

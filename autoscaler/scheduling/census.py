@@ -86,6 +86,8 @@ class Census:
             used = self.used.setdefault(runner.cluster, {})
             for name, amount in runner.resources.items():
                 _shift(used, name, sign * amount)
+            if not used:
+                del self.used[runner.cluster]
         if state is RunnerState.BUSY:
             _shift(self.busy, offer, sign)
             _shift(self.busy_by_webhook, runner.pool, sign * (runner.job_id is not None))

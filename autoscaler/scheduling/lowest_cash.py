@@ -8,38 +8,37 @@ from autoscaler.scheduling.reasons import BRIEF, Reason
 
 ABOUT_EQUAL = 0.02
 """Costs tie if they differ by no more than this part of the pool's price."""
-_GPU_IN_USE = 0.8
-"""The part of the time for which a GPU that is kept usable has a job."""
+_EQUAL = 0.001
+"""The same between accounts whose shadow prices differ, since those have split the hairs."""
 
 
 def cash_cost(board: Board, cluster: str, pool: str) -> float:
     """An hour's price, times the shadow price of the account that pays it."""
-    snapshot, price = board.snapshot, board.budget.price(cluster, pool)
-    if not (price and snapshot.outlook and (account := snapshot.fleet.clusters[cluster].account)):
-        return price
-    planned = snapshot.outlook.shadow_prices.get(account, 0)
-    # Credit may have run out since the plan was made.
-    return price * (planned if snapshot.balances[account].live_grants else max(planned, 1))
+    return board.budget.price(cluster, pool) * _shadow_price(board, cluster, pool)
 
 
 def cheapest(board: Board, pool: str, candidates: Collection[str]) -> dict[str, Reason | None]:
     """For each candidate, why it is passed over, if it is."""
     plain = {cluster: cash_cost(board, cluster, pool) for cluster in candidates}
-    lowest = min(plain.values())
-    leeway = _leeway(board, pool, lowest)
+    scale = _scale(board, pool, min(plain.values()))
     costs, best = {}, inf
     for cluster in sorted(plain, key=plain.__getitem__):
-        if plain[cluster] > best + leeway:
+        if plain[cluster] > best + ABOUT_EQUAL * scale:
             break
         costs[cluster] = plain[cluster] + _cost_to_gpus(board, cluster, pool)
         best = min(best, costs[cluster])
-    ties = [cluster for cluster, cost in costs.items() if cost <= best + leeway]
+
+    near = {
+        c: _shadow_price(board, c, pool) for c in costs if costs[c] <= best + ABOUT_EQUAL * scale
+    }
+    winning = {near[cluster] for cluster in near if costs[cluster] <= best + _EQUAL * scale}
+    ties = [cluster for cluster in near if near[cluster] in winning]
     # Credit that is saved for later may lapse, which cash cannot.
     on_credit = [cluster for cluster in ties if not _on_cash(board, cluster, pool)]
     chosen = on_credit or ties
 
     def reason(cluster: str) -> Reason:
-        if cluster in costs and cluster not in ties and plain[cluster] <= best + leeway:
+        if costs.get(cluster, 0) > plain[cluster] and plain[cluster] <= best:
             return Reason.KEPT_FOR_GPUS
         paying = on_credit and _on_cash(board, cluster, pool)
         return Reason.COSTS_CASH if paying else Reason.COSTS_MORE
@@ -54,12 +53,21 @@ def worth_waiting_for(board: Board, pool: str, chosen: Collection[str]) -> str |
         return None
     best = min(crowded, key=lambda cluster: cash_cost(board, cluster, pool))
     cost, now = cash_cost(board, best, pool), min(cash_cost(board, c, pool) for c in chosen)
-    return best if cost + _leeway(board, pool, cost) < now else None
+    return best if cost + ABOUT_EQUAL * _scale(board, pool, cost) < now else None
 
 
-def _leeway(board: Board, pool: str, cost: float) -> float:
+def _scale(board: Board, pool: str, cost: float) -> float:
     prices = (board.budget.price(cluster, pool) for cluster in board.snapshot.fleet.terms[pool])
-    return ABOUT_EQUAL * max(min(filter(None, prices), default=0), cost)
+    return max(min(filter(None, prices), default=0), cost)
+
+
+def _shadow_price(board: Board, cluster: str, pool: str) -> float:
+    snapshot = board.snapshot
+    if not (snapshot.outlook and (account := snapshot.payer(cluster, pool))):
+        return 0
+    planned = round(snapshot.outlook.shadow_prices.get(account, 0), 4)
+    # Credit may have run out since the plan was made.
+    return planned if snapshot.balances[account].live_grants else max(planned, 1)
 
 
 def _on_cash(board: Board, cluster: str, pool: str) -> bool:
@@ -81,9 +89,7 @@ def _cost_to_gpus(board: Board, cluster: str, pool: str) -> float:
             others = board.snapshot.fleet.terms[rival]
             elsewhere = (c for c in others if c != cluster and not board.refusal(c, rival))
             next_best = min((cash_cost(board, c, rival) for c in elsewhere), default=inf)
-            cost = max(
-                cost, _GPU_IN_USE * stranded * (next_best - cash_cost(board, cluster, rival))
-            )
+            cost = max(cost, stranded * (next_best - cash_cost(board, cluster, rival)))
     return cost
 
 

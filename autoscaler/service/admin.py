@@ -19,8 +19,9 @@ from autoscaler.model.controls import Cordon
 from autoscaler.model.runners import ACTIVE
 from autoscaler.scheduling import Plan
 from autoscaler.scheduling.demand import pool_of
+from autoscaler.service.audit import audit_log, audit_trail
 from autoscaler.service.cordons import cordons_in_effect, lift
-from autoscaler.service.credit_routes import CreditRoutes, audit_log, audit_trail
+from autoscaler.service.credit_routes import CreditRoutes
 from autoscaler.service.explain import explanation, job_report
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.http import RefusalError, credential, parse, read_object

@@ -1,12 +1,10 @@
 """The admin routes that adjust the books, and those that report on them."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from datetime import date, timedelta
 from decimal import Decimal
-from fractions import Fraction
 from typing import Annotated, TypeVar
 
 from aiohttp import web
@@ -18,25 +16,17 @@ from autoscaler.errors import UserError, suggest
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.values import Amount, Day, Seconds
 from autoscaler.model.adjustments import (
-    Adjustment,
-    BalanceRead,
     Billed,
-    BillImported,
-    GrantsEdited,
-    GrantTerms,
-    LimitLifted,
 )
 from autoscaler.model.money import day_of
 from autoscaler.scheduling.books import Books
+from autoscaler.service.audit import audit_entry, audit_trail
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.http import RefusalError, parse, read_object
 from autoscaler.service.leader import Leader
-from autoscaler.service.status import Json
-from autoscaler.service.wording import timestamp
+from autoscaler.service.money import Json, money
 from autoscaler.store import Store, StoreError
 from autoscaler.store.usage import USAGE_DAYS
-
-audit_log = logging.getLogger("autoscaler.audit")
 
 T = TypeVar("T")
 
@@ -123,7 +113,7 @@ class CreditRoutes:
 
         def record(books: Books, fleet: Fleet, now: float) -> Json:
             def left() -> float:
-                return _money(books.ledger.balances(fleet.accounts, now)[body.account].credit_left)
+                return money(books.ledger.balances(fleet.accounts, now)[body.account].credit_left)
 
             reading = adjusting.balance_read(
                 books.ledger, fleet, now, body.account, body.amount,
@@ -131,9 +121,9 @@ class CreditRoutes:
             )  # fmt: skip
             before = left()
             books.adjust(reading)
-            return _entry(reading) | {"today": {"before": before, "credit_left": left()}}
+            return audit_entry(reading) | {"today": {"before": before, "credit_left": left()}}
 
-        return web.json_response(_logged(await self._in_a_pass(record)))
+        return web.json_response(await self._in_a_pass(record))
 
     async def _lift(self, request: web.Request) -> web.Response:
         body = parse(_Lift, await read_object(request))
@@ -143,9 +133,9 @@ class CreditRoutes:
                 fleet, now, body.account, body.duration, by=body.by, reason=body.reason
             )
             books.adjust(lift)
-            return _entry(lift)
+            return audit_entry(lift)
 
-        return web.json_response(_logged(await self._in_a_pass(record)))
+        return web.json_response(await self._in_a_pass(record))
 
     async def _end_lift(self, request: web.Request) -> web.Response:
         body = parse(_Note, await read_object(request))
@@ -155,15 +145,15 @@ class CreditRoutes:
                 books.ledger, fleet, now, body.account, by=body.by, reason=body.reason
             )
             books.adjust(end)
-            return _entry(end)
+            return audit_entry(end)
 
-        return web.json_response(_logged(await self._in_a_pass(record)))
+        return web.json_response(await self._in_a_pass(record))
 
     async def _reconcile(self, request: web.Request) -> web.Response:
         body = await asyncio.to_thread(parse, _Bill, await read_object(request, _BILL_BYTES))
         lines = [Billed(**vars(line)) for line in body.lines]
 
-        def record(books: Books, fleet: Fleet, now: float) -> tuple[BillImported | None, Json]:
+        def record(books: Books, fleet: Fleet, now: float) -> Json:
             bill = adjusting.bill_imported(
                 books.ledger, fleet, now, lines, body.currency, files=body.files, by=body.by
             )
@@ -171,11 +161,9 @@ class CreditRoutes:
             clusters = [_comparison(comparison) for comparison in comparisons]
             if bill and not body.dry_run:
                 books.adjust(bill)
-            return bill, {"changed": len(bill.lines) if bill else 0, "clusters": clusters}
+            return {"changed": len(bill.lines) if bill else 0, "clusters": clusters}
 
-        bill, report = await self._in_a_pass(record)
-        if bill and not body.dry_run:
-            _logged(_entry(bill))
+        report = await self._in_a_pass(record)
         return web.json_response({"dry_run": body.dry_run, "currency": body.currency} | report)
 
     async def _in_a_pass(self, work: Callable[[Books, Fleet, float], T]) -> T:
@@ -250,80 +238,19 @@ class CreditRoutes:
         return web.json_response(report)
 
 
-def audit_trail(adjustments: Iterable[Adjustment]) -> list[Json]:
-    """Newest first."""
-    return list(_entries(adjustments))[::-1]
-
-
-def _entries(adjustments: Iterable[Adjustment]) -> Iterator[Json]:
-    grants: dict[str, list[Json]] = {}
-    for adjustment in adjustments:
-        entry = _entry(adjustment)
-        if isinstance(adjustment, GrantsEdited):
-            entry["before"] = grants.get(adjustment.account)
-            grants[adjustment.account] = entry["grants"]
-        yield entry
-
-
-def _entry(adjustment: Adjustment) -> Json:
-    entry = {"at": timestamp(adjustment.at), "kind": adjustment.kind}
-    if isinstance(adjustment, BillImported):
-        days = [line.day for line in adjustment.lines]
-        return entry | {
-            "accounts": sorted({line.account for line in adjustment.lines}),
-            "by": adjustment.by,
-            "files": adjustment.files,
-            "changed": len(days),
-            "first_day": str(min(days)),
-            "last_day": str(max(days)),
-            "amount": _money(sum((line.amount for line in adjustment.lines), Decimal())),
-        }
-    details: Json
-    match adjustment:
-        case GrantsEdited(grants=grants):
-            details = {"by": None, "grants": [_grant(grant) for grant in grants]}
-        case BalanceRead(day=day, by=by, reason=reason):
-            details = {
-                "by": by,
-                "reason": reason,
-                "day": str(day),
-                "before": _money(adjustment.before),
-                "credit_left": _money(adjustment.credit_left),
-            }
-        case LimitLifted(until=until, by=by, reason=reason):
-            ends = timestamp(until) if until > adjustment.at else None
-            details = {"by": by, "reason": reason, "until": ends}
-    return entry | {"accounts": [adjustment.account]} | details
-
-
-def _logged(entry: Json) -> Json:
-    fields = (f"{name}={value!r}" for name, value in entry.items() if name not in ("at", "kind"))
-    audit_log.info("credits %s %s", entry["kind"], " ".join(fields))
-    return entry
-
-
 def _comparison(comparison: adjusting.Comparison) -> Json:
     return {
         "account": comparison.account,
         "cluster": comparison.cluster,
         "days": len(comparison.days),
-        "estimate": _money(comparison.estimate),
-        "billed": _money(comparison.billed),
-        "corrections": _money(comparison.corrections),
+        "estimate": money(comparison.estimate),
+        "billed": money(comparison.billed),
+        "corrections": money(comparison.corrections),
         "ratio": float(comparison.ratio),
-        "observed_ratio": _money(comparison.observed_ratio),
+        "observed_ratio": money(comparison.observed_ratio),
         "ratio_at_bound": comparison.at_bound,
         "lowered": [
-            {"day": str(line.day), "before": _money(before), "billed": _money(line.amount)}
+            {"day": str(line.day), "before": money(before), "billed": money(line.amount)}
             for line, before in comparison.lowered
         ],
     }
-
-
-def _grant(grant: GrantTerms) -> Json:
-    amount, starts, expires = grant
-    return {"amount": _money(amount), "starts": str(starts), "expires": str(expires)}
-
-
-def _money(amount: Fraction | Decimal) -> float:
-    return round(float(amount), 6)

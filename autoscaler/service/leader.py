@@ -14,6 +14,7 @@ from autoscaler.model.runners import CLUSTER_FAULTS, RunnerState
 from autoscaler.model.timings import Timings, doubling
 from autoscaler.scheduling import Plan, Snapshot, decide
 from autoscaler.scheduling.books import Books
+from autoscaler.service.audit import log_adjustment
 from autoscaler.service.cordons import cordons_in_effect
 from autoscaler.service.disagreements import Disagreements
 from autoscaler.service.fleet_file import FleetSource
@@ -171,6 +172,8 @@ def _unique_suffix() -> str:
 
 
 def _narrate(changes: Changes, now: float) -> None:
+    for adjustment in changes.adjustments:
+        log_adjustment(adjustment)
     for runner in changes.runners.values():
         if runner.state_since != now:
             continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -18,7 +19,7 @@ _LAPSE_WORTH_NOTICE = 0.02
 _UNFUNDED_NOTICE_DAYS = 21
 
 
-def money(amount: Fraction | float) -> float:
+def money(amount: Fraction | Decimal | float) -> float:
     return round(float(amount), 6)
 
 

@@ -151,7 +151,7 @@ async def test_observing_needs_no_credentials_and_its_data_outlives_a_kill(
     assert (second.returncode, "in use by another autoscaler" in second.stderr) == (2, True)
     assert (job["id"], job["state"], job["pool"]) == (1, "queued", "cpu")
     assert [cluster["runners"]["placed"] for cluster in status["clusters"]] == [3, 1]
-    assert "lowest-cash has no planner" in shown
+    assert "Strategy: lowest-cash." in shown
     assert "[bold]x\ufffd[2J" in explained
     assert unknown.returncode == 2
     assert not github.calls

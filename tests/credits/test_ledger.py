@@ -288,3 +288,11 @@ def test_a_lift_expires_by_itself():
 
     story.now += 60
     assert not story.balance.funded
+
+
+def test_a_reading_keeps_its_place_among_clusters_whose_bills_differ():
+    story = Story(grant(1000)).spend(10).on(2).bill(1, 30)
+
+    story.spend(10).read(500).spend(10, cluster="b")
+
+    assert story.balance.credit_left == 490

@@ -121,7 +121,7 @@ def test_a_donated_cluster_has_hours_and_a_statement_of_its_own():
 
 
 def test_an_account_that_left_the_fleet_keeps_its_past():
-    books = Books(GrantsEdited(midnight(march(1)), "gone", Decimal(0), (terms(4),)))
+    books = Books(GrantsEdited(midnight(march(1)), "gone", {}, (terms(4),)))
     books.ran(5, cluster="old")
 
     (account,) = books.statement(account="gone")["accounts"]
@@ -148,8 +148,8 @@ def test_the_forecast_follows_the_pace_or_else_the_plan():
     ids=["deleted", "extended"],
 )
 def test_a_grant_that_is_edited_after_it_expired_is_listed_once(edited, expected):
-    opening = GrantsEdited(midnight(march(1)), "amber", Decimal(0), (terms(10, expires=3),))
-    books = Books(opening, GrantsEdited(NOW, "amber", Decimal(0), edited)).ran(4)
+    opening = GrantsEdited(midnight(march(1)), "amber", {}, (terms(10, expires=3),))
+    books = Books(opening, GrantsEdited(NOW, "amber", {}, edited)).ran(4)
 
     total = books.statement()["total"]
 
@@ -158,7 +158,7 @@ def test_a_grant_that_is_edited_after_it_expired_is_listed_once(edited, expected
 
 
 def test_a_grant_that_was_over_before_the_books_opened_is_not_said_to_have_lapsed():
-    opening = GrantsEdited(NOW, "amber", Decimal(0), (terms(10, expires=3), terms(20)))
+    opening = GrantsEdited(NOW, "amber", {}, (terms(10, expires=3), terms(20)))
 
     assert column(Books(opening).statement()["total"]["grants"], "state", "amount") == {20: "live"}
 
@@ -186,7 +186,7 @@ def test_one_sponsors_statement_tells_of_no_other(scope):
     books = Books(
         BillImported(NOW, lines, ("amber.csv", "birch.csv"), "operator"),
         LimitLifted(NOW, "amber", NOW + 60, "operator", "birch is down"),
-        BalanceRead(NOW, "birch", march(4), Decimal(0), Decimal(0), Decimal(0), "operator", ""),
+        BalanceRead(NOW, "birch", march(4), {}, Decimal(0), Decimal(0), "operator", ""),
     )
     books.ran(1).ran(1, "org/private", cluster="north").ran(1, cluster="lab")
 

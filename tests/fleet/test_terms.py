@@ -1,3 +1,4 @@
+from datetime import date
 from decimal import Decimal
 from itertools import product
 
@@ -83,3 +84,32 @@ def test_a_job_goes_to_the_pools_of_the_target_that_covers_its_repository():
     assert fleet.pools_serving(["cpu"], "example-org/x") == ["cpu"]
     assert fleet.pools_serving(["cpu"], "labs-2/x") == ["cpu"]
     assert fleet.pools_serving(["labs.cpu"], "labs/x") == []
+
+
+def test_a_prepaid_node_pool_takes_only_its_own_pod_off_the_price():
+    paid = {"capacity": {"cpu": 80}, "prepaid": {"starts": "2026-03-01", "expires": "2026-04-01"}}
+    cluster = {
+        "account": "x",
+        "rates": {"cpu": 1},
+        "node_pools": {"paid": paid, "small": {}},
+        "pools": {"cpu": {"node_pool": "paid", "runner_node_pool": "small"}},
+    }
+    pools = {"cpu": {"container_mode": "kubernetes-novolume"}}
+    fleet = make_fleet({"a": cluster}, pools, accounts={"x": {"cash_limit_per_month": 1}})
+
+    prices = [fleet.terms["cpu"]["a"].price_on(date(2026, month, 1)) for month in (2, 3, 4)]
+
+    assert prices == [8.5, 0.5, 8.5]
+
+
+@pytest.mark.parametrize(
+    ("shares", "said"),
+    [(("60%", 0.5), "come to 110% of cpu"), ((30, 0), "30 is more than the whole")],
+)
+def test_agreed_shares_cannot_be_more_than_all(shares, said):
+    accounts = {
+        n: {"cash_limit_per_month": 1, "min_share": s} for n, s in zip("xy", shares, strict=True)
+    }
+
+    with pytest.raises(FleetError, match=said):
+        make_fleet({name: {"account": name} for name in "xy"}, accounts=accounts)

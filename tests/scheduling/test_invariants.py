@@ -6,6 +6,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from autoscaler.credits.outlook import Outlook
 from autoscaler.model.clusters import ClusterView
 from autoscaler.model.controls import Cordon
 from autoscaler.model.runners import ACTIVE, AVAILABLE, RunnerState
@@ -49,6 +50,9 @@ def snapshots(draw):
         st.lists(st.tuples(st.sampled_from(RunnerState), pool, cluster, ages), max_size=10)
     )
     jobs = draw(st.lists(st.tuples(pool, ages), max_size=12))
+    shadow_prices = st.dictionaries(
+        st.sampled_from(list(ACCOUNTS)), st.sampled_from([0, 0.5, 1, 9])
+    )
     return make_snapshot(
         fleet,
         draw(st.dictionaries(pool, st.integers(0, 12))),
@@ -58,6 +62,7 @@ def snapshots(draw):
             Cordon(c, None, draw(st.booleans()), "", NOW)
             for c in draw(st.sets(cluster, max_size=1))
         ],
+        outlook=draw(st.none() | st.builds(Outlook, st.just(NOW), shadow_prices)),
         views={c: ClusterView("down") for c in draw(st.sets(cluster, max_size=1))},
     )
 

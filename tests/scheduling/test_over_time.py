@@ -79,18 +79,17 @@ def test_a_stream_of_small_jobs_does_not_starve_a_large_one(large):
     assert max(at for at, _ in fleet.started.values()) > fleet.started[job][0]
 
 
-def test_a_no_cash_account_gets_no_runners_once_its_credit_is_spent():
+def test_a_no_cash_account_stops_just_short_of_its_credit():
     clusters = {"credit": {"account": "credit"}, "cash": {"account": "cash"}}
     accounts = {"credit": {"grants": [grant(2)]}, "cash": {"cash_limit_per_month": "unlimited"}}
     fleet = VirtualFleet(make_fleet(clusters, accounts=accounts), boot_seconds=0)
 
     fleet.run(4 * 3600, step=60, each_step=lambda: fleet.queue("cpu", seconds=60))
 
-    order = [placement.cluster for _, placement in fleet.placements]
-    assert order == sorted(order, reverse=True)
-    assert fleet.placements[-1][1].passed_over == {"credit": "no_credit"}
+    assert {placement.cluster for _, placement in fleet.placements[-60:]} == {"cash"}
+    assert fleet.placements[-1][1].passed_over == {"credit": "reserved"}
     hours = sum(ms for meter, ms in fleet.charges.items() if meter.account == "credit") / 3.6e6
-    assert 2 <= hours <= 2.1
+    assert 1.95 <= hours <= 2
 
 
 def test_memory_is_released_once_the_work_is_done():

@@ -39,7 +39,8 @@ async def test_explain_says_why_each_cluster_cannot_take_a_job_and_what_would_he
     assert said == {
         "full": "full | full: short of 4 cpu | Wait, or raise clusters.full.capacity.",
         "broke": "no_credit | account x has no credit today, and may not spend cash | "
-        "Add a grant or a cash_limit_per_month to accounts.x.",
+        "Add a grant, or raise accounts.x.cash_limit_per_month. "
+        "In an incident: 'autoscaler credits lift x --for 2h --reason TEXT'.",
         "cordoned": "cordoned | cordoned: kernel upgrade | "
         "Run 'autoscaler cluster uncordon cordoned --pool cpu'.",
         "down": "unreachable | unreachable: TLS handshake failed | Run 'autoscaler doctor FLEET'.",

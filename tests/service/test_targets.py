@@ -7,7 +7,7 @@ async def test_two_organisations_share_one_ledger_and_one_capacity(harness, gith
         "labs": {"github_target": "labs", "scale_set_name": "cpu"},
     }
     cluster = {"a": {"account": "x", "capacity": {"cpu": 16}}}
-    accounts = {"x": {"cash_limit_per_month": 10}}
+    accounts = {"x": {"cash_limit_per_month": 100}}
     async with simulated_github(Quirks(poll_seconds=0.5), "labs", 10**6) as labs:
         targets = {"targets": {"labs": {"url": labs.url}}}
         async with harness(

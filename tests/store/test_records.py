@@ -21,8 +21,10 @@ from tests.support.fleets import NOW
 
 DAY = date(2026, 3, 4)
 ADJUSTMENTS = [
-    GrantsEdited(NOW, "x", Decimal("0E-9"), (GrantTerms(Decimal("0.1"), DAY, date(2027, 1, 1)),)),
-    BalanceRead(NOW, "x", DAY, Decimal(1), Decimal("12345678.123456789"), Decimal(3), "né", '"\n'),
+    GrantsEdited(
+        NOW, "x", {"a": Decimal("0E-9")}, (GrantTerms(Decimal("0.1"), DAY, date(2027, 1, 1)),)
+    ),
+    BalanceRead(NOW, "x", DAY, {}, Decimal("12345678.123456789"), Decimal(3), "né", '"\n'),
     LimitLifted(NOW, "x", NOW + 60, "ada", "outage"),
     BillImported(NOW, (Billed("x", "a", DAY, Decimal(-1), "2026-04"),), ("bill.csv",), "ada"),
 ]

@@ -42,7 +42,7 @@ class Standing:
             lapses, runs_out = None if left and today < terms.expires else float(left), None
             if expected := next((p for p in ahead if p.grant == terms and left), None):
                 ahead.remove(expected)  # two grants may have the same terms
-                lapses, runs_out = expected.lapses, None if expected.lapses else expected.runs_out
+                lapses, runs_out = expected.lapses, expected.runs_out
             grants.append(
                 {
                     "account": self.account,

@@ -42,28 +42,15 @@ class Outcome:
     planning_problem: str | None
 
 
-def replay(
-    fleet: Fleet,
-    jobs: Sequence[tuple[TracedJob, str]],
-    strategy: str,
-    boot_seconds: float,
-    progress: Callable[[int], None] = lambda jobs_done: None,
-) -> Outcome:
-    """`jobs` are in order of time, each with its pool."""
-    return _Loop(fleet, strategy, boot_seconds, progress).run(jobs)
-
-
-class _Loop:
-    def __init__(
-        self, fleet: Fleet, strategy: str, boot_seconds: float, progress: Callable[[int], None]
-    ) -> None:
-        self._strategy, self._progress = strategy, progress
+class Replay:
+    def __init__(self, fleet: Fleet, strategy: str, boot_seconds: float) -> None:
+        self._strategy = strategy
         configured = "proportional" if strategy == RACE else strategy
         scheduling = fleet.scheduling.model_copy(update={"strategy": configured})
         self._fleet = fleet.model_copy(update={"scheduling": scheduling})
         self._appraiser = partial(_race, random.Random(0)) if strategy == RACE else appraise
-        self._books = Books(Stored(), _TIMINGS)
-        self._world = World(self._fleet, self._books, boot_seconds)
+        self.books = Books(Stored(), _TIMINGS)
+        self.world = World(self._fleet, self.books, boot_seconds)
         self._replanning = Replanning(_TIMINGS)
         self._cordons = [
             Cordon(n, None, False, "", 0) for n, c in fleet.clusters.items() if c.cordoned
@@ -72,15 +59,20 @@ class _Loop:
         self._swept_hour = self._passed_at = -inf
         self._problem: str | None = None
 
-    def run(self, jobs: Sequence[tuple[TracedJob, str]]) -> Outcome:
-        world, arrived, pass_at, unsettled = self._world, 0, inf, False
+    def run(
+        self,
+        jobs: Sequence[tuple[TracedJob, str]],
+        progress: Callable[[int], None] = lambda started: None,
+    ) -> Outcome:
+        """`jobs` are in order of time, each with its pool. `progress` is called after each pass."""
+        world, arrived, pass_at, unsettled = self.world, 0, inf, False
         while arrived < len(jobs) or world.unfinished:
             arrival_at = jobs[arrived][0].queued_at if arrived < len(jobs) else inf
             if pass_at < min(arrival_at, world.next_event_at):
                 world.now = pass_at
                 pause = _pause_after(self._pass())
                 pass_at, unsettled = pass_at + pause, pause == _UNSETTLED_PAUSE_SECONDS
-                self._progress(len(world.waits) + world.cancelled)
+                progress(len(world.waits) + world.cancelled)
                 continue
             if arrival := arrival_at < world.next_event_at:
                 world.queue(*jobs[arrived])
@@ -89,16 +81,16 @@ class _Loop:
                 world.step()
             if arrival or unsettled:
                 pass_at = min(pass_at, max(world.now, self._passed_at + SHORTEST_PAUSE_SECONDS))
-        for runner in [r for r in self._books.runners.values() if r.state in AVAILABLE]:
+        for runner in [r for r in self.books.runners.values() if r.state in AVAILABLE]:
             world.remove(runner)
-        self._progress(len(jobs))
-        ledger, now = self._books.ledger, world.now
+        progress(len(jobs))
+        ledger, now = self.books.ledger, world.now
         return Outcome(
             self._strategy, world.runs, world.waits, world.cancelled, ledger, now, self._problem
         )
 
     def _pass(self) -> Plan:
-        books, world = self._books, self._world
+        books, world = self.books, self.world
         self._passed_at = world.now
         world.cancel_overdue()
         if (hour := world.now // 3600) > self._swept_hour:
@@ -119,10 +111,10 @@ class _Loop:
         return plan
 
     def _snapshot(self) -> Snapshot:
-        fleet, now = self._fleet, self._world.now
+        fleet, now = self._fleet, self.world.now
         outlook = self._replanning.in_force(fleet, now)
-        return self._books.snapshot(
-            fleet, now, self._world.scale_sets(), self._cordons, outlook=outlook
+        return self.books.snapshot(
+            fleet, now, self.world.scale_sets(), self._cordons, outlook=outlook
         )
 
 

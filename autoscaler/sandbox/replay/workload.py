@@ -41,9 +41,12 @@ def workload(
             f"no pool serves any job of the trace. {commonest(unserved)} "
             "Name a pool after each label, or list the label under a pool's 'labels'."
         )
+    if start and not 2000 <= start.year < 2200:
+        raise UserError(f"--start {start} is out of range. Give a day from 2000 to 2199.")
     if start or until:
         first = day_of(jobs[0][0].queued_at)
-        jobs = _recurring(jobs, first, start or first, until)
+        if not (jobs := _recurring(jobs, first, start or first, until)):
+            raise UserError("the trace has no job on those weekdays. Give a later --until.")
     return Workload(jobs, unserved)
 
 

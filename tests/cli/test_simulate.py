@@ -1,0 +1,63 @@
+import csv
+import json
+import shutil
+
+import pytest
+
+from tests.support.processes import autoscaler
+from tests.support.programs import ROOT
+
+FLEET, TRACE = (ROOT / "examples/what-if" / name for name in ("fleet.yaml", "trace.csv"))
+
+
+@pytest.fixture
+def short(tmp_path):
+    (path := tmp_path / "short.csv").write_text("".join(TRACE.read_text().splitlines(True)[:40]))
+    return path
+
+
+def test_the_example_compares_the_strategies_and_writes_its_files(tmp_path):
+    runs, report = tmp_path / "runs.csv", tmp_path / "report.html"
+
+    done = autoscaler(
+        "simulate", FLEET, TRACE, "--compare", "--json", "--runs", runs, "--report", report
+    )
+
+    results = json.loads(done.stdout)["results"]
+    planned, proportional, race = results
+    assert [r["strategy"] for r in results] == ["lowest-cash", "proportional", "race"]
+    assert planned["cash"] < min(proportional["cash"], race["cash"])
+    for result in results:
+        assert (result["jobs_run"], result["wait_max_seconds"] <= 50) == (1200, True)
+        assert result["cash"] + result["credit_used"] == pytest.approx(result["charged"], abs=0.05)
+        assert result["credit_used"] + result["credit_lapsed"] == pytest.approx(320, abs=0.05)
+    with runs.open() as file:
+        rows = list(csv.DictReader(file))
+    assert sum(row["cluster"] == "campus" for row in rows) == planned["clusters"][-1]["jobs"]
+    assert "<svg" in report.read_text()
+
+
+def test_a_trace_outside_the_grants_says_how_to_move_it(short):
+    said = autoscaler("simulate", FLEET, short, "--start", "2027-01-01").stdout
+
+    assert "39 jobs from 2027-01-04" in said
+    assert "No grant is live during the trace. Move it there with --start 2026-03-02." in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--boot-seconds", "nan"], "--boot-seconds must be"),
+        (["--boot-seconds", "900"], "--boot-seconds must be"),
+        (["--runs", "short.csv"], "would be overwritten"),
+        (["--report", "missing/x.html"], "missing"),
+        (["--start", "9999-12-31"], "--start"),
+    ],
+)
+def test_a_mistake_exits_2_and_leaves_the_files_alone(short, flags, said):
+    shutil.copy(short, copy := short.with_name("copy.csv"))
+
+    done = autoscaler("simulate", FLEET, short, *flags, cwd=short.parent)
+
+    assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+    assert short.read_bytes() == copy.read_bytes()

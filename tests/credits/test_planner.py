@@ -1,0 +1,130 @@
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+
+from autoscaler.credits import Ledger, planner
+from autoscaler.credits.outlook import Situation
+from autoscaler.credits.planner import plan_credits
+from autoscaler.credits.program import NoSolutionError
+from autoscaler.fleet import load_fleet
+from autoscaler.model.adjustments import Billed, BillImported
+from autoscaler.model.history import PoolHour
+from autoscaler.model.money import Meter
+from tests.support.fleets import NOW, grant, make_fleet
+from tests.support.programs import ROOT
+from tests.support.traces import CASH, priced
+
+POOLS = {"cpu": {}, "big": {}}
+OWN = priced("own", cpu=1, big=4)
+
+
+def plan(fleet, runners=100, ledger=None, closed=()):
+    """After two weeks in which each pool had so many runners all the time."""
+    hours = range(int(NOW // 3600) - 336, int(NOW // 3600))
+    work = {PoolHour(h, pool): runners * 3_600_000 for h in hours for pool in fleet.pools}
+    balances = (ledger or Ledger()).balances(fleet.accounts, NOW)
+    return plan_credits(Situation(NOW, fleet, balances, work, closed))
+
+
+def with_gift(amount, cluster=None, **account):
+    """Ten days of either pool would cost the gift 24,000."""
+    clusters = {"gift": priced("gift", cpu=1, big=1) | (cluster or {}), "own": OWN}
+    gift = {"grants": [grant(amount, expires="2026-03-14")]} | account
+    return make_fleet(clusters, POOLS, accounts={"gift": gift, "own": CASH})
+
+
+@pytest.mark.parametrize(
+    ("amount", "worth"),
+    [
+        pytest.param(10_000, 4, id="enough-for-part-of-the-dear-pool"),
+        pytest.param(30_000, 1, id="enough-for-part-of-the-cheap-pool-too"),
+        pytest.param(90_000, 0, id="more-than-can-be-spent"),
+    ],
+)
+def test_credit_is_worth_the_cash_that_its_last_unit_saves(amount, worth):
+    assert plan(with_gift(amount)).shadow_prices == pytest.approx(
+        {"gift": worth, "own": 1}, abs=1e-4
+    )
+
+
+def test_credit_is_worth_no_more_than_its_own_accounts_cash():
+    assert plan(with_gift(10_000, **CASH)).shadow_prices["gift"] == pytest.approx(1, abs=1e-4)
+
+
+def test_credit_that_capacity_keeps_from_being_spent_is_expected_to_lapse():
+    outlook = plan(with_gift(10_000, {"capacity": {"cpu": 80}}))
+
+    [planned] = outlook.grants["gift"].values()
+    assert (outlook.shadow_prices["gift"], planned.scarce) == (0, False)
+    assert planned.lapses == pytest.approx(10_000 - 10 * 9.5 * 24)
+
+
+def test_a_cordoned_cluster_spends_nothing():
+    outlook = plan(with_gift(10_000), closed={("gift", "cpu"), ("gift", "big")})
+
+    assert [planned.lapses for planned in outlook.grants["gift"].values()] == [10_000]
+
+
+def test_a_cash_limit_that_binds_makes_cash_dearer():
+    clusters = {"capped": priced("capped", cpu=1, big=1), "own": OWN}
+    accounts = {"capped": {"cash_limit_per_month": 10_000}, "own": CASH}
+
+    outlook = plan(make_fleet(clusters, POOLS, accounts=accounts))
+
+    assert outlook.shadow_prices["capped"] == pytest.approx(4, abs=1e-4)
+
+
+def test_bills_correct_the_prices_that_are_planned_with():
+    day = date(2026, 3, 1)
+    bill = BillImported(NOW, (Billed("gift", "gift", day, Decimal(2)),), (), "")
+    ledger = Ledger({Meter(day, "gift", "gift", "cpu", Decimal(1)): 3_600_000}, [bill])
+
+    assert plan(with_gift(10_000), ledger=ledger).shadow_prices["gift"] == pytest.approx(
+        2, abs=1e-4
+    )
+
+
+def test_an_agreed_share_takes_its_part_of_the_load_from_the_gift():
+    clusters = {"gift": priced("gift", cpu=1, big=1), "own": OWN}
+    gift = {"grants": [grant(30_000, expires="2026-03-14")]}
+    fleet = make_fleet(clusters, POOLS, accounts={"gift": gift, "own": CASH | {"min_share": 0.6}})
+
+    assert plan(fleet).shadow_prices["gift"] == 0
+
+
+@pytest.mark.parametrize("runners", [0, 100])
+@pytest.mark.parametrize(
+    "account",
+    [
+        None,
+        {"grants": [grant(0)]},
+        {"grants": [grant(5, expires="2026-03-01")]},
+        {"grants": [grant(5, "2040-01-01", "2999-01-01")]},
+        {"grants": [grant(10**14, expires="9999-12-31")], "cash_limit_per_month": "0.01"},
+    ],
+)
+def test_there_is_a_plan_whatever_the_money(account, runners):
+    fleet = (
+        make_fleet({"a": {"account": "x"}}, accounts={"x": account}) if account else make_fleet()
+    )
+
+    assert all(0 <= price <= 10 for price in plan(fleet, runners).shadow_prices.values())
+
+
+def test_a_large_fleet_with_many_dates_is_planned_within_the_size_limit(monkeypatch):
+    monkeypatch.setattr(planner, "_MOST_VARIABLES", 20)
+    days = [date(2026, 3, 5) + timedelta(3 * n) for n in range(40)]
+    gift = {"grants": [grant(100, expires=str(day)) for day in days]}
+    clusters = {"gift": priced("gift", cpu=1, big=1), "own": OWN}
+
+    outlook = plan(make_fleet(clusters, POOLS, accounts={"gift": gift, "own": CASH}))
+
+    assert outlook.shadow_prices["gift"] == pytest.approx(4, abs=1e-4)
+
+
+def test_a_solver_that_runs_out_of_time_says_so(monkeypatch):
+    monkeypatch.setattr(planner, "TIME_LIMIT_SECONDS", 0)
+
+    with pytest.raises(NoSolutionError, match="Time limit"):
+        plan(load_fleet(ROOT / "examples/large/fleet.yaml"))
