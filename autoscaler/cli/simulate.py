@@ -56,7 +56,8 @@ def simulate(
     from autoscaler.sheets.writing import replacing
 
     fleet = load_fleet(fleet_path)
-    if not 0 <= boot_seconds < (timeout := fleet.scheduling.start_timeout):
+    timeout = fleet.scheduling.start_timeout
+    if not 0 <= boot_seconds < timeout:
         raise UserError(f"--boot-seconds must be from 0 up to start_timeout, {timeout:g} s.")
     _require_distinct(fleet_path, trace_path, runs, report)
     trace = read_trace(trace_path, Spelling(dates, decimal))

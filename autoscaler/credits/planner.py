@@ -28,7 +28,7 @@ _MONTH_SECONDS = 30 * 86400
 _UNSERVED_COST = 10
 """What a runner that nobody can pay for counts as, in multiples of its pool's highest price."""
 _BROKEN_SHARE_COST = 3
-_EARLY_SHARE, _EARLY_SECONDS = 0.03, 6 * 3600
+_EARLY_SHARE, _EARLY_SECONDS = 0.01, 5 * 3600
 """Money is paced to run out this much before it expires: late is lost, and early is not."""
 _KEEPING_WORTH, _KEEPING_DAYS = 0.1, 90
 """Credit that outlasts the first grant to expire by this long is worth this much even unspent."""
