@@ -16,7 +16,9 @@ from autoscaler.model.money import day_of, midnight
 FARTHEST_DAYS = 730
 _BANDS = 3
 _SWINGS = (-1, 1)
-"""Each band of hours comes twice, this many deviations from its mean: capacity clips the peaks."""
+"""Each band of hours comes twice, below its mean and above, since capacity clips the peaks."""
+_DEVIATIONS = 1.6
+"""By this much: more than 1, as the forecast's hourly means hide the bursts within an hour."""
 _FEWEST_PERIODS = 6
 
 
@@ -60,10 +62,10 @@ def horizon(
         for band in np.array_split(by_load, bands):
             if total := weekly[band].sum():
                 mean = expected.mean[:, band] @ weekly[band] / total
-                deviation = np.minimum(expected.deviation[:, band] @ weekly[band] / total, mean)
+                deviation = _DEVIATIONS * expected.deviation[:, band] @ weekly[band] / total
                 periods += [period] * len(_SWINGS)
                 hours += [total / len(_SWINGS)] * len(_SWINGS)
-                demands += [mean + swing * deviation for swing in _SWINGS]
+                demands += [mean + swing * np.minimum(deviation, mean) for swing in _SWINGS]
     return Horizon(edges, np.array(periods), np.array(hours), np.array(demands))
 
 

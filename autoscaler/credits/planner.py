@@ -206,7 +206,7 @@ def _shadow_prices(solution: Solution, drawings: list[_Drawing], now: float) -> 
     prices: dict[str, float] = {}
     for source, _, limit in drawings:
         if source.begins <= now and source.amount:
-            price = source.worth + max(float(solution.savings[limit]), 0)
+            price = round(source.worth + max(float(solution.savings[limit]), 0), 4)
             prices[source.account] = min(prices.get(source.account, inf), price)
     return prices
 

@@ -10,6 +10,7 @@ from autoscaler.scheduling import eligibility
 from autoscaler.scheduling.budget import Budget
 from autoscaler.scheduling.reasons import LACK_OF_ROOM, Reason
 from autoscaler.scheduling.snapshot import Snapshot
+from autoscaler.scheduling.stranding import Stranding
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Board:
         self._runners = defaultdict(int, census.live)
         self._starting: defaultdict[tuple[str, str], int] = defaultdict(int)
         self._obstacles: dict[tuple[str, str], Reason | None] = {}
+        self.stranding = Stranding(snapshot, self.budget, self.used, self._runners)
         for runner in census.not_busy.values():
             self._starting[runner.cluster, runner.pool] += runner.state in ON_ITS_WAY
 
@@ -85,6 +87,7 @@ class Board:
         self._runners[cluster, pool] += 1
         self.used[cluster] = added(self.used[cluster], self.size(cluster, pool))
         self.budget.place(cluster, pool)
+        self.stranding.forget(cluster)
         # An observer's runners never finish starting, so the limit would hide its picture.
         self._starting[cluster, pool] += not self.snapshot.observing
 
@@ -104,6 +107,3 @@ class Board:
 
     def size(self, cluster: str, pool: str) -> Resources:
         return self.snapshot.fleet.terms[pool][cluster].size
-
-    def runners(self, cluster: str, pool: str) -> int:
-        return self._runners[cluster, pool]

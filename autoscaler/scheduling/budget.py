@@ -1,4 +1,4 @@
-"""Whether an account can pay for one more runner, kept current as a pass places them."""
+"""What one more runner costs and whether it can be paid for, kept current through a pass."""
 
 from math import inf
 
@@ -25,6 +25,18 @@ class Budget:
             price = listed and listed * self._ratio(fleet.clusters[cluster].account, cluster)
             self._prices[cluster, pool] = price
         return price
+
+    def shadow_price(self, cluster: str, pool: str) -> float:
+        snapshot = self._snapshot
+        if not (snapshot.outlook and (account := snapshot.payer(cluster, pool))):
+            return 0
+        planned = snapshot.outlook.shadow_prices.get(account, 0)
+        # Credit may have run out since the plan was made.
+        return planned if snapshot.balances[account].live_grants else max(planned, 1)
+
+    def cash_cost(self, cluster: str, pool: str) -> float:
+        """The cash that an hour of a runner costs in the end."""
+        return self.price(cluster, pool) * self.shadow_price(cluster, pool)
 
     def durations(self, pool: str) -> Durations:
         return self._snapshot.durations.get(pool, _UNKNOWN)

@@ -12,7 +12,6 @@ from autoscaler.fleet.quantities import format_resources
 from autoscaler.model.controls import Cordon
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.scheduling import Plan
-from autoscaler.scheduling.lowest_cash import cash_cost
 from autoscaler.scheduling.weights import Appraisal, appraise
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.leader import Leader
@@ -78,7 +77,9 @@ def cordon_report(cordon: Cordon) -> Json:
 
 def offer_report(plan: Plan, cluster: str, pool: str, appraisal: Appraisal) -> Json:
     """Where one cluster stands for the pool's next runner."""
-    cost = money(cash_cost(plan.board, cluster, pool)) if plan.board.snapshot.outlook else None
+    cost = (
+        money(plan.board.budget.cash_cost(cluster, pool)) if plan.board.snapshot.outlook else None
+    )
     report = {"share": 0.0, "weights": None, "cash_cost_per_hour": cost}
     if reason := appraisal.passed_over.get(cluster):
         detail, fix = describe_refusal(plan, cluster, pool, reason)

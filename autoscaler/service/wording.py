@@ -6,7 +6,6 @@ from autoscaler.credits.reserve import funds
 from autoscaler.fleet.quantities import describe
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.scheduling import Plan
-from autoscaler.scheduling.lowest_cash import cash_cost
 from autoscaler.scheduling.reasons import LACK_OF_MONEY, Reason, Wait
 
 
@@ -85,7 +84,7 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
         case Reason.COSTS_CASH:
             return "it would cost cash, so it takes only what the others cannot", None
         case Reason.COSTS_MORE:
-            cost = f"{cash_cost(board, cluster, pool):.3g} {snapshot.fleet.currency} an hour"
+            cost = f"{board.budget.cash_cost(cluster, pool):.3g} {snapshot.fleet.currency} an hour"
             if snapshot.balances[str(spec.account)].live_grants:
                 return f"its credit is worth {cost} to other jobs, and others cost less", None
             return f"it would cost {cost}, and others cost less", None
