@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from autoscaler.model.adjustments import Adjustment
 from autoscaler.model.history import History
-from autoscaler.model.jobs import Rescue
+from autoscaler.model.jobs import Rescue, Tally
 from autoscaler.model.money import Meter, Usage
 from autoscaler.model.runners import Runner
 
@@ -20,6 +20,9 @@ class Stored:
     adjustments: Sequence[Adjustment] = ()
     """Oldest first."""
     history: History = field(default_factory=History)
+    results: Mapping[Tally, int] = field(default_factory=dict)
+    emptied: bool = False
+    """Redis holds no books, though this process has seen some there."""
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Changes:
     adjustments: list[Adjustment] = field(default_factory=list)
     history: History = field(default_factory=History)
     """To be added to what is stored, as the charges and the usage are."""
+    results: Counter[Tally] = field(default_factory=Counter)
     rescues: dict[int, Rescue] = field(default_factory=dict)
     closed_jobs: set[int] = field(default_factory=set)
 

@@ -18,6 +18,16 @@ class JobState(StrEnum):
 _RANK = {state: rank for rank, state in enumerate(JobState)}
 
 
+class Result(StrEnum):
+    """How a job on one of our runners ended. The values are public."""
+
+    SUCCESS = "success"
+    FAILURE = "failure"
+    CANCELLED = "cancelled"
+    INFRASTRUCTURE = "infrastructure"
+    UNKNOWN = "unknown"
+
+
 class JobKey(NamedTuple):
     """All that a webhook and a scale-set message have in common before a job starts."""
 
@@ -65,6 +75,14 @@ def merge(reports: Iterable[Job]) -> Job:
         runner_name=next((r.runner_name for r in ordered if r.runner_name), None),
         started_at=next((r.started_at for r in ordered if r.started_at), None),
     )
+
+
+class Tally(NamedTuple):
+    """What finished jobs are counted by."""
+
+    cluster: str
+    pool: str
+    result: Result
 
 
 @dataclass(frozen=True, slots=True)

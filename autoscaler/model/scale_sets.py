@@ -38,5 +38,7 @@ class ScaleSetView:
     """Why the listener holds no session."""
     missing_labels: tuple[str, ...] = ()
     """Labels in the fleet file that GitHub does not have for this set."""
+    inherited: bool = False
+    """GitHub had the scale set already, and Redis knew of no session with it."""
     conflict: bool = False
     """Another session is open, and its id is unknown."""

@@ -11,6 +11,10 @@ class Timings:
     """The longest pause between scheduling passes."""
     first_contact: float = 10
     """The first pass waits this long for clusters, so the quickest does not take the backlog."""
+    lease: float = 8
+    """How long a leader that has stopped renewing its lease is waited for."""
+    delivery_check: float = 30
+    """The pause between readings of GitHub's log of webhook deliveries."""
     retry: float = 1
     """The first pause after a failed call; it doubles from there."""
     reload: float = 1

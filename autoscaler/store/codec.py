@@ -7,7 +7,7 @@ from pydantic import Discriminator, TypeAdapter
 from autoscaler.model.adjustments import Adjustment
 from autoscaler.model.controls import Cordon
 from autoscaler.model.gateway import GatewayPass
-from autoscaler.model.jobs import Job, Rescue
+from autoscaler.model.jobs import Job, Rescue, Tally
 from autoscaler.model.money import Meter, Use
 from autoscaler.model.runners import Runner
 
@@ -33,4 +33,5 @@ JOB = Codec[Job](Job)
 METER = Codec[Meter](Meter)
 RESCUE = Codec[Rescue](Rescue)
 RUNNER = Codec[Runner](Runner)
+TALLY = Codec[Tally](Tally)
 USE = Codec[Use](Use)

@@ -11,7 +11,7 @@ from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.money import Meter, Usage
 from autoscaler.model.runners import Runner
 from autoscaler.store import history, usage
-from autoscaler.store.codec import ADJUSTMENT, METER, RESCUE, RUNNER
+from autoscaler.store.codec import ADJUSTMENT, METER, RESCUE, RUNNER, TALLY
 from autoscaler.store.connection import Command, Connection, StoreError, key
 from autoscaler.store.jobs import CLOSED_RETENTION_SECONDS, OPEN_JOBS, RUNNER_FIELD, job_key
 
@@ -20,6 +20,7 @@ _RUNNERS = key("runners")
 _RESCUES = key("rescues")
 _LEDGER = key("ledger")
 _ADJUSTMENTS = key("adjustments")
+_RESULTS = key("results")
 _LOAD_DEADLINE_SECONDS = 60
 
 # A transaction that is repeated, or that comes from a process with an old picture, does nothing.
@@ -45,10 +46,11 @@ class Records:
             redis.pipeline() as transaction,
         ):
             transaction.get(_REVISION).hvals(_RUNNERS).hgetall(_RESCUES).hgetall(_LEDGER)
-            transaction.lrange(_ADJUSTMENTS, 0, -1)
+            transaction.lrange(_ADJUSTMENTS, 0, -1).hgetall(_RESULTS)
             for week in await redis.zrange(history.WEEKS, 0, -1):
                 transaction.hgetall(week)
-            revision, runners, rescues, ledger, adjustments, *weeks = await transaction.execute()
+            replies = await transaction.execute()
+        revision, runners, rescues, ledger, adjustments, results, *weeks = replies
         return Stored(
             revision=int(revision or 0),
             runners=[RUNNER.load(text) for text in runners],
@@ -56,6 +58,7 @@ class Records:
             charges=await asyncio.to_thread(_charges, ledger),  # years of it would delay webhooks
             adjustments=await asyncio.to_thread(_adjustments, adjustments),
             history=history.parse(weeks),
+            results={TALLY.load(text): int(count) for text, count in results.items()},
         )
 
     async def commit(self, revision: int, changes: Changes) -> int:
@@ -111,6 +114,8 @@ def _commands(changes: Changes) -> Iterator[Command]:
         yield "HINCRBY", _LEDGER, METER.dump(meter), milliseconds
     for adjustment in changes.adjustments:
         yield "RPUSH", _ADJUSTMENTS, ADJUSTMENT.dump(adjustment)
+    for tally, count in changes.results.items():
+        yield "HINCRBY", _RESULTS, TALLY.dump(tally), count
     yield from history.commands(changes.history)
     yield from usage.commands(changes.usage)
     for job_id, rescue in changes.rescues.items():
