@@ -23,7 +23,6 @@ from autoscaler.sandbox.arc_client import ArcCallError, ArcClient
 
 T = TypeVar("T")
 
-_RETRY_SECONDS = 0.2
 _MOST_PENDING = 10_000
 
 
@@ -32,6 +31,7 @@ class _Object:
     sighting: Sighting
     gateway_url: str
     github_id: int = 0
+    pod: asyncio.Task[None] | None = None
     finalized: asyncio.Event = field(default_factory=asyncio.Event)
     deleted: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -45,6 +45,12 @@ class SimulatedCluster:
         """What becomes of new pods instead of running, such as UNSCHEDULABLE or OUTDATED."""
         self.hangs = False
         """Writes never return."""
+        self.arc_down = False
+        """ARC registers no runner, and neither starts nor removes a pod. Running pods carry on."""
+        self.over_quota = False
+        """Runners are registered, but get no pod."""
+        self.retry_seconds = 0.2
+        """How often ARC and the kubelet try again."""
         self.templates: dict[tuple[str, str], str | None] = {}
         self.tokens: dict[str, str] = {}
         self.lifetimes: dict[str, tuple[float, float | None]] = {}
@@ -54,29 +60,44 @@ class SimulatedCluster:
         self._objects: dict[str, _Object] = {}
         self._created: asyncio.Queue[_Object] = asyncio.Queue(_MOST_PENDING)
         self._clients: dict[tuple[str, str], ArcClient] = {}
-        self._changed: Callable[[], None] = lambda: None
-        self._watched = False
+        self._watchers: list[Callable[[], None]] = []
 
     def cut_off(self, outage: str | None = "the API server did not answer") -> None:
         """The API server goes out of reach, or with None comes back. Running pods carry on."""
         self._outage = outage
         self._changed()
 
+    def lose_node(self, runner_name: str) -> None:
+        """The runner dies without a word to GitHub, as when a spot node is taken back."""
+        item = self._objects[runner_name]
+        if item.pod:
+            item.pod.cancel()
+        self._show(item, replace(item.sighting, phase=Phase.LOST, detail="its node is gone"))
+
+    @property
+    def runners(self) -> dict[str, Sighting]:
+        """What is there, whether or not anyone can see it."""
+        return {name: item.sighting for name, item in self._objects.items()}
+
     # The ClusterAdapter protocol
 
     async def watch(self, changed: Callable[[], None]) -> None:
-        self._changed, self._watched = changed, True
-        changed()
-        await asyncio.Event().wait()
+        self._watchers.append(changed)
+        try:
+            changed()
+            await asyncio.Event().wait()
+        finally:
+            self._watchers.remove(changed)
 
     def view(self) -> ClusterView:
-        if not self._watched:
+        if not self._watchers:
             return CONNECTING
         if self._outage:
             return ClusterView(self._outage)
-        runners = {name: item.sighting for name, item in self._objects.items()}
         return ClusterView(
-            runners=runners, templates=dict(self.templates), placeholders=dict(self._placeholders)
+            runners=self.runners,
+            templates=dict(self.templates),
+            placeholders=dict(self._placeholders),
         )
 
     async def create(self, runner: Runner, gateway_url: str) -> None:
@@ -131,8 +152,7 @@ class SimulatedCluster:
         self.tokens[namespace] = token
 
     async def _reach(self) -> None:
-        while self.hangs:
-            await asyncio.sleep(_RETRY_SECONDS)
+        await self._while(lambda: self.hangs)
         if self._outage:
             raise ClusterError(self._outage)
 
@@ -145,21 +165,33 @@ class SimulatedCluster:
 
     async def _reconcile(self, session: aiohttp.ClientSession, item: _Object) -> None:
         async with asyncio.TaskGroup() as tasks:
-            pod = tasks.create_task(self._run_pod(session, item))
+            pod = item.pod = tasks.create_task(self._run_pod(session, item))
+            reaper = tasks.create_task(self._reap(item, pod))
             await item.deleted.wait()
             finalizer = tasks.create_task(self._deregister(session, item))
             await item.finalized.wait()
-            finalizer.cancel()
-            pod.cancel()
+            for task in (finalizer, reaper, pod):
+                task.cancel()
         name = item.sighting.name
         del self._objects[name]
         self.lifetimes[name] = self.lifetimes[name][0], time.time()
         self._changed()
 
+    async def _reap(self, item: _Object, pod: asyncio.Task[None]) -> None:
+        """ARC deletes a runner that is done, or lost with a job. It keeps the other ended ones."""
+        await asyncio.wait([pod])
+        if item.sighting.phase is Phase.LOST:
+            await asyncio.sleep(self.retry_seconds)
+            await self._while(lambda: not item.sighting.marked_busy)
+        elif item.sighting.phase is not Phase.SUCCEEDED:
+            return
+        await self._while(lambda: self.arc_down)
+        self._start_deleting(item)
+
     async def _deregister(self, session: aiohttp.ClientSession, item: _Object) -> None:
         """The pod stays for as long as GitHub says that it has a job."""
         while not await self._persist(session, item, lambda arc: arc.remove(item.github_id)):
-            await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(self.retry_seconds)
         item.finalized.set()
 
     async def _run_pod(self, session: aiohttp.ClientSession, item: _Object) -> None:
@@ -167,17 +199,17 @@ class SimulatedCluster:
         item.github_id, config = await self._persist(
             session, item, lambda arc: arc.register(scale_set_id, name)
         )
-        self._show(item, replace(item.sighting, registered=True, has_pod=True))
+        self._show(item, replace(item.sighting, registered=True))
+        await self._while(lambda: self.over_quota or self.arc_down)
+        self._show(item, replace(item.sighting, has_pod=True))
         await asyncio.sleep(self.boot_seconds)
-        await self._while_cut_off()
+        await self._while(lambda: self._outage)
         if self.pod_fate:
             self._show(item, replace(item.sighting, phase=self.pod_fate, detail="simulated"))
         else:
             self._show(item, replace(item.sighting, phase=Phase.RUNNING))
             await self._work(config)
             self._show(item, replace(item.sighting, phase=Phase.SUCCEEDED, ended_at=time.time()))
-        if item.sighting.phase is Phase.SUCCEEDED:  # ARC keeps the other ended ones
-            self._start_deleting(item)
 
     async def _persist(
         self,
@@ -186,18 +218,17 @@ class SimulatedCluster:
         call: Callable[[ArcClient], Awaitable[T]],
     ) -> T:
         while True:
-            await self._while_cut_off()
+            await self._while(lambda: self._outage or self.arc_down)
             key = item.gateway_url, self.tokens.get(item.sighting.namespace, "")
             if key not in self._clients:
                 self._clients[key] = ArcClient(session, *key)
             with suppress(ArcCallError):
                 return await call(self._clients[key])
-            await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(self.retry_seconds)
 
-    async def _while_cut_off(self) -> None:
-        """Without its API server, neither ARC nor a kubelet does anything new."""
-        while self._outage:
-            await asyncio.sleep(_RETRY_SECONDS)
+    async def _while(self, hindered: Callable[[], object]) -> None:
+        while hindered():
+            await asyncio.sleep(self.retry_seconds)
 
     def _start_deleting(self, item: _Object) -> None:
         item.deleted.set()
@@ -206,3 +237,7 @@ class SimulatedCluster:
     def _show(self, item: _Object, sighting: Sighting) -> None:
         item.sighting = sighting
         self._changed()
+
+    def _changed(self) -> None:
+        for changed in self._watchers:
+            changed()
