@@ -8,6 +8,11 @@ from typing import Any
 Json = dict[str, Any]
 
 
+def _now() -> float:
+    """Looks the clock up at each call, so that a virtual one can take its place."""
+    return time.time()
+
+
 class ApiError(Exception):
     """An answer that is not a success. `type_name` is the Actions service's exception."""
 
@@ -38,7 +43,7 @@ class SimJob:
     scale_set: "SimScaleSet | None" = None
     runner: "SimRunner | None" = None
     requeues: int = 0
-    created_at: float = field(default_factory=time.time)
+    created_at: float = field(default_factory=_now)
     assigned_at: float | None = None
     started_at: float | None = None
     completed_at: float | None = None
@@ -50,7 +55,7 @@ class SimRunner:
     name: str
     scale_set: "SimScaleSet"
     secret: str
-    registered_at: float = field(default_factory=time.time)
+    registered_at: float = field(default_factory=_now)
     connected: bool = False
     died_at: float | None = None
     job: SimJob | None = None
@@ -66,7 +71,7 @@ class SimScaleSet:
     labels: tuple[str, ...]
     session_id: str | None = None
     capacity: int | None = None
-    connected_at: float = field(default_factory=time.time)
+    connected_at: float = field(default_factory=_now)
     # Dicts serve as ordered sets.
     backlog: dict[SimJob, None] = field(default_factory=dict)
     offered: dict[SimJob, None] = field(default_factory=dict)

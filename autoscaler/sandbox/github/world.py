@@ -16,7 +16,6 @@ from autoscaler.sandbox.github.quirks import Quirks
 from autoscaler.sandbox.github.state import ApiError, Json, SimJob, SimRunner, SimScaleSet
 
 _MOST_REQUEUES = 3
-_CLOCK_SECONDS = 0.1
 
 
 class World:
@@ -30,6 +29,8 @@ class World:
         self.jobs: dict[int, SimJob] = {}
         self.registrations: list[tuple[float, str]] = []
         self.registrations_refused = 0
+        self.clock_seconds = 0.1
+        """How often timeouts are checked."""
         self._repository, self._announce = repository, announce
         # Job ids are unique on a whole host; those of sets and runners only for one owner.
         self._ids, self._job_ids = itertools.count(1001), itertools.count(first_job_id)
@@ -158,6 +159,12 @@ class World:
     def runner_named(self, name: str) -> SimRunner | None:
         return next((runner for runner in self.runners.values() if runner.name == name), None)
 
+    def runner_holding(self, jit_config: str) -> SimRunner | None:
+        files = _unpack(jit_config)
+        runner = self.runners.get(_unpack(files[".runner"])["AgentId"])
+        secret = _unpack(files[".credentials"])["Data"]["clientId"]
+        return runner if runner and runner.secret == secret else None
+
     def remove(self, runner: SimRunner) -> None:
         if runner.job:
             raise ApiError(400, f"{runner.name} is still running a job", "JobStillRunningException")
@@ -170,10 +177,8 @@ class World:
 
         `prepare` stands for the container hook, which runs once the job has been taken.
         """
-        files = _unpack(jit_config)
-        runner = self.runners.get(_unpack(files[".runner"])["AgentId"])
-        secret = _unpack(files[".credentials"])["Data"]["clientId"]
-        if runner is None or runner.secret != secret or runner.job:
+        runner = self.runner_holding(jit_config)
+        if runner is None or runner.job:
             return  # as the real one does on spent credentials, it exits 0
         runner.connected, runner.died_at = True, None
         runner.scale_set.idle[runner] = None
@@ -193,7 +198,7 @@ class World:
 
     async def keep_time(self) -> None:
         while True:
-            await asyncio.sleep(_CLOCK_SECONDS)
+            await asyncio.sleep(self.clock_seconds)
             now, quirks = time.time(), self.quirks
             for job in list(self._open_jobs):
                 self._age(job, now)
