@@ -21,7 +21,8 @@ from autoscaler.model.timings import Timings, doubling
 log = logging.getLogger(__name__)
 
 _LONG_POLL_SECONDS = 60  # GitHub answers an idle poll after about 50
-_CLOSE_SECONDS = 5
+_OPENING_SECONDS = 5
+_CLOSE_SECONDS = 2  # a successor can close it too
 
 
 class NotHandledError(Exception):
@@ -44,6 +45,15 @@ class Audience(Protocol):
     async def save_session_id(self, scale_set: str, session_id: str) -> None: ...
 
 
+def session_name(target: str | None, scale_set_id: int) -> str:
+    return f"{target or ''}/{scale_set_id}"  # ids are unique only in a target
+
+
+def scale_set_of(session_name: str) -> tuple[str | None, int]:
+    target, _, scale_set_id = session_name.rpartition("/")
+    return target or None, int(scale_set_id)
+
+
 class Listener:
     def __init__(
         self,
@@ -58,6 +68,7 @@ class Listener:
         self._view = ScaleSetView(problem="connecting")
         self._scale_set: ScaleSet | None = None
         self._session: Session | None = None
+        self._created_id: int | None = None
         self._last_message_id = 0
         self._failures = 0
         self._failing_since: float | None = None
@@ -92,18 +103,22 @@ class Listener:
             self._view = replace(self._view, id=None)
             labels = self._audience.labels(self._pool)
             scale_set = await self._actions.create_scale_set(group_id, self._address.name, labels)
+            self._created_id = scale_set.id
             log.info("created scale set %s (%d)", self._address.name, scale_set.id)
         self._scale_set = scale_set
+        name = session_name(self._address.target, scale_set.id)
+        abandoned = await self._audience.session_id(name)
+        inherited = self._view.inherited or (not abandoned and scale_set.id != self._created_id)
         # Even without a session, webhooks can now be served.
-        self._view = replace(self._view, id=scale_set.id)
+        self._view = replace(self._view, id=scale_set.id, inherited=inherited)
 
         # No expiry is known for a session, so one whose id is lost may block every later one.
-        opening = asyncio.ensure_future(self._open_session(scale_set.id))
+        opening = asyncio.ensure_future(self._open_session(scale_set.id, name, abandoned))
         try:
             session = await asyncio.shield(opening)
         except asyncio.CancelledError:
             with suppress(GitHubError, NotHandledError, TimeoutError):
-                await asyncio.wait_for(opening, _CLOSE_SECONDS)
+                await asyncio.wait_for(opening, _OPENING_SECONDS)
             raise
         try:
             await self._tell([], session.statistics)
@@ -113,9 +128,8 @@ class Listener:
         self._healthy()
         return session
 
-    async def _open_session(self, scale_set_id: int) -> Session:
-        name = f"{self._address.target or ''}/{scale_set_id}"  # ids are unique only in a target
-        session = await self._take_session(scale_set_id, await self._audience.session_id(name))
+    async def _open_session(self, scale_set_id: int, name: str, abandoned: str | None) -> Session:
+        session = await self._take_session(scale_set_id, abandoned)
         self._session, self._last_message_id = session, 0
         try:
             await self._audience.save_session_id(name, session.session_id)

@@ -3,7 +3,7 @@
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import aiohttp
@@ -69,6 +69,7 @@ class RunningService:
     public: Address
     admin: Address
     session: aiohttp.ClientSession
+    service: Service
 
     async def get(self, path: str) -> Any:
         async with self.session.get(f"{self.admin.url}/api/v1/{path}") as response:
@@ -84,7 +85,10 @@ async def running_service(
     clusters: Mapping[str, ClusterAdapter],
     public: Address,
     timings: Timings,
+    shortest_lease: float = Timings.lease,
 ) -> AsyncIterator[RunningService]:
+    # A machine stalls no less when all else is sped up.
+    timings = replace(timings, lease=max(timings.lease, shortest_lease))
     for address in map(source.fleet.scale_set_of, source.fleet.pools):
         groups = githubs[address.target].world.groups
         groups.setdefault(address.runner_group.casefold(), len(groups) + 1)
@@ -99,4 +103,4 @@ async def running_service(
         _, admin = await stack.enter_async_context(service.listening())
         await stack.enter_async_context(background({"service": service.run}))
         session = await stack.enter_async_context(aiohttp.ClientSession(timeout=_DEADLINE))
-        yield RunningService(public, admin, session)
+        yield RunningService(public, admin, session, service)

@@ -15,6 +15,9 @@ from autoscaler.service.admin import Admin
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.gateway import Gateway
 from autoscaler.service.leader import Leader
+from autoscaler.service.presence import Presence
+from autoscaler.service.relay import Relay
+from autoscaler.service.replica import Replica
 from autoscaler.service.settings import Address
 from autoscaler.service.tasks import supervise
 from autoscaler.service.webhook import Receiver, Secrets
@@ -48,28 +51,40 @@ class Service:
         listeners: Listeners,
         timings: Timings,
     ) -> None:
-        self.leader = Leader(source, store, outside, timings)
         self._source, self._store, self._outside = source, store, outside
         self._listeners, self._timings = listeners, timings
         self._receiver = Receiver(source, store, listeners.webhook_secrets)
+        refusals = self._receiver.refusals
+        self._presence = Presence(source, store, refusals, timings, observing=outside is None)
+        self.replica = Replica(source, store, outside, self._presence, timings)
+        self._relay = Relay(self.replica, store, timings)
+        self._admin = Admin(source, store, self.replica, refusals, listeners.admin_token)
+
+    @property
+    def leader(self) -> Leader | None:
+        """The scheduler, while this replica leads."""
+        return self.replica.term if self.replica.leading else None
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[tuple[Address, Address]]:
         """Yields the public and the admin address, with the ports that they got."""
-        listeners = self._listeners
-        admin = Admin(
-            self._source, self._store, self.leader, self._receiver.refusals, listeners.admin_token
-        )
+        listeners, admin = self._listeners, self._admin.application(self._relay)
         async with AsyncExitStack() as stack:
             yield (
                 await stack.enter_async_context(listen(self._public(), listeners.public)),
-                await stack.enter_async_context(listen(admin.application(), listeners.admin)),
+                await stack.enter_async_context(listen(admin, listeners.admin)),
             )
 
     async def run(self) -> None:
         """Until cancelled. Runners and their jobs carry on without it."""
-        reload = partial(self._source.watch, self._timings)
-        await supervise({"scheduler": self.leader.run, "reload": reload})
+        answer_standbys = partial(self._relay.serve, self._admin.answer)
+        await supervise(
+            {
+                "presence": self._presence.run,
+                "replica": partial(self.replica.run, answer_standbys),
+                "reload": partial(self._source.watch, self._timings),
+            }
+        )
 
     def _public(self) -> web.Application:
         app = web.Application()

@@ -7,7 +7,6 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import Annotated, TypeVar
 
-from aiohttp import web
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from autoscaler.credits import adjusting
@@ -15,14 +14,13 @@ from autoscaler.credits.statement import statement
 from autoscaler.errors import UserError, suggest
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.values import Amount, Day, Seconds
-from autoscaler.model.adjustments import (
-    Billed,
-)
+from autoscaler.model.adjustments import Billed
 from autoscaler.model.money import day_of
 from autoscaler.scheduling.books import Books
 from autoscaler.service.audit import audit_entry, audit_trail
+from autoscaler.service.calls import LONG_SECONDS, Call, Route
 from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.http import RefusalError, parse, read_object
+from autoscaler.service.http import RefusalError, parse
 from autoscaler.service.leader import Leader
 from autoscaler.service.money import Json, money
 from autoscaler.store import Store, StoreError
@@ -91,25 +89,25 @@ class _Period(_Fields):
 
 
 class CreditRoutes:
-    def __init__(self, source: FleetSource, store: Store, leader: Leader) -> None:
+    def __init__(self, source: FleetSource, store: Store, leader: Callable[[], Leader]) -> None:
         self._source, self._store, self._leader = source, store, leader
         self._drawing_up = asyncio.Lock()
 
-    def routes(self) -> list[web.RouteDef]:
+    def routes(self) -> list[Route]:
         return [
-            web.post("/api/v1/credits/set", self._set),
-            web.post("/api/v1/credits/lift", self._lift),
-            web.post("/api/v1/credits/end-lift", self._end_lift),
-            web.post("/api/v1/credits/reconcile", self._reconcile),
-            web.get("/api/v1/credits/payers", self._payers),
-            web.get("/api/v1/credits/audit", self._audit),
-            web.get("/api/v1/credits/statement", self._statement),
+            Route("POST", "/api/v1/credits/set", self._set),
+            Route("POST", "/api/v1/credits/lift", self._lift),
+            Route("POST", "/api/v1/credits/end-lift", self._end_lift),
+            Route("POST", "/api/v1/credits/reconcile", self._reconcile, _BILL_BYTES, LONG_SECONDS),
+            Route("GET", "/api/v1/credits/payers", self._payers),
+            Route("GET", "/api/v1/credits/audit", self._audit),
+            Route("GET", "/api/v1/credits/statement", self._statement, seconds=LONG_SECONDS),
         ]
 
     # Adjusting
 
-    async def _set(self, request: web.Request) -> web.Response:
-        body = parse(_Reading, await read_object(request))
+    async def _set(self, call: Call) -> Json:
+        body = parse(_Reading, call.body)
 
         def record(books: Books, fleet: Fleet, now: float) -> Json:
             def left() -> float:
@@ -123,10 +121,10 @@ class CreditRoutes:
             books.adjust(reading)
             return audit_entry(reading) | {"today": {"before": before, "credit_left": left()}}
 
-        return web.json_response(await self._in_a_pass(record))
+        return await self._in_a_pass(record)
 
-    async def _lift(self, request: web.Request) -> web.Response:
-        body = parse(_Lift, await read_object(request))
+    async def _lift(self, call: Call) -> Json:
+        body = parse(_Lift, call.body)
 
         def record(books: Books, fleet: Fleet, now: float) -> Json:
             lift = adjusting.limit_lifted(
@@ -135,10 +133,10 @@ class CreditRoutes:
             books.adjust(lift)
             return audit_entry(lift)
 
-        return web.json_response(await self._in_a_pass(record))
+        return await self._in_a_pass(record)
 
-    async def _end_lift(self, request: web.Request) -> web.Response:
-        body = parse(_Note, await read_object(request))
+    async def _end_lift(self, call: Call) -> Json:
+        body = parse(_Note, call.body)
 
         def record(books: Books, fleet: Fleet, now: float) -> Json:
             end = adjusting.lift_ended(
@@ -147,10 +145,10 @@ class CreditRoutes:
             books.adjust(end)
             return audit_entry(end)
 
-        return web.json_response(await self._in_a_pass(record))
+        return await self._in_a_pass(record)
 
-    async def _reconcile(self, request: web.Request) -> web.Response:
-        body = await asyncio.to_thread(parse, _Bill, await read_object(request, _BILL_BYTES))
+    async def _reconcile(self, call: Call) -> Json:
+        body = await asyncio.to_thread(parse, _Bill, call.body)
         lines = [Billed(**vars(line)) for line in body.lines]
 
         def record(books: Books, fleet: Fleet, now: float) -> Json:
@@ -164,7 +162,7 @@ class CreditRoutes:
             return {"changed": len(bill.lines) if bill else 0, "clusters": clusters}
 
         report = await self._in_a_pass(record)
-        return web.json_response({"dry_run": body.dry_run, "currency": body.currency} | report)
+        return {"dry_run": body.dry_run, "currency": body.currency} | report
 
     async def _in_a_pass(self, work: Callable[[Books, Fleet, float], T]) -> T:
         """Returns once what `work` changed is stored. What it raises is raised here instead."""
@@ -180,7 +178,7 @@ class CreditRoutes:
                 outcome.set_exception(error)
 
         try:
-            await asyncio.wait_for(self._leader.tell(news), _PASS_SECONDS)
+            await asyncio.wait_for(self._leader().tell(news), _PASS_SECONDS)
         except (TimeoutError, StoreError):
             if not outcome.done():
                 raise RefusalError(
@@ -196,7 +194,7 @@ class CreditRoutes:
 
     # Reports
 
-    async def _payers(self, request: web.Request) -> web.Response:
+    async def _payers(self, call: Call) -> Json:
         fleet = self._source.fleet
         payers = [
             {
@@ -209,33 +207,32 @@ class CreditRoutes:
             if cluster.account
         ]
         today = str(day_of(time.time()))
-        return web.json_response({"currency": fleet.currency, "today": today, "payers": payers})
+        return {"currency": fleet.currency, "today": today, "payers": payers}
 
-    async def _audit(self, request: web.Request) -> web.Response:
+    async def _audit(self, call: Call) -> Json:
         trail = audit_trail(await self._store.records.adjustments())
-        if (name := request.query.get("account")) is not None:
+        if (name := call.query.get("account")) is not None:
             known = {*self._source.fleet.accounts, *(a for e in trail for a in e["accounts"])}
             if name not in known:
                 raise UserError(f"no account is called '{name}'. {suggest(name, known)}")
             trail = [entry for entry in trail if name in entry["accounts"]]
-        return web.json_response({"credits": trail})
+        return {"credits": trail}
 
-    async def _statement(self, request: web.Request) -> web.Response:
-        period = parse(_Period, request.query)
+    async def _statement(self, call: Call) -> Json:
+        period = parse(_Period, call.query)
         if not all(_FIRST_DAY <= day <= _LAST_DAY for day in (period.first, period.last)):
             raise UserError(f"that period is too long. Keep within {_FIRST_DAY} to {_LAST_DAY}.")
+        plan = self._leader().plan
         async with self._drawing_up:  # each statement holds a copy of the books
             stored, now = await self._store.records.load(), time.time()
             oldest = day_of(now) - timedelta(days=USAGE_DAYS + 1)
             usage = await self._store.records.usage(
                 max(period.first, oldest), min(period.last, day_of(now))
             )
-            plan = self._leader.plan
             planned = plan.board.snapshot.planned_grants if plan else None
-            report = await asyncio.to_thread(
+            return await asyncio.to_thread(
                 statement, self._source.fleet, stored, usage, now, planned=planned, **vars(period)
             )
-        return web.json_response(report)
 
 
 def _comparison(comparison: adjusting.Comparison) -> Json:

@@ -16,14 +16,27 @@ class Inbox:
     def __init__(self) -> None:
         self.wake = asyncio.Event()
         self._items: list[tuple[News, asyncio.Future[bool]]] = []
+        self._receipts: set[asyncio.Future[bool]] = set()
+        self._closed = False
 
     async def deliver(self, news: News) -> None:
         """Returns once what the news changed is in Redis; else raises StoreError."""
+        if self._closed:
+            raise StoreError("this replica no longer leads")
         receipt = asyncio.get_running_loop().create_future()
         self._items.append((news, receipt))
+        self._receipts.add(receipt)
+        receipt.add_done_callback(self._receipts.discard)
         self.wake.set()
         if not await receipt:
             raise StoreError("the scheduler could not write to Redis")
+
+    def close(self) -> None:
+        """Fails every sender, also those whose news a pass has taken."""
+        self._closed, self._items = True, []
+        for receipt in self._receipts:
+            if not receipt.done():
+                receipt.set_result(False)
 
     def take(self) -> "Batch":
         items, self._items = self._items, []

@@ -46,7 +46,7 @@ async def serve(
             url, loops["Redis"] = server.url, server.keep_alive
         store = Store(connect(url))
         stack.push_async_callback(store.close)
-        await _check(store)
+        await _check(store, private="Redis" in loops)
 
         service = Service(fleet_file, store, outside, listeners, timings)
         public, admin = await stack.enter_async_context(service.listening())
@@ -70,8 +70,10 @@ def _outside(
     return Outside(targets, partial(KubernetesCluster, timings=timings))
 
 
-async def _check(store: Store) -> None:
+async def _check(store: Store, *, private: bool) -> None:
     try:
         await store.check_format(claim=True)
+        if private:
+            await store.roster.clear()
     except StoreError as error:
         raise UserError(f"{error} Check AUTOSCALER_REDIS_URL, and that Redis is up.") from None

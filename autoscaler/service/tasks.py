@@ -50,6 +50,12 @@ async def wait_or_tick(event: asyncio.Event, seconds: float) -> None:
     event.clear()
 
 
+def stop_if_cancelled() -> None:
+    """An error that coincides with a cancellation can hide it, as after a long pause."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+
+
 class Worker(Protocol):
     async def run(self) -> None: ...
 
@@ -87,4 +93,5 @@ async def _persist(worker: Worker) -> None:
             await worker.run()
         except Exception:
             log.exception("a worker failed, and will start again")
+        stop_if_cancelled()
         await asyncio.sleep(_RESTART_SECONDS)

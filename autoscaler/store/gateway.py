@@ -6,7 +6,8 @@ from typing import Any
 
 from autoscaler.model.gateway import GatewayPass
 from autoscaler.store.codec import GATEWAY_PASS
-from autoscaler.store.connection import Connection, key
+from autoscaler.store.connection import Command, Connection, key
+from autoscaler.store.lease import Fence, milliseconds
 
 PASS_LIFETIME_SECONDS = 86400  # renewed for as long as the cluster can be written to
 _AUDIT = key("gateway", "audit")
@@ -14,23 +15,27 @@ _AUDIT_LENGTH = 100_000
 
 
 class GatewayRecords:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, fence: Fence) -> None:
+        self._connection, self._fence = connection, fence
 
     async def admit(self, gateway_pass: GatewayPass) -> None:
-        siblings = _siblings(gateway_pass)
-        async with self._connection.call() as redis, redis.pipeline() as transaction:
-            text = GATEWAY_PASS.dump(gateway_pass)
-            transaction.set(_pass(gateway_pass.digest), text, ex=PASS_LIFETIME_SECONDS)
-            transaction.sadd(siblings, gateway_pass.digest).expire(siblings, PASS_LIFETIME_SECONDS)
-            await transaction.execute()
+        siblings, text = _siblings(gateway_pass), GATEWAY_PASS.dump(gateway_pass)
+        await self._fence.write(
+            [
+                ("SET", _pass(gateway_pass.digest), text, "EX", PASS_LIFETIME_SECONDS),
+                ("SADD", siblings, gateway_pass.digest),
+                ("EXPIRE", siblings, PASS_LIFETIME_SECONDS),
+            ]
+        )
 
     async def supersede(self, current: GatewayPass, overlap_seconds: float) -> None:
         """Let the namespace's earlier tokens die, once calls that use them have had time to end."""
-        async with self._connection.call() as redis:
-            for digest in set(await redis.smembers(_siblings(current))) - {current.digest}:
-                await redis.pexpire(_pass(digest), int(overlap_seconds * 1000), lt=True)
-                await redis.srem(_siblings(current), digest)
+        siblings, commands = _siblings(current), list[Command]()
+        for digest in set(await self._fence.read("SMEMBERS", siblings)) - {current.digest}:
+            commands.append(("PEXPIRE", _pass(digest), milliseconds(overlap_seconds), "LT"))
+            commands.append(("SREM", siblings, digest))
+        if commands:
+            await self._fence.write(commands)
 
     async def find(self, digest: str) -> GatewayPass | None:
         async with self._connection.call() as redis:

@@ -1,9 +1,9 @@
 """Runners and the ledger. They change together, in numbered transactions."""
 
 import asyncio
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import date
 
 from autoscaler.model.adjustments import Adjustment
@@ -14,6 +14,7 @@ from autoscaler.store import history, usage
 from autoscaler.store.codec import ADJUSTMENT, METER, RESCUE, RUNNER, TALLY
 from autoscaler.store.connection import Command, Connection, StoreError, key
 from autoscaler.store.jobs import CLOSED_RETENTION_SECONDS, OPEN_JOBS, RUNNER_FIELD, job_key
+from autoscaler.store.lease import Fence
 
 _REVISION = key("revision")
 _RUNNERS = key("runners")
@@ -23,24 +24,34 @@ _ADJUSTMENTS = key("adjustments")
 _RESULTS = key("results")
 _LOAD_DEADLINE_SECONDS = 60
 
-# A transaction that is repeated, or that comes from a process with an old picture, does nothing.
-_COMMIT = """
-if (redis.call('GET', KEYS[1]) or '0') ~= ARGV[1] then return 0 end
-redis.call('INCR', KEYS[1])
-for _, command in ipairs(cjson.decode(ARGV[2])) do redis.call(unpack(command)) end
-return 1
-"""
-
 
 class StaleRevisionError(StoreError):
     """Redis has moved on since these books were loaded."""
 
 
+@dataclass
+class _Memory:
+    """What outlasts a term."""
+
+    saw_books: bool = False
+
+
 class Records:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, fence: Fence, memory: _Memory | None = None) -> None:
+        self._connection, self._fence, self._memory = connection, fence, memory or _Memory()
+
+    def behind(self, fence: Fence) -> "Records":
+        return Records(self._connection, fence, self._memory)
+
+    async def glance(self) -> None:
+        """Lets a standby tell, once it leads, an emptied Redis from a new one."""
+        if not self._memory.saw_books:
+            async with self._connection.call() as redis:
+                if await redis.exists(_REVISION):
+                    self._memory.saw_books = True
 
     async def load(self) -> Stored:
+        expected = self._memory.saw_books  # a first commit may overtake this reading
         async with (
             self._connection.call(_LOAD_DEADLINE_SECONDS) as redis,
             redis.pipeline() as transaction,
@@ -51,6 +62,7 @@ class Records:
                 transaction.hgetall(week)
             replies = await transaction.execute()
         revision, runners, rescues, ledger, adjustments, results, *weeks = replies
+        self._memory.saw_books |= revision is not None
         return Stored(
             revision=int(revision or 0),
             runners=[RUNNER.load(text) for text in runners],
@@ -59,17 +71,19 @@ class Records:
             adjustments=await asyncio.to_thread(_adjustments, adjustments),
             history=history.parse(weeks),
             results={TALLY.load(text): int(count) for text, count in results.items()},
+            emptied=expected and revision is None,
         )
 
     async def commit(self, revision: int, changes: Changes) -> int:
         """Store all of the changes or none, and return the new revision."""
-        commands = json.dumps([list(map(str, command)) for command in _commands(changes)])
-        async with self._connection.call() as redis:
-            if not await redis.eval(_COMMIT, 1, _REVISION, revision, commands):
-                raise StaleRevisionError(
-                    "the records in Redis changed under the scheduler: either Redis lost data, "
-                    "or a second autoscaler uses it"
-                )
+        commands = [("INCR", _REVISION), *_commands(changes)]
+        # A transaction that is repeated, or that comes from an old picture, does nothing.
+        if not await self._fence.write(commands, counter=(_REVISION, revision)):
+            raise StaleRevisionError(
+                "the records in Redis changed under the scheduler: either Redis lost data, "
+                "or a second autoscaler uses it"
+            )
+        self._memory.saw_books = True
         return revision + 1
 
     async def runner(self, name: str) -> Runner | None:

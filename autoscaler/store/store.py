@@ -1,5 +1,6 @@
 """The store as a whole, and its few records that need no module of their own."""
 
+import copy
 from collections.abc import Iterable
 
 from redis.asyncio import Redis
@@ -8,9 +9,13 @@ from autoscaler.errors import UserError
 from autoscaler.model.controls import Cordon
 from autoscaler.store.codec import CORDON
 from autoscaler.store.connection import Connection, key
+from autoscaler.store.deliveries import Deliveries
 from autoscaler.store.gateway import GatewayRecords
 from autoscaler.store.jobs import Jobs
+from autoscaler.store.lease import Fence, Holder, Lease
 from autoscaler.store.records import Records
+from autoscaler.store.relay import Relay
+from autoscaler.store.roster import Roster
 from autoscaler.store.traces import Traces
 
 FORMAT = 1
@@ -25,10 +30,26 @@ _SESSIONS = key("sessions")
 class Store:
     def __init__(self, redis: Redis) -> None:
         self._connection = Connection(redis)
+        self.fence = Fence(self._connection)
+        self.lease = Lease(self._connection)
+        self.roster = Roster(self._connection)
+        self.relay = Relay(self._connection)
         self.jobs = Jobs(self._connection)
-        self.records = Records(self._connection)
+        self.records = Records(self._connection, self.fence)
         self.traces = Traces(self._connection)
-        self.gateway = GatewayRecords(self._connection)
+        self.deliveries = Deliveries(self._connection)
+        self.gateway = GatewayRecords(self._connection, self.fence)
+        self.sessions_opened: dict[str, str] = {}
+        """The latest of each scale set, whether or not Redis has its id."""
+
+    def for_term(self, holder: Holder) -> "Store":
+        """The same store, in which a leader's writes succeed only while `holder` has the lease."""
+        store = copy.copy(self)
+        store.fence = Fence(self._connection, holder)
+        store.records = self.records.behind(store.fence)
+        store.gateway = GatewayRecords(self._connection, store.fence)
+        store.sessions_opened = {}
+        return store
 
     async def close(self) -> None:
         await self._connection.close()
@@ -87,13 +108,13 @@ class Store:
             await (redis.sadd if lifted else redis.srem)(_LIFTED, cluster)
 
     async def session_id(self, scale_set: str) -> str | None:
-        async with self._connection.call() as redis:
-            session_id: str | None = await redis.hget(_SESSIONS, scale_set)
+        """Fenced, so that a deposed leader never learns which session is its successor's."""
+        session_id: str | None = await self.fence.read("HGET", _SESSIONS, scale_set)
         return session_id
 
     async def save_session_id(self, scale_set: str, session_id: str) -> None:
-        async with self._connection.call() as redis:
-            await redis.hset(_SESSIONS, scale_set, session_id)
+        self.sessions_opened[scale_set] = session_id
+        await self.fence.write([("HSET", _SESSIONS, scale_set, session_id)])
 
 
 def _cordon_field(cordon: Cordon) -> str:

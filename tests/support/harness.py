@@ -13,7 +13,8 @@ from tests.support.fleets import fleet_data
 from tests.support.programs import eventually
 
 # Some stay long, so that runners are remembered, and a slow machine is not taken for a fault.
-FAST = Timings(**vars(Timings().faster(30)) | {"remembered": 900, "creation": 60, "silence": 60})
+_LONG = {"remembered": 900, "creation": 60, "silence": 60, "lease": 30}
+FAST = Timings(**vars(Timings().faster(30)) | _LONG)
 
 
 def delivery(action="queued", number=1, labels=("cpu",), **job):

@@ -1,0 +1,106 @@
+"""The admin listener: it admits a request, and has whoever leads answer it."""
+
+import base64
+import hmac
+import json
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from autoscaler.fleet.addresses import is_loopback
+from autoscaler.service.calls import USUAL_SECONDS, Answer, Call, Route
+from autoscaler.service.http import RefusalError, credential, read_object
+from autoscaler.service.page import CONTENT_SECURITY_POLICY, status_page
+from autoscaler.service.relay import Answerer, Relay
+from autoscaler.telemetry.metrics import exposition
+
+STATUS_PATH = "/api/v1/status"
+
+_STATUS = Call("GET", STATUS_PATH, {}, {}, {})
+_LEADER_GAUGE = b"""\
+# HELP autoscaler_leader 1 on the replica that holds the lease.
+# TYPE autoscaler_leader gauge
+autoscaler_leader %.1f
+"""
+
+
+class AdminListener:
+    def __init__(
+        self, routes: Iterable[Route], here: Answerer, relay: Relay | None, token: str | None
+    ) -> None:
+        self._routes, self._here, self._relay, self._token = routes, here, relay, token
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._guard])
+        app.add_routes([web.get("/", self._page), web.get("/metrics", self._metrics)])
+        app.add_routes(web.route(r.method, r.path, partial(self._api, r)) for r in self._routes)
+        return app
+
+    @web.middleware
+    async def _guard(
+        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+    ) -> web.StreamResponse:
+        try:
+            self._admit(request)
+            return await handler(request)
+        except RefusalError as refusal:
+            return refusal.as_response()
+
+    def _admit(self, request: web.Request) -> None:
+        if self._token:
+            given = credential(request, "bearer") or _password(request)
+            if not hmac.compare_digest(given.encode(errors="replace"), self._token.encode()):
+                message = "the admin token is missing or wrong. Set AUTOSCALER_ADMIN_TOKEN."
+                raise RefusalError(401, message, {"WWW-Authenticate": 'Basic realm="autoscaler"'})
+        # A web page can point its own name at loopback, or post a form there.
+        elif not is_loopback(_host_name(request)):
+            raise RefusalError(403, "without an admin token, use localhost or 127.0.0.1.")
+        if request.method == "POST" and request.content_type != "application/json":
+            raise RefusalError(415, "send Content-Type: application/json.")
+
+    async def _api(self, route: Route, request: web.Request) -> web.Response:
+        body = await read_object(request, route.body_bytes) if route.method == "POST" else {}
+        call = Call(route.method, route.path, dict(request.match_info), dict(request.query), body)
+        return _response(await self._ask(call, request, route.seconds))
+
+    async def _page(self, request: web.Request) -> web.Response:
+        answer = await self._ask(_STATUS, request, USUAL_SECONDS)
+        if answer.status != 200:
+            return _response(answer)
+        headers = {"Content-Security-Policy": CONTENT_SECURITY_POLICY}
+        page = status_page(json.loads(answer.text))
+        return web.Response(text=page, content_type="text/html", headers=headers)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        """Only the leader has the fleet's gauges, so that a sum over replicas counts them once."""
+        leading, gauges = self._relay is None or self._relay.leading, b""
+        if leading and (answer := await self._here(_STATUS)).status == 200:
+            gauges = exposition(json.loads(answer.text))
+        headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        return web.Response(body=gauges + _LEADER_GAUGE % leading, headers=headers)
+
+    async def _ask(self, call: Call, request: web.Request, seconds: float) -> Answer:
+        if self._relay is None:
+            return await self._here(call)
+        return await self._relay.ask(call, self._here, seconds, lambda: bool(request.transport))
+
+
+def _response(answer: Answer) -> web.Response:
+    return web.json_response(text=answer.text, status=answer.status)
+
+
+def _password(request: web.Request) -> str:
+    """A browser can send the token this way."""
+    try:
+        return base64.b64decode(credential(request, "basic")).decode().partition(":")[2]
+    except ValueError:
+        return ""
+
+
+def _host_name(request: web.Request) -> str:
+    try:
+        return urlsplit(f"//{request.host}").hostname or ""
+    except ValueError:
+        return ""
