@@ -14,8 +14,9 @@ from pydantic import ValidationError
 
 from autoscaler import __version__
 from autoscaler.fleet.addresses import GitHubScope
+from autoscaler.github.budget import Budget, Priority
 from autoscaler.github.credentials import AppCredentials, Credentials
-from autoscaler.github.errors import Brake, GitHubError, error_from
+from autoscaler.github.errors import GitHubError, error_from
 from autoscaler.github.payloads import WorkflowJob, state_named
 from autoscaler.model.jobs import Job, JobState
 
@@ -31,18 +32,25 @@ class Rest:
         self.tls = httpx.create_ssl_context()  # built once: it takes tens of milliseconds
         self._credentials, self._deadline = credentials, deadline
         self._client: GitHub[Any] | None = None
-        self._brake = Brake()
+        self._app_client: GitHub[Any] | None = None
+        self._installation_id: int | None = None
+        # What the App does in its own name counts apart from what its installation does.
+        self.budget, self._app_budget = Budget(), Budget()
+
+    @property
+    def is_app(self) -> bool:
+        return isinstance(self._credentials, AppCredentials)
 
     async def registration_token(self) -> str:
         path = f"{self.scope.api_path}/actions/runners/registration-token"
         return str(await self._field("token", "getting a registration token", "POST", path))
 
-    async def job(self, job: Job) -> Job:
+    async def job(self, job: Job, priority: Priority = Priority.CHECK) -> Job:
         """The job as GitHub has it now."""
         what = f"checking job {job.id}"
         path = f"/repos/{quote(job.repository)}/actions/jobs/{job.id}"
         try:
-            payload = WorkflowJob.model_validate(await self._request(what, "GET", path))
+            payload = WorkflowJob.model_validate(await self._request(what, "GET", path, priority))
         except ValidationError:
             raise GitHubError(f"{what}: GitHub's answer is not a job") from None
         # `pending` and `requested` jobs wait for something other than a runner.
@@ -64,13 +72,46 @@ class Rest:
         path = f"{self.scope.api_path}/installation"
         if app.installation_id:
             path = f"/app/installations/{app.installation_id}"
-        as_app = self._github(AppAuthStrategy(app.app_id, app.private_key))
-        return await self._request("finding the App's installation", "GET", path, as_app)
+        return await self._request("finding the App's installation", "GET", path, as_app=True)
+
+    async def installation_id(self) -> int:
+        app = self._credentials
+        assert isinstance(app, AppCredentials)
+        if not (number := app.installation_id or self._installation_id):
+            number = self._installation_id = (await self.installation() or {}).get("id", 0)
+        return int(number)
+
+    async def send(
+        self, what: str, method: str, path: str, priority: Priority, *, as_app: bool = False
+    ) -> httpx.Response:
+        """One request, if the budget allows it. Any answer but 2xx raises."""
+        budget = self._app_budget if as_app else self.budget
+        budget.admit(what, method, priority)
+        client = self._as_app() if as_app else await self._authenticated()
+        try:
+            # githubkit's own timeout leaves out the request for an installation token.
+            async with asyncio.timeout(self._deadline):
+                response = (await client.arequest(method, path)).raw_response
+        except TimeoutError:
+            raise GitHubError(f"{what}: no answer within {self._deadline:g} s") from None
+        except GitHubException as error:
+            raise budget.brake.note(self._translate(what, error, budget)) from None
+        except (ValueError, TypeError):
+            raise GitHubError(f"{what}: the answer is not GitHub's JSON") from None
+        budget.hear(response.headers)
+        return response
+
+    def _as_app(self) -> GitHub[Any]:
+        app = self._credentials
+        assert isinstance(app, AppCredentials)
+        if self._app_client is None:
+            self._app_client = self._github(AppAuthStrategy(app.app_id, app.private_key))
+        return self._app_client
 
     async def _authenticated(self) -> GitHub[Any]:
         if self._client is None:
             if isinstance(app := self._credentials, AppCredentials):
-                number = app.installation_id or (await self.installation() or {}).get("id", 0)
+                number = await self.installation_id()
                 auth: Any = AppInstallationAuthStrategy(app.app_id, app.private_key, number)
             else:
                 auth = TokenAuthStrategy(app.token)
@@ -96,27 +137,27 @@ class Rest:
         return reply[name]
 
     async def _request(
-        self, what: str, method: str, path: str, client: GitHub[Any] | None = None
+        self,
+        what: str,
+        method: str,
+        path: str,
+        priority: Priority = Priority.ESSENTIAL,
+        *,
+        as_app: bool = False,
     ) -> dict[str, Any]:
-        self._brake.check(what)
-        client = client or await self._authenticated()
+        response = await self.send(what, method, path, priority, as_app=as_app)
         try:
-            # githubkit's own timeout leaves out the request for an installation token.
-            async with asyncio.timeout(self._deadline):
-                return dict(json.loads((await client.arequest(method, path)).content))
-        except TimeoutError:
-            raise GitHubError(f"{what}: no answer within {self._deadline:g} s") from None
-        except GitHubException as error:
-            raise self._brake.note(self._translate(what, error)) from None
+            return dict(json.loads(response.content))
         except (ValueError, TypeError):
             raise GitHubError(f"{what}: the answer is not GitHub's JSON") from None
 
-    def _translate(self, what: str, error: Exception) -> GitHubError:
+    def _translate(self, what: str, error: Exception, budget: Budget) -> GitHubError:
         # A refused request for an installation token comes wrapped in a RequestError.
         while isinstance(error, RequestError) and not isinstance(error, RequestFailed):
             error = error.exc
         if not isinstance(error, RequestFailed):
             return GitHubError(f"{what}: {type(error).__name__}: {error}".removesuffix(": "))
-        if error.response.status_code == 401:
-            self._client = None  # forget the cached token, which may have been revoked
+        if error.response.status_code == 401:  # the cached token may have been revoked
+            self._client = self._app_client = self._installation_id = None
+        budget.hear(error.response.headers)
         return error_from(what, error.response.raw_response)

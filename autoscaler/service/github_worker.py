@@ -1,15 +1,20 @@
-"""The scheduler's calls to GitHub: deregistering runners, and asking about stuck jobs."""
+"""The scheduler's calls to GitHub: deregistering runners, checking jobs, replaying webhooks."""
 
 import asyncio
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
+from typing import Any
 
+from autoscaler.github.budget import Allowance, Priority
 from autoscaler.github.errors import GitHubError
 from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.model.timings import Timings
+from autoscaler.service.deliveries import Replayer
 from autoscaler.service.errands import Errands
 from autoscaler.service.inbox import Inbox
 from autoscaler.service.targets import Targets
@@ -33,9 +38,39 @@ class GitHubWorker:
         passing = (GitHubError, StoreError)
         self._removals = Errands("GitHub", _CONCURRENT_REMOVALS, timings.retry, passing)
         self._checks = Errands("GitHub", 1, timings.retry, passing)
+        self._replayer = Replayer(targets, target, store, timings)
 
     async def run(self) -> None:
-        await supervise({"removals": self._removals.run, "checks": self._checks.run})
+        loops = {"removals": self._removals.run, "checks": self._checks.run}
+        await supervise(loops | {"deliveries": self._replayer.run})
+
+    def report(self) -> dict[str, Any]:
+        """Public JSON."""
+        left = self._allowance()
+        budget = left and {
+            "limit": left.limit,
+            "remaining": left.remaining,
+            "resets_at": datetime.fromtimestamp(left.resets_at, UTC).isoformat(),
+        }
+        deliveries = self._replayer.report()
+        return {"target": self._target, "rest_budget": budget, "deliveries": deliveries}
+
+    def warnings(self) -> list[str]:
+        found = []
+        if reason := self._replayer.unavailable:
+            found.append(f"lost webhooks are not replayed: {reason}")
+        if (left := self._allowance()) and not left.covers(Priority.CHECK):
+            found.append(
+                f"{left.remaining} of {left.limit} REST requests are left this hour, so stuck "
+                "jobs are not checked. Give the autoscaler credentials of its own"
+            )
+        subject = f"GitHub target {self._target}" if self._target else "GitHub"
+        return [f"{subject}: {warning}" for warning in found]
+
+    def _allowance(self) -> Allowance | None:
+        with suppress(GitHubError):  # the target has left the fleet file
+            return self._targets[self._target].rest.budget.allowance
+        return None
 
     def act(self, runners: Iterable[Runner], checks: Iterable[Job], now: float) -> None:
         self._removals.want(

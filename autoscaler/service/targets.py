@@ -29,6 +29,10 @@ class Targets:
             )
         return self._clients[name]
 
+    @property
+    def fleet(self) -> Fleet:
+        return self._source.fleet
+
     def admit(self, fleet: Fleet) -> None:
         """Raises UserError if a target has no credentials."""
         for name in fleet.targets:

@@ -29,6 +29,7 @@ class SimDelivery:
     id: int = 0
     status_code: int = 0
     delivered_at: float = 0
+    listed_at: float = 0
 
 
 class Hook:
@@ -45,7 +46,7 @@ class Hook:
             self._post(SimDelivery(str(uuid.uuid4()), payload))
 
     def redeliver(self, delivery: SimDelivery) -> None:
-        self._post(replace(delivery, redelivery=True, status_code=0))
+        self._post(replace(delivery, redelivery=True))
 
     async def run(self) -> None:
         connector = aiohttp.TCPConnector(limit=_CONNECTIONS)
@@ -71,11 +72,13 @@ class Hook:
             "Content-Type": content_type,
             "X-GitHub-Event": "workflow_job",
             "X-GitHub-Delivery": delivery.guid,
-            "X-Hub-Signature-256": sign(self.secret, text.encode()),
+            "X-Hub-Signature-256": sign(quirks.signs_with or self.secret, text.encode()),
         }
+        delivery.status_code = quirks.unanswered_status
         if self.url and not lost:
             with suppress(aiohttp.ClientError, TimeoutError):
                 async with session.post(self.url, data=text.encode(), headers=headers) as response:
                     delivery.status_code = response.status
         delivery.id, delivery.delivered_at = self.log[-1].id + 1 if self.log else 1, time.time()
+        delivery.listed_at = delivery.delivered_at + quirks.delivery_log_delay_seconds
         self.log.append(delivery)

@@ -51,7 +51,8 @@ class Quirks:
     registration_limit: int = 1500
     registration_window_seconds: float = 300
     runners_per_group: int = 10_000
-    rest_requests_per_hour: int = 5000
+    rest_requests_per_hour: int | None = 5000
+    """None, as GHES has by default, also sends no rate-limit headers."""
     outage_status: int | None = None
     """Every call is answered with this."""
     retry_after_seconds: int | None = None
@@ -62,8 +63,19 @@ class Quirks:
 
     # Webhooks
     form_encoded: bool = False
+    signs_with: str | None = None
+    """A secret other than the one that the service was given."""
     lose_webhooks: float = 0
-    """The share that is lost."""
+    """The share that is lost. The delivery log shows them."""
+    unanswered_status: int = 502
+    """What the log has for a delivery that got no answer. Its filter passes only 4xx and 5xx."""
+    delivery_log_delay_seconds: float = 0
+    """How long a delivery takes to show in the log."""
+    ignores_status_filter: bool = False
+    app_has_webhook: bool = True
+    """Else the webhook is only the organisation's or repository's."""
+    hides_webhooks: bool = False
+    """The token may not list the organisation's or repository's."""
     repeat_webhooks: float = 0
     """The share that comes twice, under two GUIDs, as from overlapping hooks."""
     webhook_delay_seconds: float = 0

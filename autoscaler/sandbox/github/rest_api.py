@@ -1,18 +1,20 @@
 """The simulated REST API: at the root as on api.github.com, and under /api/v3 as on GHES."""
 
 import time
+from itertools import islice
 
 from aiohttp import web
 
 from autoscaler.fleet.schema import DEFAULT_RUNNER_IMAGE
 from autoscaler.sandbox.github import payloads
 from autoscaler.sandbox.github.actions_api import SERVICE_PATH
-from autoscaler.sandbox.github.hooks import Hook
-from autoscaler.sandbox.github.state import ApiError
+from autoscaler.sandbox.github.hooks import Hook, SimDelivery
+from autoscaler.sandbox.github.state import ApiError, Json
 from autoscaler.sandbox.github.tokens import INSTALLATION_ID, Tokens
 from autoscaler.sandbox.github.world import World
 
 _HOUR = 3600
+_HOOK_ID = 9
 _SCOPE = r"{scope:(orgs|enterprises)/[^/]+|repos/[^/]+/[^/]+}"
 
 
@@ -21,7 +23,7 @@ class RestApi:
         self.app_permissions = {"actions": "read", "organization_self_hosted_runners": "write"}
         self.latest_runner = DEFAULT_RUNNER_IMAGE.rpartition(":")[2]
         self._world, self._tokens, self._hook, self._owner = world, tokens, hook, owner
-        self._quota_used, self._quota_resets_at = 0, 0.0
+        self.quota_used, self.quota_resets_at = 0, 0.0
 
     def routes(self) -> list[web.RouteDef]:
         table = [
@@ -32,14 +34,33 @@ class RestApi:
             ("POST", "/actions/runner-registration", self._sign_in),
             ("GET", r"/repos/{owner}/{repo}/actions/jobs/{id:\d+}", self._job),
             ("GET", "/repos/actions/runner/releases/latest", self._latest_runner),
+            ("GET", "/app/hook/config", self._app_hook),
+            ("GET", f"/{_SCOPE}/hooks", self._hooks),
             ("GET", "/app/hook/deliveries", self._deliveries),
-            ("POST", r"/app/hook/deliveries/{id:\d+}/attempts", self._redeliver),
+            ("GET", f"/{_SCOPE}/hooks/{_HOOK_ID}/deliveries", self._deliveries),
+            ("GET", r"/app/hook/deliveries/{delivery:\d+}", self._delivery),
+            ("GET", rf"/{_SCOPE}/hooks/{_HOOK_ID}/deliveries/{{delivery:\d+}}", self._delivery),
+            ("POST", r"/app/hook/deliveries/{delivery:\d+}/attempts", self._redeliver),
         ]
         return [
             web.route(method, prefix + path, handler)
             for prefix in ("/api/v3", "")
             for method, path, handler in table
         ]
+
+    def rate_headers(self, request: web.Request) -> dict[str, str]:
+        try:
+            self._tokens.require(request, "rest")
+        except ApiError:
+            return {}
+        if (limit := self._world.quirks.rest_requests_per_hour) is None:
+            return {}
+        return {
+            "x-ratelimit-limit": str(limit),
+            "x-ratelimit-remaining": str(max(limit - self.quota_used, 0)),
+            "x-ratelimit-reset": str(int(self.quota_resets_at)),
+            "x-ratelimit-resource": "core",
+        }
 
     def _require_installed(self, request: web.Request) -> None:
         owner = request.match_info.get("scope", f"orgs/{self._owner}").split("/")[1]
@@ -49,13 +70,25 @@ class RestApi:
 
     def _spend_quota(self, request: web.Request) -> None:
         self._tokens.require(request, "rest")
-        if time.time() >= self._quota_resets_at:
-            self._quota_used, self._quota_resets_at = 0, time.time() + _HOUR
-        if self._quota_used >= self._world.quirks.rest_requests_per_hour:
-            reset = str(int(self._quota_resets_at))
-            headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": reset}
-            raise ApiError(403, "API rate limit exceeded", headers=headers)
-        self._quota_used += 1
+        if (limit := self._world.quirks.rest_requests_per_hour) is None:
+            return
+        if time.time() >= self.quota_resets_at:
+            self.quota_used, self.quota_resets_at = 0, int(time.time()) + _HOUR
+        self.quota_used += 1
+        if self.quota_used > limit:
+            raise ApiError(403, "API rate limit exceeded")
+
+    def _require_hook(self, request: web.Request) -> None:
+        quirks = self._world.quirks
+        if "scope" in request.match_info:
+            self._spend_quota(request)
+            self._require_installed(request)
+            visible = not quirks.hides_webhooks
+        else:
+            self._tokens.require_app(request)
+            visible = quirks.app_has_webhook
+        if not visible:
+            raise ApiError(404, "Not Found")
 
     async def _installation(self, request: web.Request) -> web.Response:
         self._tokens.require_app(request)
@@ -98,36 +131,62 @@ class RestApi:
         self._spend_quota(request)
         return web.json_response({"tag_name": f"v{self.latest_runner}"})
 
+    async def _app_hook(self, request: web.Request) -> web.Response:
+        self._require_hook(request)
+        return web.json_response({"url": self._hook.url})
+
+    async def _hooks(self, request: web.Request) -> web.Response:
+        self._require_hook(request)
+        ours = {"id": _HOOK_ID, "events": ["workflow_job"], "config": {"url": self._hook.url}}
+        other = {"id": 1, "events": ["*"], "config": {"url": "https://chat.example/webhook"}}
+        return web.json_response([other, ours])
+
     async def _deliveries(self, request: web.Request) -> web.Response:
-        self._tokens.require_app(request)
-        size = min(int(request.query.get("per_page", 30)), 100)
-        before = float(request.query.get("cursor", "inf"))
-        older = [delivery for delivery in reversed(self._hook.log) if delivery.id < before]
-        page = [
-            {
-                "id": delivery.id,
-                "guid": delivery.guid,
-                "delivered_at": payloads.iso(delivery.delivered_at),
-                "redelivery": delivery.redelivery,
-                "status_code": delivery.status_code,
-                "event": "workflow_job",
-                "action": delivery.payload["action"],
-            }
-            for delivery in older[:size]
-        ]
-        response = web.json_response(page)
-        if len(older) > size:
-            following = request.url.update_query(cursor=older[size - 1].id)
+        self._require_hook(request)
+        query, now = request.query, time.time()
+        size, before = min(int(query.get("per_page", 30)), 100), float(query.get("cursor", "inf"))
+        status = None if self._world.quirks.ignores_status_filter else query.get("status")
+        codes = {"success": range(200, 400), "failure": range(400, 600)}.get(status or "")
+        listed = (
+            delivery
+            for delivery in reversed(self._hook.log)
+            if delivery.id < before and delivery.listed_at <= now
+            if codes is None or delivery.status_code in codes
+        )
+        page = list(islice(listed, size))
+        response = web.json_response([_summary(delivery) for delivery in page])
+        if next(listed, None):
+            following = request.url.update_query(cursor=page[-1].id)
             response.headers["Link"] = f'<{following}>; rel="next"'
         return response
 
+    async def _delivery(self, request: web.Request) -> web.Response:
+        delivery = self._named_delivery(request)
+        return web.json_response(_summary(delivery) | {"request": {"payload": delivery.payload}})
+
     async def _redeliver(self, request: web.Request) -> web.Response:
-        self._tokens.require_app(request)
-        for delivery in self._hook.log:
-            if delivery.id == int(request.match_info["id"]):
-                self._hook.redeliver(delivery)
-                return web.json_response({}, status=202)
+        self._hook.redeliver(self._named_delivery(request))
+        return web.json_response({}, status=202)
+
+    def _named_delivery(self, request: web.Request) -> SimDelivery:
+        self._require_hook(request)
+        number = int(request.match_info["delivery"])
+        if delivery := next((d for d in reversed(self._hook.log) if d.id == number), None):
+            return delivery
         raise ApiError(404, "Not Found")
+
+
+def _summary(delivery: SimDelivery) -> Json:
+    return {
+        "id": delivery.id,
+        "guid": delivery.guid,
+        "delivered_at": payloads.iso(delivery.delivered_at),
+        "redelivery": delivery.redelivery,
+        "status_code": delivery.status_code,
+        "event": "workflow_job",
+        "action": delivery.payload["action"],
+        "installation_id": delivery.payload.get("installation", {}).get("id", INSTALLATION_ID),
+    }
 
 
 def _token_reply(token: str) -> web.Response:

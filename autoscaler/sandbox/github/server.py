@@ -53,6 +53,7 @@ class SimulatedGitHub:
         marked = in_service and quirks.byte_order_mark
         if marked and isinstance(response, web.Response) and response.text:
             response.text = f"\ufeff{response.text}"
+        response.headers.update(self.rest.rate_headers(request))
         response.headers["ActivityId" if in_service else "X-GitHub-Request-Id"] = str(uuid.uuid4())
         self.calls[request.match_info.handler.__name__.lstrip("_"), response.status] += 1
         return response

@@ -1,0 +1,68 @@
+"""What is left of a REST rate limit, and which calls may spend it."""
+
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+
+from autoscaler.github.errors import LONGEST_WAIT_SECONDS, Brake, RateLimitedError
+
+# The stricter of the two secondary limits on writes. Reads are paced by their callers.
+_WRITES_PER_MINUTE = 80
+
+
+class Priority(Enum):
+    """The value is the share of the limit that such a call leaves to those above it."""
+
+    ESSENTIAL = 0.0
+    CHECK = 0.05
+    REPLAY = 0.5
+
+
+@dataclass(frozen=True)
+class Allowance:
+    limit: int
+    remaining: int
+    resets_at: float
+
+    def covers(self, priority: Priority) -> bool:
+        return priority is Priority.ESSENTIAL or self.remaining > priority.value * self.limit
+
+
+class Budget:
+    """Of one identity. GitHub's own count is believed, as others may use the same credentials."""
+
+    def __init__(self) -> None:
+        self.brake = Brake()
+        self._allowance: Allowance | None = None
+        self._writes: deque[float] = deque(maxlen=_WRITES_PER_MINUTE)
+
+    @property
+    def allowance(self) -> Allowance | None:
+        """None until GitHub names one for this hour. GHES has no limit by default."""
+        known = self._allowance
+        return known if known and time.time() < known.resets_at else None
+
+    def admit(self, what: str, method: str, priority: Priority) -> None:
+        """Raises RateLimitedError if the call has to wait."""
+        self.brake.check(what)
+        if (left := self.allowance) and not left.covers(priority):
+            kept = f"the {left.remaining} REST requests left this hour are kept for urgent calls"
+            raise RateLimitedError(f"{what}: {kept}", left.resets_at - time.time())
+        if method != "GET":
+            now, writes = time.monotonic(), self._writes
+            if len(writes) == writes.maxlen and (wait := writes[0] + 60 - now) > 0:
+                raise RateLimitedError(f"{what}: GitHub allows no more writes this minute", wait)
+            writes.append(now)
+
+    def hear(self, headers: Mapping[str, str]) -> None:
+        if headers.get("x-ratelimit-resource", "core") != "core":
+            return
+        with suppress(KeyError, ValueError):
+            limit, remaining, reset = (
+                int(headers[f"x-ratelimit-{name}"]) for name in ("limit", "remaining", "reset")
+            )
+            resets_at = min(reset, time.time() + LONGEST_WAIT_SECONDS)
+            self._allowance = Allowance(limit, remaining, resets_at)
