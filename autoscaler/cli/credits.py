@@ -253,6 +253,8 @@ def _in_words(entry: Json) -> str:
                 f"{plural(entry['changed'], 'daily total')} from {entry['first_day']} "
                 f"to {entry['last_day']}, {entry['amount']:,.2f} in all"
             )
+        case "lost":
+            words = "found that earlier books were lost"
         case kind:  # of a later release
             words = kind
     return f"{words} ({entry['reason']})" if entry.get("reason") else words

@@ -56,7 +56,7 @@ def simulate(
     from autoscaler.sheets.writing import replacing
 
     fleet = load_fleet(fleet_path)
-    timeout = fleet.scheduling.start_timeout
+    timeout = min(fleet.start_timeout(c, pool) for pool in fleet.pools for c in fleet.terms[pool])
     if not 0 <= boot_seconds < timeout:
         raise UserError(f"--boot-seconds must be from 0 up to start_timeout, {timeout:g} s.")
     _require_distinct(fleet_path, trace_path, runs, report)

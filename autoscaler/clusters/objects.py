@@ -26,6 +26,7 @@ JOB_POD_SUFFIX = "-workflow"  # the container hooks' choice
 _KEPT_BY_ARC = {"Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED, "Outdated": Phase.OUTDATED}
 _EXIT_CODES = {0: Phase.SUCCEEDED, 7: Phase.OUTDATED}
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _DETAIL_LENGTH = 300
 
@@ -44,6 +45,8 @@ class PodState:
     detail: str | None = None
     ended_at: float | None = None
     node: str | None = None
+    pull_failing: bool = False
+    evicted: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,8 @@ def read_runner(item: Json) -> Sighting:
 def read_pod(item: Json) -> PodState:
     state = replace(_condition(item), node=(item.get("spec") or {}).get("nodeName"))
     if state.phase not in ENDED and (detail := _lost(item)):
-        return replace(state, phase=Phase.LOST, detail=detail)
+        evicted = "deletionTimestamp" in item.get("metadata", ())
+        return replace(state, phase=Phase.LOST, detail=detail, evicted=evicted)
     return state
 
 
@@ -127,8 +131,9 @@ def _condition(item: Json) -> PodState:
             return PodState(Phase.UNSCHEDULABLE, _short(condition.get("message")))
     for state in states.values():
         if (wait := state.get("waiting")) and wait.get("reason") not in _ORDINARY_WAITS:
+            detail = _short(f"{wait.get('reason')} {wait.get('message', '')}")
             return PodState(
-                Phase.PENDING, _short(f"{wait.get('reason')} {wait.get('message', '')}")
+                Phase.PENDING, detail, pull_failing=wait.get("reason") in _PULL_FAILURES
             )
     return PodState(Phase.PENDING)
 
@@ -140,7 +145,15 @@ def with_pods(runner: Sighting, pod: PodState | None, job_pod: PodState | None) 
     if pod.phase is Phase.FAILED and not runner.marked_busy:
         return replace(runner, detail=pod.detail)  # ARC will start another pod
     detail = pod.detail or (job_pod and job_pod.detail and f"its job's pod: {job_pod.detail}")
-    return replace(runner, phase=pod.phase, detail=detail or None, ended_at=pod.ended_at)
+    return replace(
+        runner,
+        phase=pod.phase,
+        detail=detail or None,
+        ended_at=pod.ended_at,
+        pull_failing=pod.pull_failing,
+        evicted=pod.evicted,
+        job_pod_unschedulable=bool(job_pod and job_pod.phase is Phase.UNSCHEDULABLE),
+    )
 
 
 def as_placeholder(namespace: str, pod: PodState) -> Placeholder:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from math import inf
 
-from autoscaler.model.adjustments import GrantTerms, LimitLifted
+from autoscaler.model.adjustments import BooksLost, GrantTerms, LimitLifted
 from autoscaler.model.money import SECONDS_PER_DAY, midnight
 
 _SHORTEST_HORIZON_DAYS = 1 / 24  # keeps a weight finite in a grant's last moments
@@ -25,6 +25,9 @@ class Balance:
     cash_limit: Decimal
     lift: LimitLifted | None = None
     """The one in force."""
+    loss: BooksLost | None = None
+    in_doubt: bool = False
+    """`grants` leaves out a live one, of which nobody knows what is left."""
     ratios: Mapping[str, float] = field(default_factory=dict)
     """By cluster, what bills have shown our prices to be short by, as a factor."""
 
@@ -39,10 +42,16 @@ class Balance:
 
     @cached_property
     def cash_left(self) -> float:
-        """This month."""
-        if self.lift or self.cash_limit.is_infinite():
+        """This month. An account in doubt is the last resort, and CI does not stop for it."""
+        if self.lift or self.in_doubt or self.cash_limit.is_infinite():
             return inf
         return max(float(Fraction(self.cash_limit) - self.cash_this_month), 0)
+
+    @property
+    def overrun(self) -> Fraction:
+        """This month's cash beyond the limit."""
+        limit = self.cash_this_month if self.cash_limit.is_infinite() else Fraction(self.cash_limit)
+        return max(self.cash_this_month - limit, Fraction())
 
     @property
     def funded(self) -> bool:

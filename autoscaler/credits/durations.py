@@ -1,48 +1,50 @@
 """How long a pool's jobs last, as far as anyone can know beforehand."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from math import ceil, log2, sqrt
+from math import ceil, log2
 
 GITHUB_DEFAULT_TIMEOUT_SECONDS = 6 * 3600
-ENOUGH_JOBS = 30
+ENOUGH_JOBS = 200
 
 _RUNGS_PER_DOUBLING = 4
-_LONG = 0.995
+_DOUBT_JOBS = 30
+"""With this many seen, a long job is taken to last twice as long as any of them."""
+_FREAKS = 2
+"""So many jobs beyond the default timeout are taken to have hung, and say nothing of others."""
 
 
 @dataclass(frozen=True, slots=True)
 class Durations:
     """In seconds. The defaults are for a pool that nothing is known of."""
 
-    remaining: float = GITHUB_DEFAULT_TIMEOUT_SECONDS
-    """What a job has ahead of it on average, be it new or caught at a random moment."""
-    spread: float = 0
-    longest: float = GITHUB_DEFAULT_TIMEOUT_SECONDS
+    long: float = GITHUB_DEFAULT_TIMEOUT_SECONDS
     """All but one job in 200 end within it."""
-    longest_seen: float = 0
+    usual: float = 0
+    """Nine in ten of those seen did."""
 
 
 def rung_of(seconds: float) -> int:
     return ceil(_RUNGS_PER_DOUBLING * log2(max(seconds, 1)))
 
 
-def durations_of(finished: Mapping[int, int], ages: Iterable[float]) -> Durations:
-    """From finished jobs by rung, and the ages of running ones.
-
-    Short jobs finish first, so each running job counts too, as being halfway through.
-    """
-    rungs = Counter(finished) + Counter(rung_of(2 * age) for age in ages)
-    jobs = {2 ** (rung / _RUNGS_PER_DOUBLING): count for rung, count in rungs.items()}
-    seen = _quantile(jobs, _LONG)
-    if sum(finished.values()) < ENOUGH_JOBS:
-        jobs[GITHUB_DEFAULT_TIMEOUT_SECONDS] = 1
-    count = sum(jobs.values())
-    mean = sum(seconds * n for seconds, n in jobs.items()) / count
-    square = sum(seconds**2 * n for seconds, n in jobs.items()) / count
-    remaining = max(mean, square / (2 * mean))  # a random moment is likelier within a long job
-    return Durations(remaining, sqrt(max(square - mean**2, 0)), _quantile(jobs, _LONG), seen)
+def durations_of(finished: Mapping[int, int], oldest_running: float = 0) -> Durations:
+    """From the numbers of finished jobs on each rung."""
+    jobs = {2 ** (rung / _RUNGS_PER_DOUBLING): count for rung, count in finished.items()}
+    overlong = {s: count for s, count in jobs.items() if s > GITHUB_DEFAULT_TIMEOUT_SECONDS}
+    if sum(overlong.values()) <= _FREAKS:
+        jobs = {seconds: count for seconds, count in jobs.items() if seconds not in overlong}
+    if not (count := sum(jobs.values())):
+        return Durations()
+    long, usual = _quantile(jobs, 1 - 1 / ENOUGH_JOBS), _quantile(jobs, 0.9)
+    if count >= ENOUGH_JOBS:
+        return Durations(long, usual)
+    ceiling = max(long, GITHUB_DEFAULT_TIMEOUT_SECONDS)
+    # Short jobs end first, so they say nothing while another has run as long as they did.
+    outlasted = rung_of(oldest_running) >= rung_of(long) - 1
+    return Durations(
+        ceiling if outlasted else min(long * (1 + _DOUBT_JOBS / count), ceiling), usual
+    )
 
 
 def _quantile(jobs: Mapping[float, int], share: float) -> float:
@@ -50,4 +52,4 @@ def _quantile(jobs: Mapping[float, int], share: float) -> float:
     for seconds in sorted(jobs):
         if (ahead := ahead - jobs[seconds]) <= 0:
             return seconds
-    return 0
+    return max(jobs)

@@ -23,6 +23,7 @@ from autoscaler.model.adjustments import (
     Adjustment,
     BalanceRead,
     BillImported,
+    BooksLost,
     GrantsEdited,
     GrantTerms,
     LimitLifted,
@@ -38,6 +39,8 @@ class _Page:
     edits: list[GrantsEdited] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     lift: LimitLifted | None = None
+    loss: BooksLost | None = None
+    """Until a balance is read."""
     clusters: set[str] = field(default_factory=set)
     """Those that have had a bill."""
     terms: Account | None = None
@@ -79,6 +82,11 @@ class Ledger:
         if isinstance(adjustment, LimitLifted):
             page.lift = adjustment
             return
+        if isinstance(adjustment, BooksLost):
+            page.loss = adjustment
+            return
+        if isinstance(adjustment, BalanceRead):
+            page.loss = None
         if isinstance(adjustment, BalanceRead) or page.edits:
             page.marks.append(adjustment)
         if isinstance(adjustment, GrantsEdited):
@@ -151,6 +159,10 @@ class Ledger:
         costs = self._pages[account].costs.on(day)
         return {cluster: rounded_up(cost.estimate) for cluster, cost in costs.items()}
 
+    def is_in_doubt(self, account: str, grant: GrantTerms) -> bool:
+        loss = self._pages[account].loss
+        return loss is not None and grant.starts <= day_of(loss.at) < grant.expires
+
     def payer_on(self, cluster: str, day: date) -> str | None:
         """The account that the cluster's runners were charged to that day, if it was just one."""
         payers = [name for name, p in self._pages.items() if p.costs.estimate_of(cluster, day)]
@@ -161,9 +173,13 @@ class Ledger:
         lift = page.lift if page.lift and now < page.lift.until else None
         if page.balance is None or page.balance.lift is not lift:
             day = settlement.so_far_today()
+            grants = [(g, left) for g, left in day.grants if left and today < g.expires]
+            known = [(g, left) for g, left in grants if not self.is_in_doubt(name, g)]
             page.balance = Balance(
                 today=today,
-                grants=tuple((g, left) for g, left in day.grants if left and today < g.expires),
+                grants=tuple(known),
+                in_doubt=len(known) < len(grants),
+                loss=page.loss,
                 charged=settlement.charged_before + day.charged,
                 credit_used=settlement.credit_used_before + day.credit_used,
                 cash_this_month=settlement.cash_this_month_before + day.cash,

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from math import erfc, sqrt
+from typing import NamedTuple
 
 from autoscaler.credits.balances import Balance
 from autoscaler.credits.prospects import PlannedGrants
@@ -21,6 +23,17 @@ class Situation:
     """The clusters and pools that the operator has ruled out."""
 
 
+class Expectation(NamedTuple):
+    """Of a pool's runners at once."""
+
+    mean: float
+    deviation: float
+
+    def chance_of(self, runners: float) -> float:
+        """That so many or more are needed."""
+        return erfc((runners - 0.5 - self.mean) / max(self.deviation * sqrt(2), 1e-9)) / 2
+
+
 @dataclass(frozen=True)
 class Outlook:
     made_at: float
@@ -31,5 +44,5 @@ class Outlook:
     something else cannot do without.
     """
     grants: PlannedGrants = field(default_factory=dict)
-    peaks: Mapping[str, float] | None = None
-    """The most runners that each pool is likely to need soon. None until a day has been seen."""
+    soon: Mapping[str, Expectation] | None = None
+    """By pool, for the next hours. None until a day has been seen."""

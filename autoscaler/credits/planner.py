@@ -6,7 +6,7 @@ Placement follows its shadow prices, and the next plan corrects for where that l
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from math import inf
 from typing import NamedTuple
@@ -15,26 +15,26 @@ import numpy as np
 
 from autoscaler.credits.forecast import Floats, Forecast, Indices, forecast, hour_of_week
 from autoscaler.credits.horizon import Horizon, horizon
-from autoscaler.credits.outlook import Outlook, Situation
+from autoscaler.credits.outlook import Expectation, Outlook, Situation
 from autoscaler.credits.program import Program, Solution
 from autoscaler.credits.prospects import PlannedGrant, PlannedGrants
 from autoscaler.model.adjustments import GrantTerms
-from autoscaler.model.money import midnight
+from autoscaler.model.money import SECONDS_PER_DAY, midnight
 
 TIME_LIMIT_SECONDS = 60
 _MOST_VARIABLES = 60_000
-_MONTH_SECONDS = 30 * 86400
+_MONTH_SECONDS = 30 * SECONDS_PER_DAY
 
 _UNSERVED_COST = 10
 """What a runner that nobody can pay for counts as, in multiples of its pool's highest price."""
 _BROKEN_SHARE_COST = 3
 _EARLY_SHARE, _EARLY_SECONDS = 0.01, 5 * 3600
 """Money is paced to run out this much before it expires: late is lost, and early is not."""
-_KEEPING_WORTH, _KEEPING_DAYS = 0.1, 90
-"""Credit that outlasts the first grant to expire by this long is worth this much even unspent."""
+_NOVICE_MARGIN, _NOVICE_HALF_LIFE_HOURS = 2, 24
+"""How much more it plans for than a short history shows: saved credit can still be spent."""
 _TRIFLE = 1e-5
 """Keeps the plan from drawing credit that it has no use for."""
-_PEAK_DEVIATIONS, _PEAK_HOURS = 3, 3
+_SOON_HOURS = 2
 
 
 class _Offer(NamedTuple):
@@ -80,14 +80,14 @@ def plan_credits(situation: Situation) -> Outlook:
         if source.begins < ahead.edges[-1]
     ]
     now, settled_in = situation.now, expected.hours_seen >= 24
-    peaks = _peaks(expected, pools, now) if settled_in else None
+    soon = _soon(expected, pools, now) if settled_in else None
     if not drawings:
-        return Outlook(now, {}, {}, peaks)
+        return Outlook(now, {}, {}, soon)
     if offers:
         _add_runners(program, situation, ahead, offers, bills)
     solution = program.solve(TIME_LIMIT_SECONDS)
     grants = _planned_grants(solution, drawings) if settled_in else {}
-    return Outlook(now, _shadow_prices(solution, drawings, now), grants, peaks)
+    return Outlook(now, _shadow_prices(solution, drawings, now), grants, soon)
 
 
 def _horizon(situation: Situation, expected: Forecast, offers: int) -> Horizon:
@@ -97,17 +97,19 @@ def _horizon(situation: Situation, expected: Forecast, offers: int) -> Horizon:
         dates += (prepaid.starts, prepaid.expires) if prepaid else ()
     by_month = any(0 < balance.cash_limit < inf for balance in balances)
     most_slots = _MOST_VARIABLES // max(offers, 1)
-    return horizon(expected, situation.now, dates, by_month=by_month, most_slots=most_slots)
+    ahead = horizon(expected, situation.now, dates, by_month=by_month, most_slots=most_slots)
+    weeks_off = (ahead.edges[1:] - situation.now) / (7 * SECONDS_PER_DAY)
+    margin = _NOVICE_MARGIN * 0.5 ** (expected.hours_seen / _NOVICE_HALF_LIFE_HOURS)
+    factors = 1 + margin * np.clip(weeks_off - 0.5, 0, 1)
+    return replace(ahead, demand=ahead.demand * factors[ahead.period, None])
 
 
 def _sources(situation: Situation, ahead: Horizon) -> Iterator[_Source]:
-    expiries = [g.expires for balance in situation.balances.values() for g, _ in balance.grants]
     months = np.array([day.year * 12 + day.month for day in ahead.days])
     for name, balance in situation.balances.items():
         for grant, left in balance.grants:
-            worth = _KEEPING_WORTH * min((grant.expires - min(expiries)).days / _KEEPING_DAYS, 1)
             yield _Source(
-                name, grant, float(left), worth, midnight(grant.starts), midnight(grant.expires)
+                name, grant, float(left), 0, midnight(grant.starts), midnight(grant.expires)
             )
         for month in np.unique(months) if balance.cash_limit else ():
             periods = np.flatnonzero(months == month)
@@ -196,10 +198,12 @@ def _prices(situation: Situation, offer: _Offer, days: list[date]) -> Floats:
     return np.array([float(terms.price_on(day)) * ratio for day in days])
 
 
-def _peaks(expected: Forecast, pools: list[str], now: float) -> dict[str, float]:
-    soon = hour_of_week(int(now // 3600) + np.arange(_PEAK_HOURS))
-    peaks = (expected.mean + _PEAK_DEVIATIONS * expected.deviation)[:, soon].max(axis=1)
-    return dict(zip(pools, peaks.tolist(), strict=True))
+def _soon(expected: Forecast, pools: list[str], now: float) -> dict[str, Expectation]:
+    hours = hour_of_week(int(now // 3600) + np.arange(_SOON_HOURS))
+    means, deviations = (
+        by_hour[:, hours].mean(axis=1) for by_hour in (expected.mean, expected.deviation)
+    )
+    return dict(zip(pools, map(Expectation, means.tolist(), deviations.tolist()), strict=True))
 
 
 def _shadow_prices(solution: Solution, drawings: list[_Drawing], now: float) -> dict[str, float]:

@@ -73,7 +73,9 @@ def prospect(
         began = edge
 
     def of_grant(index: int, grant: GrantTerms, amount: float) -> GrantProspect:
-        if (plan := (planned or {}).get(grant)) and (plan.scarce or not pace):
+        # The plan knows nothing of faults, so in the last week only the pace is believed.
+        far = pace is None or (grant.expires - balance.today).days > PACE_DAYS
+        if far and (plan := (planned or {}).get(grant)) and (plan.scarce or not pace):
             return GrantProspect(grant, amount, plan.lapses)
         return GrantProspect(
             grant, amount, None if pace is None else left[index], runs_out.get(index)

@@ -87,6 +87,7 @@ class Item(Wire):
     job_display_name: Text = ""
     runner_name: Text = ""
     finish_time: Time = None
+    result: Text = ""
 
     def as_notice(self) -> Notice:
         repository = f"{self.owner_name}/{self.repository_name}"
@@ -97,6 +98,7 @@ class Item(Wire):
             job_uuid=self.job_id or None,
             runner_name=self.runner_name or None,
             finished_at=self.finish_time,
+            result=self.result.casefold()[:40] or None,
         )
 
 

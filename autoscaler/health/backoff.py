@@ -1,10 +1,14 @@
-"""A cluster that fails to start a pool's runners gets a rest from that pool."""
+"""A cluster that fails a pool gets a rest from it, then one runner, then more as those get jobs."""
 
 from dataclasses import dataclass, replace
+from math import inf
 
+from autoscaler.model.runners import Farewell
 from autoscaler.model.timings import Timings, doubling
 
 _LONGEST = 32  # times the first rest
+_GROWTH = 3  # each success makes room for this many more, so the window goes 1, 4, 16
+_FULL_WINDOW = 64
 
 
 @dataclass(frozen=True)
@@ -12,15 +16,31 @@ class Backoff:
     failures: int
     until: float
     cause: str
+    fault: Farewell | None = None
+    window: int = 1
+    """After the rest, how many runners may be on trial at once."""
+    trusted_at: float = inf
+    """When the trial ends, however few jobs there have been."""
 
 
-def after_failure(previous: Backoff | None, cause: str, now: float, timings: Timings) -> Backoff:
+def after_failure(
+    previous: Backoff | None, fault: Farewell, detail: str | None, now: float, timings: Timings
+) -> Backoff:
     if previous and now < previous.until:
         return previous  # runners of one batch fail together, and count once
     failures = previous.failures + 1 if previous else 1
-    return Backoff(failures, now + doubling(timings.backoff, failures, most=_LONGEST), cause)
+    until = now + doubling(timings.backoff, failures, most=_LONGEST)
+    return Backoff(failures, until, f"{fault}: {detail}" if detail else f"{fault}", fault)
 
 
-def after_success(previous: Backoff) -> Backoff:
-    """The current rest stands, since a full cluster also has runners that work."""
-    return replace(previous, failures=0)
+def after_outage(previous: Backoff | None, now: float) -> Backoff:
+    return previous or Backoff(0, now, "an outage")
+
+
+def after_success(previous: Backoff, now: float, timings: Timings) -> Backoff:
+    """A rest stands, since a full cluster also has runners that work."""
+    if now < previous.until:
+        return replace(previous, failures=0)
+    window = previous.window + _GROWTH
+    trusted_at = now if window >= _FULL_WINDOW else min(previous.trusted_at, now + timings.trial)
+    return replace(previous, window=window, trusted_at=trusted_at)

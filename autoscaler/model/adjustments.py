@@ -76,4 +76,14 @@ class BillImported:
     kind: Literal["bill"] = "bill"
 
 
-Adjustment = GrantsEdited | BalanceRead | LimitLifted | BillImported
+@dataclass(frozen=True, slots=True)
+class BooksLost:
+    """Redis was found empty, so nobody knows what is left of the grants that had begun."""
+
+    at: float
+    account: str
+    reason: str
+    kind: Literal["lost"] = "lost"
+
+
+Adjustment = GrantsEdited | BalanceRead | LimitLifted | BillImported | BooksLost

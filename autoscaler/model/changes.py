@@ -37,6 +37,8 @@ class Changes:
     results: Counter[Tally] = field(default_factory=Counter)
     rescues: dict[int, Rescue] = field(default_factory=dict)
     closed_jobs: set[int] = field(default_factory=set)
+    loss: str | None = None
+    """What has just shown that earlier books were lost."""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())

@@ -45,6 +45,10 @@ class Sighting:
     ended_at: float | None = None
     has_pod: bool = False
     job_pod_placed: bool = False
+    job_pod_unschedulable: bool = False
+    pull_failing: bool = False
+    evicted: bool = False
+    """Its pod is being deleted, which cannot be undone."""
 
 
 @dataclass(frozen=True, slots=True)

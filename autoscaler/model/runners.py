@@ -39,6 +39,10 @@ class Farewell(StrEnum):
     RESERVATION_LOST = "reservation_lost"
     REJECTED = "rejected"
     UNSCHEDULABLE = "unschedulable"
+    NO_ROOM_FOR_JOBS = "no_room_for_jobs"
+    NO_POD = "no_pod"
+    IMAGE_PULL = "image_pull"
+    UNREGISTERED = "unregistered"
     NEVER_STARTED = "never_started"
     FAILED = "failed"
     OUTDATED = "outdated"
@@ -49,6 +53,9 @@ CLUSTER_FAULTS = frozenset(
     {
         Farewell.REJECTED,
         Farewell.UNSCHEDULABLE,
+        Farewell.NO_POD,
+        Farewell.IMAGE_PULL,
+        Farewell.UNREGISTERED,
         Farewell.NEVER_STARTED,
         Farewell.FAILED,
         Farewell.OUTDATED,
@@ -80,6 +87,7 @@ class Runner:
     created: bool = False
     registered_at: float | None = None
     unschedulable_since: float | None = None
+    """Of its own pod, or once it has a job, of that job's."""
 
     needs_placeholder: bool = False
     """Its pool reserves, and its job's pod has no node yet."""
@@ -96,10 +104,19 @@ class Runner:
     finished_at: float | None = None
     settled: bool = False
     """The scale set has announced the job's end, so its statistics no longer count that job."""
+    conclusion: str | None = None
+    mishap: str | None = None
+    """What the infrastructure did to its job."""
+    vacated: bool = False
+    """Its pod is gone for good, though ARC keeps its object until GitHub misses it."""
+    counted: bool = False
+    """Its job's result is in the totals."""
 
     farewell: Farewell | None = None
     detail: str | None = None
     deregistered: bool = False
+    swept: bool = False
+    """After it was gone, GitHub was seen to have no registration left for it."""
     stopped_at: float | None = None
     """When its pod ended, or it was deregistered."""
     unseen_end: bool = False

@@ -28,6 +28,7 @@ class Notice:
     job_uuid: str | None = None
     runner_name: str | None = None
     finished_at: float | None = None
+    result: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from autoscaler.fleet import Resources
 from autoscaler.fleet.quantities import added
-from autoscaler.model.runners import ON_ITS_WAY
+from autoscaler.model.runners import ON_ITS_WAY, RunnerState
 from autoscaler.scheduling import eligibility
 from autoscaler.scheduling.budget import Budget
 from autoscaler.scheduling.reasons import LACK_OF_ROOM, Reason
@@ -27,6 +27,8 @@ class Board:
         self.budget = Budget(snapshot)
         census = snapshot.census
         self.used = {c: census.used.get(c, {}).copy() for c in snapshot.fleet.clusters}
+        self.takes_risks = True
+        """With money, which is for waiting jobs and not for warm runners."""
         self.holds: list[Hold] = []
         self._held: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._runners = defaultdict(int, census.live)
@@ -35,6 +37,7 @@ class Board:
         self.stranding = Stranding(snapshot, self.budget, self.used, self._runners)
         for runner in census.not_busy.values():
             self._starting[runner.cluster, runner.pool] += runner.state in ON_ITS_WAY
+        self._unproven = _unproven(snapshot) if snapshot.backoffs else Counter()
 
     def obstacle(self, cluster: str, pool: str) -> Reason | None:
         if (cluster, pool) not in self._obstacles:
@@ -43,18 +46,34 @@ class Board:
 
     def refusal(self, cluster: str, pool: str) -> Reason | None:
         """Why the cluster cannot take one more runner of the pool."""
-        if reason := self.obstacle(cluster, pool) or self.budget.refusal(cluster, pool):
+        if reason := self.obstacle(cluster, pool):
+            return reason
+        if (reason := self.budget.refusal(cluster, pool)) and not self._only_hope(cluster, pool):
             return reason
         offer = self.snapshot.fleet.terms[pool][cluster].offer
         if offer.max_runners is not None and self._runners[cluster, pool] >= offer.max_runners:
             return Reason.MAX_RUNNERS
         if offer.max_starting and self._starting[cluster, pool] >= offer.max_starting:
             return Reason.MAX_STARTING
+        if (trial := self.snapshot.backoffs.get((cluster, pool))) and (
+            self._starting[cluster, pool] + self._unproven[cluster, pool] >= trial.window
+        ):
+            return Reason.ON_TRIAL
         if self.lacking(cluster, pool):
             return Reason.FULL
         if self.holds and self.lacking(cluster, pool, self._held[cluster]):
             return Reason.HELD
         return None
+
+    def _only_hope(self, cluster: str, pool: str) -> bool:
+        """A pool that can run nowhere else gets one runner at a time, or it would never learn."""
+        if not (self.takes_risks and self.budget.could_risk(cluster, pool)):
+            return False
+        return all(
+            self.obstacle(other, pool)
+            or (not self._runners[other, pool] and self.budget.refusal(other, pool))
+            for other in self.snapshot.fleet.terms[pool]
+        )
 
     def lacking(self, cluster: str, pool: str, also_taken: Resources | None = None) -> Resources:
         """By how much one more runner would pass each ceiling."""
@@ -107,3 +126,15 @@ class Board:
 
     def size(self, cluster: str, pool: str) -> Resources:
         return self.snapshot.fleet.terms[pool][cluster].size
+
+
+def _unproven(snapshot: Snapshot) -> Counter[tuple[str, str]]:
+    """Runners that have started and may yet fail: an obsolete one runs for some seconds."""
+    young = snapshot.now - snapshot.timings.disagreement
+    waiting = snapshot.census.not_busy.values()
+    idle = (r for r in waiting if r.state is RunnerState.IDLE and r.state_since > young)
+    unproven = Counter((runner.cluster, runner.pool) for runner in idle)
+    for runner in snapshot.census.without_job_pod.values():
+        if trial := snapshot.backoffs.get(offer := (runner.cluster, runner.pool)):
+            unproven[offer] += trial.window  # each further runner would cost a job
+    return unproven

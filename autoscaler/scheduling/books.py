@@ -4,31 +4,36 @@ This is state without I/O. The service keeps it in step with Redis through `take
 tests drive it in virtual time.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from math import ceil, inf
 
-from autoscaler import health
 from autoscaler.credits import Ledger, accrue
 from autoscaler.credits.accrual import count_job, itemise
 from autoscaler.credits.chronicle import Chronicle
 from autoscaler.credits.outlook import Outlook
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import runner_prefix
-from autoscaler.model.adjustments import Adjustment
+from autoscaler.model.adjustments import Adjustment, BooksLost
 from autoscaler.model.changes import Changes, Stored
-from autoscaler.model.clusters import ClusterView
+from autoscaler.model.clusters import ClusterView, Sighting
 from autoscaler.model.controls import Cordon
 from autoscaler.model.history import PoolHour
-from autoscaler.model.jobs import Job, JobKey, JobState, Rescue
-from autoscaler.model.runners import CLUSTER_FAULTS, LEAVING, Farewell, Runner, RunnerState
+from autoscaler.model.jobs import Job, JobKey, JobState, Rescue, Tally
+from autoscaler.model.runners import ACTIVE, Farewell, Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import lifecycle, rescue
 from autoscaler.scheduling.census import Census
 from autoscaler.scheduling.decide import Plan
+from autoscaler.scheduling.results import result_of
 from autoscaler.scheduling.snapshot import Rotation, Snapshot
+from autoscaler.scheduling.standing import Standing
+from autoscaler.scheduling.suspicion import Suspicion
 
 GITHUB_QUEUE_LIMIT_SECONDS = 24 * 3600
+_CATCHING_UP, _FEW = 1.2, 20
 
 
 class Books:
@@ -40,12 +45,16 @@ class Books:
         self._rescues = dict(stored.rescues)
         self._assignments: dict[JobKey, str] = {}
         self._assigned_at: dict[JobKey, float] = {}
-        self._backoffs: dict[tuple[str, str], health.Backoff] = {}
+        self._standing = Standing(timings)
+        self._results = Counter(stored.results)
+        self._suspicion = Suspicion(stored, timings)
+        self._up_to_date: dict[str, Sighting] = {}
+        """What each runner's record last took in, if it has not changed since."""
+        self._billed_at = -inf
         self.ledger = Ledger(stored.charges, stored.adjustments)
-        self._chronicle = Chronicle(stored.history, timings.planning)
+        self._chronicle = Chronicle(stored.history, timings)
         self._rotation = Rotation()
         self._views: Mapping[str, ClusterView] = {}
-        self._unreachable_since: dict[str, float] = {}
         self._unserved_since: dict[str, float] = {}
         self._changes = Changes()
 
@@ -81,9 +90,8 @@ class Books:
 
     def hear_deregistration(self, name: str, now: float, *, refused: bool) -> None:
         """GitHub refuses to deregister a runner that has a job."""
-        if (runner := self.runners.get(name)) and runner.state in LEAVING:
-            done = replace(runner, deregistered=True, stopped_at=runner.stopped_at or now)
-            self._update(lifecycle.took_job(runner, now) if refused else done, now)
+        if (runner := self.runners.get(name)) and runner.state not in ACTIVE:
+            self._update(lifecycle.after_deregistration(runner, now, refused=refused), now)
 
     def adjust(self, adjustment: Adjustment) -> None:
         self.ledger.adjust(adjustment)
@@ -97,17 +105,21 @@ class Books:
         """Also bills, since a cluster's word is the only evidence that a runner still costs."""
         before = self._views
         self._views = views
-        self._unreachable_since = {
-            name: self._unreachable_since.get(name, now)
-            for name, view in views.items()
-            if not view.reachable
-        }
-        for runner in list(self.runners.values()):
+        self._standing.hear_clusters(views, fleet, now)
+        up_to_date, due_since, due = self._up_to_date, now - self._timings.billing, []
+        for name, runner in list(self.runners.items()):
             if runner.state is RunnerState.GONE:
                 self._remember(runner, now)
             elif (view := views.get(runner.cluster)) is None or view.reachable:
-                watched = _in_sight(runner, before.get(runner.cluster))
-                self._follow(runner, view, now, watched=watched)
+                sighting = view and view.runners.get(name)
+                if not sighting or up_to_date.get(name) is not sighting or runner.needs_placeholder:
+                    self._follow(
+                        runner, view, now, watched=_in_sight(runner, before.get(runner.cluster))
+                    )
+                if sighting and runner.billed_until <= due_since:
+                    due.append(name)
+        self._bill_some(due, now)
+        self._note_stuck_jobs(fleet, now)
         for name, view in views.items():
             if view.reachable:
                 self._adopt_strays(name, view, fleet, now)
@@ -133,6 +145,9 @@ class Books:
         outlook: Outlook | None = None,
     ) -> Snapshot:
         self.hear_fleet(fleet, now)
+        self._standing.hear_github(scale_sets.values(), bool(throttled), now)
+        self._standing.review(now)
+        self._note_loss(fleet, scale_sets, now)
         self._expire(now - GITHUB_QUEUE_LIMIT_SECONDS)
         self._census.forget_registrations(now - self._timings.registration_window)
         self._unserved_since = {
@@ -150,9 +165,11 @@ class Books:
             assignments=dict(self._assignments),
             scale_sets=scale_sets,
             clusters=self._views,
-            unreachable_since=self._unreachable_since,
+            unreachable_since=self._standing.unreachable_since,
+            unregistering_since=dict(self._standing.unregistering_since),
+            results=self._results,
             cordons=cordons,
-            backoffs=dict(self._backoffs),
+            backoffs=dict(self._standing.backoffs),
             balances=self.ledger.balances(fleet.accounts, now),
             durations=self._chronicle.durations(self.runners.values(), now),
             outlook=outlook,
@@ -187,6 +204,7 @@ class Books:
     def _follow(
         self, runner: Runner, view: ClusterView | None, now: float, *, watched: bool
     ) -> None:
+        sighting = None
         if view is None or not _in_sight(runner, view):
             # Its cluster or namespace has been taken away, so only GitHub can say that it is done.
             if runner.state is RunnerState.FINISHED or runner.deregistered:
@@ -195,14 +213,42 @@ class Books:
             runner = lifecycle.after_placeholder(runner, view.placeholders.get(runner.name), now)
             if sighting := view.runners.get(runner.name):
                 runner = lifecycle.after_sighting(runner, sighting, now)
-                if now - runner.billed_until >= self._timings.billing:
-                    runner = self._bill(runner, now)
             else:
                 runner = lifecycle.after_absence(runner, now, watched=watched)
         self._update(self._closed_if_due(runner, now), now)
+        if sighting:
+            self._up_to_date[runner.name] = sighting
+
+    def _bill_some(self, due: list[str], now: float) -> None:
+        """After a restart all are due at once, and would stay in step. This spreads them out."""
+        share = min((now - self._billed_at) / self._timings.billing, 1) * _CATCHING_UP
+        self._billed_at = now
+        for name in due[: max(ceil(len(self.runners) * share), _FEW)]:
+            self._update(self._bill(self.runners[name], now), now)
+
+    def _note_stuck_jobs(self, fleet: Fleet, now: float) -> None:
+        for runner in list(self._census.without_job_pod.values()):
+            if runner.cluster in fleet.terms.get(runner.pool, ()):
+                patience = fleet.unschedulable_timeout(runner.cluster, runner.pool)
+                if now - (runner.unschedulable_since or now) >= patience:
+                    self._standing.fail(runner, Farewell.NO_ROOM_FOR_JOBS, now)
+                    mishap = runner.mishap or runner.detail or "its job's pod found no node"
+                    self._update(replace(runner, mishap=mishap), now)
+
+    def _note_loss(self, fleet: Fleet, scale_sets: Mapping[str, ScaleSetView], now: float) -> None:
+        if not self._observing and (sign := self._suspicion.confirmed(scale_sets, now)):
+            self._changes.loss = sign
+            for account in fleet.accounts:
+                self.adjust(BooksLost(now, account, sign))
 
     def _remember(self, runner: Runner, now: float) -> None:
-        if runner.ended_at is None or now - runner.state_since < self._timings.remembered:
+        expired = runner.ended_at and now - runner.state_since >= self._timings.remembered
+        if runner.started_at and not runner.counted and (runner.conclusion or expired):
+            tally = Tally(runner.cluster, runner.pool, result_of(runner, self._timings))
+            self._results[tally] += 1
+            self._changes.results[tally] += 1
+            self._update(replace(runner, counted=True), now)
+        elif not expired:
             runner = lifecycle.in_hindsight(runner, now, self._timings)
             self._update(self._closed_if_due(runner, now), now)
         else:
@@ -220,12 +266,7 @@ class Books:
         """Once, when both its job and its end are known, whichever came first."""
         if runner.started_at is not None and runner.ended_at is not None:
             count_job(runner, runner.started_at, self._changes.usage)
-            # Starting up is paid for too, but a warm runner's long wait is no part of its job.
-            span = (
-                max(runner.placed_at, runner.started_at - self._timings.creation),
-                runner.ended_at,
-            )
-            self._chronicle.note_job(runner.pool, *span, self._changes.history)
+            self._chronicle.note_job(runner, runner.ended_at, self._changes.history)
 
     def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:
         for name, sighting in view.runners.items():
@@ -234,6 +275,7 @@ class Books:
                 continue
             # The name is the test, so that no cluster can claim a runner that is not its own.
             if name.startswith(runner_prefix(sighting.pool, cluster)):
+                self._suspicion.hear_of_stray(cluster)
                 runner = lifecycle.adopt(sighting, cluster, fleet, now)
                 self._update(lifecycle.after_sighting(runner, sighting, now), now)
 
@@ -255,6 +297,7 @@ class Books:
             return
         self.runners[runner.name] = self._changes.runners[runner.name] = runner
         self._changes.forgotten.discard(runner.name)
+        self._up_to_date.pop(runner.name, None)
         if before is not None:
             self._census.remove(before)
         self._census.add(runner)
@@ -262,14 +305,8 @@ class Books:
             return
         if before.started_at is None or before.ended_at is None:
             self._note_job(runner)
-        offer = runner.cluster, runner.pool
-        backoff = self._backoffs.get(offer)
-        if runner.farewell in CLUSTER_FAULTS and runner.farewell != before.farewell:
-            cause = f"{runner.farewell}: {runner.detail}" if runner.detail else f"{runner.farewell}"
-            self._backoffs[offer] = health.after_failure(backoff, cause, now, self._timings)
+        if self._standing.hear_runner(before, runner, now):
             self._update_rescues(rescue.refund(self._rescues, runner.pool))
-        elif backoff and runner.started_at and not before.started_at:
-            self._backoffs[offer] = health.after_success(backoff)
 
     def _update_rescues(self, rescues: Mapping[int, Rescue]) -> None:
         self._rescues |= rescues

@@ -4,7 +4,6 @@ from math import inf
 
 from autoscaler.credits.durations import Durations
 from autoscaler.credits.reserve import Reserve, funds
-from autoscaler.model.runners import Runner
 from autoscaler.scheduling.reasons import Reason
 from autoscaler.scheduling.snapshot import Snapshot
 
@@ -55,35 +54,31 @@ class Budget:
     def refusal(self, cluster: str, pool: str) -> Reason | None:
         if not (account := self._limited_payer(cluster, pool)):
             return None
-        reserve, price, jobs = (
-            self.reserve(account),
-            self.price(cluster, pool),
-            self.durations(pool),
-        )
-        needed = reserve.plus(1, price, jobs).amount
-        if not reserve.runners:  # else a small grant could never show that its jobs are short
-            needed = price * jobs.longest_seen / 3600
-        return self._short_of(needed, account, pool)
+        jobs, balance = self.durations(pool), self._snapshot.balances[account]
+        needed = self.reserve(account).plus(1, self.price(cluster, pool), jobs).amount
+        if needed < funds(balance, self._snapshot.now + jobs.long):
+            return None
+        return Reason.EXPIRING if needed < funds(balance) else Reason.RESERVED
+
+    def could_risk(self, cluster: str, pool: str) -> bool:
+        """Whether one more runner could be paid for, if no job were unusually long."""
+        if not (account := self._limited_payer(cluster, pool)):
+            return True
+        jobs, balance = self.durations(pool), self._snapshot.balances[account]
+        needed = self.reserve(account).plus(1, self.price(cluster, pool), jobs).usual
+        return needed < funds(balance, self._snapshot.now + jobs.usual)
 
     def place(self, cluster: str, pool: str) -> None:
         if account := self._limited_payer(cluster, pool):
             price, jobs = self.price(cluster, pool), self.durations(pool)
             self._reserves[account] = self.reserve(account).plus(1, price, jobs)
 
-    def cannot_keep(self, runner: Runner) -> bool:
-        """Whether a job that this idle runner took might not be paid for."""
-        if not (account := self._limited_payer(runner.cluster, runner.pool)):
+    def is_overcommitted(self, cluster: str, pool: str) -> bool:
+        """Whether a job that a warm runner took there might not be paid for."""
+        if not (account := self._limited_payer(cluster, pool)):
             return False
-        reserve, jobs = self.reserve(account), self.durations(runner.pool)
-        alone = self.price(runner.cluster, runner.pool) * jobs.longest_seen / 3600
-        needed = reserve.amount if reserve.runners > 1 else alone
-        return self._short_of(needed, account, runner.pool) is not None
-
-    def _short_of(self, needed: float, account: str, pool: str) -> Reason | None:
-        balance = self._snapshot.balances[account]
-        if needed < funds(balance, self._snapshot.now + self.durations(pool).longest):
-            return None
-        return Reason.EXPIRING if needed < funds(balance) else Reason.RESERVED
+        until = self._snapshot.now + self.durations(pool).long
+        return self.reserve(account).amount >= funds(self._snapshot.balances[account], until)
 
     def _limited_payer(self, cluster: str, pool: str) -> str | None:
         account = self._snapshot.fleet.clusters[cluster].account

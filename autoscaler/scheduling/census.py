@@ -44,6 +44,8 @@ class Census:
 
     not_busy: dict[str, Runner] = field(default_factory=dict)
     """By name, as are the rest: those that live and have no job running."""
+    without_job_pod: dict[str, Runner] = field(default_factory=dict)
+    """Busy ones whose job's pod finds no node."""
     ahead_of_webhooks: dict[str, Runner] = field(default_factory=dict)
     """Those whose job only a scale-set message has named."""
     registrations: dict[str, Registration] = field(default_factory=dict)
@@ -60,6 +62,8 @@ class Census:
         gone = runner.state is RunnerState.GONE
         if not gone and runner.state is not RunnerState.BUSY:
             self.not_busy[runner.name] = runner
+        if runner.state is RunnerState.BUSY and runner.unschedulable_since is not None:
+            self.without_job_pod[runner.name] = runner
         if runner.job_key and runner.job_id is None:
             self.ahead_of_webhooks[runner.name] = runner
         # ARC may register a runner long after it is placed, or never.
@@ -68,7 +72,12 @@ class Census:
 
     def remove(self, runner: Runner) -> None:
         self._count(runner, -1)
-        for index in (self.not_busy, self.ahead_of_webhooks, self.registrations):
+        for index in (
+            self.not_busy,
+            self.without_job_pod,
+            self.ahead_of_webhooks,
+            self.registrations,
+        ):
             index.pop(runner.name, None)
 
     def forget_registrations(self, until: float) -> None:
@@ -81,7 +90,7 @@ class Census:
 
     def _count(self, runner: Runner, sign: int) -> None:
         state, offer = runner.state, (runner.cluster, runner.pool)
-        if state is not RunnerState.GONE:
+        if state is not RunnerState.GONE and not runner.vacated:
             _shift(self.live, offer, sign)
             used = self.used.setdefault(runner.cluster, {})
             for name, amount in runner.resources.items():

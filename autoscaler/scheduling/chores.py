@@ -24,7 +24,7 @@ def chores(
 ) -> list[tuple[Chore, Runner]]:
     # A job's pod evicts any placeholder, not only its own. Until the loser has its room back,
     # a newcomer that landed on that node may be standing in it, and must not get a runner.
-    contested = {r.node for r in runners if _wants_room(r) and r.created and r.unreserved_since}
+    contested = {r.node for r in runners if r.unreserved_since and r.created and _wants_room(r)}
     found: dict[Chore, list[Runner]] = {chore: [] for chore in Chore}
     for runner in runners:
         if _wants_room(runner) and runner.name not in view.placeholders:
@@ -45,6 +45,17 @@ def spare_placeholders(runners: Collection[Runner], view: ClusterView) -> Iterat
     return (name for name, held in view.placeholders.items() if held.broken or name not in wanted)
 
 
+def needs_deregistering(runner: Runner, now: float, timings: Timings) -> bool:
+    waited = now - runner.state_since
+    if runner.state is RunnerState.GONE:
+        # A job's end removes a registration. Else only ARC does, and its finalizer can be skipped.
+        ended_well = runner.started_at is not None and not runner.mishap
+        return not (ended_well or runner.swept) and waited >= timings.teardown
+    if runner.state is RunnerState.FINISHED:  # it is ARC's to remove, unless ARC does not
+        return not runner.deregistered and waited >= timings.lingering
+    return runner.state is RunnerState.RETIRING and not runner.deregistered
+
+
 def _wants_room(runner: Runner) -> bool:
     return runner.needs_placeholder and runner.state in ACTIVE
 
@@ -52,12 +63,17 @@ def _wants_room(runner: Runner) -> bool:
 def _upkeep(runner: Runner, sighting: Sighting, now: float, timings: Timings) -> Chore | None:
     ended, waited = sighting.phase in ENDED, now - runner.state_since
     if runner.state is RunnerState.BUSY:
-        return None if sighting.marked_busy else Chore.MARK_BUSY
+        if not sighting.marked_busy:
+            return Chore.MARK_BUSY
+        # ARC would replace the pod, with spent credentials. It leaves a dying one to its job.
+        return Chore.DELETE if sighting.evicted and not sighting.deleting else None
     if sighting.deleting:
         # ARC is not finishing the deletion, as when it cannot reach the gateway.
         harmless = runner.deregistered and (ended or not sighting.has_pod)
         return Chore.STRIP_FINALIZERS if harmless and waited >= timings.silence else None
-    if runner.state is RunnerState.FINISHED and (ended or waited >= timings.lingering):
+    if runner.state is RunnerState.FINISHED and (
+        ended or runner.mishap or waited >= timings.lingering
+    ):
         return Chore.DELETE
     if runner.state is RunnerState.RETIRING and (ended or runner.deregistered):
         return Chore.DELETE

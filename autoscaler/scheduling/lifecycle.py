@@ -61,7 +61,14 @@ def retire(runner: Runner, farewell: Farewell, now: float, detail: str | None = 
 def took_job(runner: Runner, now: float) -> Runner:
     if runner.started_at is not None:
         return runner
-    runner = replace(runner, started_at=now, farewell=None, stopped_at=None, detail=None)
+    runner = replace(
+        runner,
+        farewell=None,
+        stopped_at=None,
+        detail=None,
+        unschedulable_since=None,
+        started_at=now,
+    )
     if runner.state is RunnerState.GONE:
         return runner
     return runner.become(RunnerState.BUSY, now)
@@ -71,13 +78,20 @@ def after_notice(runner: Runner, notice: Notice, now: float) -> Runner:
     key, uuid = notice.key, notice.job_uuid
     runner = replace(took_job(runner, now), job_key=key, job_uuid=uuid, repository=key.repository)
     if notice.kind is NoticeKind.COMPLETED:
-        return replace(_finish(runner, notice.finished_at, now), settled=True)
+        conclusion = runner.conclusion or notice.result
+        return replace(
+            _finish(runner, notice.finished_at, now), settled=True, conclusion=conclusion
+        )
     return runner
 
 
 def after_webhook(runner: Runner, job: Job, now: float) -> Runner:
     runner = replace(took_job(runner, now), job_id=job.id, repository=job.key.repository)
-    return _finish(runner, job.completed_at, now) if job.state is JobState.COMPLETED else runner
+    if job.state is not JobState.COMPLETED:
+        return runner
+    return replace(
+        _finish(runner, job.completed_at, now), conclusion=job.conclusion or runner.conclusion
+    )
 
 
 def after_sighting(runner: Runner, sighting: Sighting, now: float) -> Runner:
@@ -91,17 +105,35 @@ def after_sighting(runner: Runner, sighting: Sighting, now: float) -> Runner:
         runner = replace(runner, needs_placeholder=False, unreserved_since=None)
     if sighting.phase in ENDED and runner.stopped_at is None:
         runner = replace(runner, stopped_at=min(sighting.ended_at or now, now))
-    if runner.state is RunnerState.BUSY and sighting.phase in ENDED:
-        return _finish(runner, None, now)
+    if runner.state is RunnerState.BUSY:
+        runner = _after_sighting_at_work(runner, sighting, now)
     if runner.state not in AVAILABLE:
-        return runner
+        vacated = runner.mishap and sighting.deleting and not sighting.has_pod
+        return replace(runner, vacated=True) if vacated and not runner.vacated else runner
     if sighting.phase in ENDED or sighting.phase is Phase.LOST or sighting.deleting:
         return retire(runner, _FAREWELLS.get(sighting.phase, Farewell.VANISHED), now)
     if (sighting.phase is Phase.UNSCHEDULABLE) != (runner.unschedulable_since is not None):
         since = now if sighting.phase is Phase.UNSCHEDULABLE else None
         runner = replace(runner, unschedulable_since=since, detail=sighting.detail)
+        if since is None:  # the wait for a node is no part of the time that it has to start
+            runner = replace(runner, state_since=now)
     running = sighting.phase is Phase.RUNNING
     return runner.become(RunnerState.IDLE if running else RunnerState.STARTING, now)
+
+
+def _after_sighting_at_work(runner: Runner, sighting: Sighting, now: float) -> Runner:
+    if sighting.job_pod_unschedulable != (runner.unschedulable_since is not None):
+        runner = replace(
+            runner, unschedulable_since=now if sighting.job_pod_unschedulable else None
+        )
+    if sighting.phase in (Phase.LOST, Phase.FAILED):
+        runner = replace(runner, mishap=runner.mishap or sighting.detail or "its pod failed")
+    elif runner.mishap and not sighting.has_pod:
+        return _finish(replace(runner, stopped_at=runner.stopped_at or now), None, now)
+    elif runner.mishap and sighting.phase is Phase.RUNNING and not sighting.job_pod_unschedulable:
+        # Its node has come back, or its job's pod has found one.
+        runner = replace(runner, mishap=None)
+    return _finish(runner, None, now) if sighting.phase in ENDED else runner
 
 
 def after_placeholder(runner: Runner, placeholder: Placeholder | None, now: float) -> Runner:
@@ -130,6 +162,14 @@ def after_absence(runner: Runner, now: float, *, watched: bool) -> Runner:
         unseen_end=not watched,
         farewell=None if had_job else runner.farewell or Farewell.VANISHED,
     )
+
+
+def after_deregistration(runner: Runner, now: float, *, refused: bool) -> Runner:
+    if refused:
+        return took_job(runner, now)
+    if runner.state is RunnerState.GONE:
+        return replace(runner, swept=True)
+    return replace(runner, deregistered=True, stopped_at=runner.stopped_at or now)
 
 
 def billable_until(runner: Runner, now: float, timings: Timings) -> float:

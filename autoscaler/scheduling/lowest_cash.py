@@ -1,6 +1,7 @@
 """The lowest-cash strategy: the cluster whose runner costs the least cash in the end."""
 
 from collections.abc import Collection
+from datetime import date
 from math import inf
 
 from autoscaler.scheduling.board import Board
@@ -10,6 +11,7 @@ ABOUT_EQUAL = 0.02
 """Costs tie if they differ by no more than this part of the pool's price."""
 _EQUAL = 0.001
 """The same between accounts whose shadow prices differ, since those have split the hairs."""
+_MUCH_LONGER_DAYS = 14
 
 
 def cheapest(board: Board, pool: str, candidates: Collection[str]) -> dict[str, Reason | None]:
@@ -32,9 +34,12 @@ def cheapest(board: Board, pool: str, candidates: Collection[str]) -> dict[str, 
     ties = [cluster for cluster in near if near[cluster] in winning]
     # Credit that is saved for later may lapse, which cash cannot.
     on_credit = [cluster for cluster in ties if not _on_cash(board, cluster, pool)]
-    chosen = on_credit or ties
+    keeping = _keeping_longer(board, pool, on_credit)
+    chosen = [cluster for cluster in on_credit or ties if cluster not in keeping]
 
     def reason(cluster: str) -> Reason:
+        if cluster in keeping:
+            return Reason.KEEPS_LONGER
         if costs.get(cluster, 0) > plain[cluster] and plain[cluster] <= best:
             return Reason.KEPT_FOR_GPUS
         paying = on_credit and _on_cash(board, cluster, pool)
@@ -45,7 +50,8 @@ def cheapest(board: Board, pool: str, candidates: Collection[str]) -> dict[str, 
 
 def worth_waiting_for(board: Board, pool: str, chosen: Collection[str]) -> str | None:
     """The cheapest cluster that lacks only room, if it is cheaper than the chosen ones."""
-    crowded = [c for c in board.snapshot.fleet.terms[pool] if board.refusal(c, pool) in BRIEF]
+    offers = board.snapshot.fleet.terms[pool].items()
+    crowded = [c for c, t in offers if t.offer.max_runners != 0 and board.refusal(c, pool) in BRIEF]
     if not (crowded and chosen):
         return None
     best = min(crowded, key=lambda cluster: board.budget.cash_cost(cluster, pool))
@@ -54,6 +60,16 @@ def worth_waiting_for(board: Board, pool: str, chosen: Collection[str]) -> str |
         min(board.budget.cash_cost(c, pool) for c in chosen),
     )
     return best if cost + ABOUT_EQUAL * _scale(board, pool, cost) < now else None
+
+
+def _keeping_longer(board: Board, pool: str, ties: list[str]) -> set[str]:
+    """No forecast is sure, so credit that has much longer to be needed in is spent last."""
+    if len(ties) < 2:
+        return set()
+    balances = {c: board.snapshot.balances.get(board.snapshot.payer(c, pool) or "") for c in ties}
+    expiries = {c: b.live_grants[0][1] for c, b in balances.items() if b and b.live_grants}
+    soonest = min(expiries.values(), default=date.max)
+    return {c for c, expires in expiries.items() if (expires - soonest).days > _MUCH_LONGER_DAYS}
 
 
 def _scale(board: Board, pool: str, cost: float) -> float:

@@ -44,7 +44,9 @@ class Placer:
     def place_all(self) -> Rotation:
         """Waiting jobs come first, then warm runners, which never hold room."""
         self._serve({pool: d.short_for_jobs for pool, d in self._demands.items()}, hold=True)
+        self._board.takes_risks = False
         self._serve({pool: d.short_for_warmth for pool, d in self._demands.items()}, hold=False)
+        self._board.takes_risks = True
         return Rotation(self._turns, self._arrears)
 
     def could_place(self, pool: str) -> bool:

@@ -18,18 +18,21 @@ class Reason(StrEnum):
     NO_TEMPLATE = "no_template"
     NO_GATEWAY_TOKEN = "no_gateway_token"
     BACKING_OFF = "backing_off"
+    ON_TRIAL = "on_trial"
     MAX_RUNNERS = "max_runners"
     MAX_STARTING = "max_starting"
     FULL = "full"
     HELD = "held"
     COSTS_CASH = "costs_cash"
     COSTS_MORE = "costs_more"
+    KEEPS_LONGER = "keeps_longer"
     KEPT_FOR_GPUS = "kept_for_gpus"
+    BALANCE_UNKNOWN = "balance_unknown"
     AGREED_ELSEWHERE = "agreed_elsewhere"
 
 
 LACK_OF_ROOM = frozenset({Reason.FULL, Reason.HELD})
-BRIEF = LACK_OF_ROOM | {Reason.MAX_RUNNERS, Reason.MAX_STARTING}
+BRIEF = LACK_OF_ROOM | {Reason.MAX_RUNNERS, Reason.MAX_STARTING, Reason.ON_TRIAL}
 """Those that pass when another runner ends or starts."""
 LACK_OF_MONEY = frozenset({Reason.NO_CREDIT, Reason.CASH_LIMIT, Reason.RESERVED, Reason.EXPIRING})
 

@@ -10,6 +10,7 @@ from autoscaler.scheduling.board import Board
 from autoscaler.scheduling.demand import Demand
 from autoscaler.scheduling.reasons import Wait
 from autoscaler.scheduling.snapshot import Snapshot
+from autoscaler.scheduling.timeouts import timed_out
 
 
 def retirements(
@@ -41,39 +42,38 @@ def _must_go(runner: Runner, board: Board) -> Farewell | None:
         return Farewell.NOT_OFFERED
     if snapshot.cordons and (c := snapshot.cordon(runner.cluster, runner.pool)) and c.drain:
         return Farewell.DRAINED
-    return Farewell.UNFUNDED if _unfunded(runner, board) else _timed_out(runner, snapshot)
+    if _unfunded(runner, board):
+        return Farewell.UNFUNDED
+    return timed_out(runner, snapshot) or _stocked_out(runner, board)
 
 
 def _unfunded(runner: Runner, board: Board) -> bool:
     snapshot = board.snapshot
     terms = snapshot.fleet.terms[runner.pool][runner.cluster]
     if terms.savings:
+        if terms.price_on(day_of(runner.placed_at)) != terms.price_on(snapshot.today):
+            return True  # it would be billed at a price that no longer holds
         if terms.is_prepaid(snapshot.today):
             return False
-        if terms.price_on(day_of(runner.placed_at)) < terms.price_on(snapshot.today):
-            return True  # it would run its job at a price that no longer holds
     if (balance := snapshot.balances.get(runner.account or "")) and not balance.funded:
         return True
     # One that was placed for a job a moment ago gets to run it.
     warm_for = snapshot.now - runner.state_since if runner.state is RunnerState.IDLE else -inf
-    return warm_for >= snapshot.fleet.scheduling.idle_timeout and board.budget.cannot_keep(runner)
+    warm = warm_for >= snapshot.fleet.scheduling.idle_timeout
+    return warm and board.budget.is_overcommitted(runner.cluster, runner.pool)
 
 
-def _timed_out(runner: Runner, snapshot: Snapshot) -> Farewell | None:
-    now, patience = snapshot.now, snapshot.fleet.scheduling
-    if (since := snapshot.unreachable_since.get(runner.cluster)) is not None:
-        return Farewell.UNREACHABLE if now - since >= patience.unreachable_timeout else None
-    if runner.created and now - (runner.unreserved_since or now) >= snapshot.timings.reservation:
-        return Farewell.RESERVATION_LOST
-    if runner.unschedulable_since is not None:
-        stuck = now - runner.unschedulable_since >= patience.unschedulable_timeout
-        return Farewell.UNSCHEDULABLE if stuck else None
-    waited = now - runner.state_since
-    if runner.state is RunnerState.PLACED and waited >= snapshot.timings.creation:
-        return Farewell.NEVER_STARTED
-    if runner.state is RunnerState.STARTING and waited >= patience.start_timeout:
-        return Farewell.NEVER_STARTED
-    return None
+def _stocked_out(runner: Runner, board: Board) -> Farewell | None:
+    """Once one has waited in vain, the others need not, if they have somewhere else to go."""
+    snapshot = board.snapshot
+    rest = snapshot.backoffs.get((runner.cluster, runner.pool))
+    if not (rest and snapshot.now < rest.until):
+        return None
+    no_node = rest.fault is Farewell.UNSCHEDULABLE and runner.unschedulable_since is not None
+    if not (no_node or rest.fault is Farewell.NO_ROOM_FOR_JOBS):
+        return None
+    elsewhere = any(not board.refusal(c, runner.pool) for c in snapshot.fleet.terms[runner.pool])
+    return rest.fault if elsewhere else None
 
 
 def _spurned(pool: str, demand: Demand, wait: Wait | None, snapshot: Snapshot) -> Runner | None:

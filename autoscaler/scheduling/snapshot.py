@@ -13,7 +13,7 @@ from autoscaler.fleet import Fleet
 from autoscaler.health import Backoff
 from autoscaler.model.clusters import CONNECTING, ClusterView
 from autoscaler.model.controls import Cordon
-from autoscaler.model.jobs import Job, JobKey, Rescue
+from autoscaler.model.jobs import Job, JobKey, Rescue, Tally
 from autoscaler.model.money import day_of
 from autoscaler.model.runners import Runner
 from autoscaler.model.scale_sets import ScaleSetView
@@ -48,6 +48,8 @@ class Snapshot:
     scale_sets: Mapping[str, ScaleSetView] = field(default_factory=dict)
     clusters: Mapping[str, ClusterView] = field(default_factory=dict)
     unreachable_since: Mapping[str, float] = field(default_factory=dict)
+    unregistering_since: Mapping[str, float] = field(default_factory=dict)
+    """By cluster: since when ARC could have registered a runner, and has not."""
     cordons: Collection[Cordon] = ()
     backoffs: Mapping[tuple[str, str], Backoff] = field(default_factory=dict)
     """By cluster and pool."""
@@ -57,6 +59,7 @@ class Snapshot:
     """The credit plan in force. Without one, placement is proportional."""
     counted: Census | None = None
     """The runners' census, if someone has kept it."""
+    results: Mapping[Tally, int] = field(default_factory=dict)
     rotation: Rotation = field(default_factory=Rotation)
     unserved_since: Mapping[str, float] = field(default_factory=dict)
     """Since when a pool's statistics have shown waiting jobs without a break."""

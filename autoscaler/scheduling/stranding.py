@@ -1,8 +1,9 @@
 """What it costs to take the CPUs or memory beside a cluster's idle GPUs."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from heapq import nsmallest
-from math import inf
+from math import ceil, inf
 from typing import NamedTuple
 
 from autoscaler.fleet import Resources
@@ -12,11 +13,12 @@ from autoscaler.scheduling.snapshot import Snapshot
 
 Refusal = Callable[[str, str], Reason | None]
 
+_WAITING = 10
 _USABLE = {None, *BRIEF}
 
 
 class _Claim(NamedTuple):
-    """GPU runners of one size that still fit, and are likely to be wanted."""
+    """GPU runners of one size that still fit."""
 
     size: tuple[tuple[str, int], ...]
     runners: float
@@ -59,22 +61,48 @@ class Stranding:
             claim = self._claim(cluster, pool)
             # If it lacks only CPUs, these come back as CPU jobs end, and must then be kept.
             if claim.size and claim.runners > 0 and refusal(cluster, pool) in _USABLE:
-                gain = self._next_best(cluster, pool, refusal) - self._budget.cash_cost(
+                saving = self._next_best(cluster, pool, refusal) - self._budget.cash_cost(
                     cluster, pool
                 )
+                saving = self._price_of_waiting(pool) if saving == inf else saving
+                gain = saving * self._chance(cluster, pool, claim)
                 gains[claim] = max(gains.get(claim, 0), gain)
         return {claim: gain for claim, gain in gains.items() if gain}
 
     def _claim(self, cluster: str, pool: str) -> _Claim:
-        fleet, outlook = self._snapshot.fleet, self._snapshot.outlook
+        fleet = self._snapshot.fleet
         needs = fleet.terms[pool][cluster].size.items()
         size = tuple((r, need) for r, need in needs if need and r in fleet.ceilings[cluster])
-        peak = outlook.peaks.get(pool, inf) if outlook and outlook.peaks else inf
         fits = (
             self._free(cluster, r) // need if "/" in r else self._free(cluster, r) / need
             for r, need in size
         )
-        return _Claim(size, min([peak - self._runners.get((cluster, pool), 0), *fits]))
+        return _Claim(size, min(fits, default=0))
+
+    def _chance(self, cluster: str, pool: str, claim: _Claim) -> float:
+        """That the last of them will be wanted."""
+        outlook = self._snapshot.outlook
+        if not (outlook and outlook.soon and pool in outlook.soon):
+            return 1
+        return outlook.soon[pool].chance_of(
+            self._runners.get((cluster, pool), 0) + ceil(claim.runners)
+        )
+
+    def _price_of_waiting(self, pool: str) -> float:
+        """What an hour counts as for a job that has nowhere else to go."""
+        return _WAITING * (
+            max(self._budget.price(c, pool) for c in self._snapshot.fleet.terms[pool])
+            or self._dearest
+        )
+
+    @cached_property
+    def _dearest(self) -> float:
+        offers = (
+            terms
+            for by_cluster in self._snapshot.fleet.terms.values()
+            for terms in by_cluster.values()
+        )
+        return float(max(terms.price_per_hour for terms in offers)) or 1
 
     def _next_best(self, cluster: str, pool: str, refusal: Refusal) -> float:
         if pool not in self._cheapest:

@@ -39,8 +39,17 @@ def appraise(board: Board, pool: str) -> Appraisal:
     refused = {cluster: reason for cluster, reason in refusals.items() if reason}
     if not (candidates := [cluster for cluster in refusals if cluster not in refused]):
         return Appraisal({}, refused)
+    doubted = [cluster for cluster in candidates if _might_overdraw(board, cluster, pool)]
+    if len(doubted) < len(candidates):
+        refused |= dict.fromkeys(doubted, Reason.BALANCE_UNKNOWN)
+        candidates = [cluster for cluster in candidates if cluster not in doubted]
     appraisal = _with_min_shares(board, pool, candidates, _by_strategy(board, pool, candidates))
     return Appraisal(appraisal.weights, refused | appraisal.passed_over)
+
+
+def _might_overdraw(board: Board, cluster: str, pool: str) -> bool:
+    balance = board.snapshot.balances.get(board.snapshot.payer(cluster, pool) or "")
+    return bool(balance and balance.in_doubt and balance.cash_limit.is_finite())
 
 
 def _by_strategy(board: Board, pool: str, candidates: list[str]) -> Appraisal:

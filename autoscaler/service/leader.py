@@ -172,6 +172,11 @@ def _unique_suffix() -> str:
 
 
 def _narrate(changes: Changes, now: float) -> None:
+    if changes.loss:
+        log.critical(
+            "THE LEDGER AND CORDONS WERE LOST: %s. Run 'autoscaler restore', or see 'status'",
+            changes.loss,
+        )
     for adjustment in changes.adjustments:
         log_adjustment(adjustment)
     for runner in changes.runners.values():

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from autoscaler.credits.prospects import Prospect, first_unfunded_day
+from autoscaler.model.money import SECONDS_PER_DAY
 from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.eligibility import ruled_out
 from autoscaler.scheduling.replanning import Replanning
@@ -14,6 +15,7 @@ from autoscaler.service.wording import timestamp
 
 Json = dict[str, Any]
 
+_CENT = Fraction(1, 100)
 _LAPSE_NOTICE_DAYS = 60
 _LAPSE_WORTH_NOTICE = 0.02
 _UNFUNDED_NOTICE_DAYS = 21
@@ -46,6 +48,7 @@ def account_report(plan: Plan, name: str, prospect: Prospect | None) -> Json:
         "name": name,
         "sponsor": snapshot.fleet.accounts[name].sponsor,
         "funded": balance.funded,
+        "balance_unknown": balance.in_doubt,
         "charged": money(balance.charged),
         "credit_used": money(balance.credit_used),
         "credit_left": money(balance.credit_left),
@@ -70,9 +73,13 @@ def account_report(plan: Plan, name: str, prospect: Prospect | None) -> Json:
 
 
 def money_warnings(snapshot: Snapshot, prospects: Mapping[str, Prospect]) -> Iterator[str]:
+    yield from _loss_warning(snapshot)
     for name, balance in snapshot.balances.items():
         if not balance.funded:
             yield f"account {name} can pay for nothing today, so its clusters get no runners"
+        if balance.overrun >= _CENT:
+            over = f"{float(balance.overrun):,.2f} {snapshot.fleet.currency}"
+            yield f"account {name} has spent {over} more cash this month than its limit allows"
         if lift := balance.lift:
             yield f"account {name} may spend any cash until {timestamp(lift.until)}: {lift.reason}"
     for name, prospect in prospects.items():
@@ -96,6 +103,18 @@ def money_warnings(snapshot: Snapshot, prospects: Mapping[str, Prospect]) -> Ite
         )
 
 
+def _loss_warning(snapshot: Snapshot) -> Iterator[str]:
+    doubted = [name for name, balance in snapshot.balances.items() if balance.in_doubt]
+    loss = next((balance.loss for balance in snapshot.balances.values() if balance.loss), None)
+    if loss and (doubted or snapshot.now - loss.at < SECONDS_PER_DAY):
+        balances = f"run 'autoscaler credits set' for {', '.join(doubted)}, and " if doubted else ""
+        yield (
+            f"THE LEDGER WAS LOST: at {timestamp(loss.at)} {loss.reason}. "
+            f"Run 'autoscaler restore'. Without a backup, or on a first start, {balances}"
+            "reconcile this month's bills, since cash limits now count from zero"
+        )
+
+
 def _end_of_funding(
     snapshot: Snapshot, pool: str, prospects: Mapping[str, Prospect]
 ) -> tuple[date, frozenset[str]] | None:
@@ -106,6 +125,8 @@ def _end_of_funding(
     if not payers or None in payers:
         return None
     accounts = frozenset(filter(None, payers))
+    if any(snapshot.balances[name].in_doubt for name in accounts):
+        return None
     day = first_unfunded_day(
         (snapshot.balances[name] for name in accounts),
         sum(prospects[name].pace or 0 for name in accounts if name in prospects),

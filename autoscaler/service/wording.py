@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from autoscaler.credits.reserve import funds
 from autoscaler.fleet.quantities import describe
-from autoscaler.model.runners import Runner, RunnerState
+from autoscaler.model.runners import Farewell, Runner, RunnerState
 from autoscaler.scheduling import Plan
 from autoscaler.scheduling.reasons import LACK_OF_MONEY, Reason, Wait
 
@@ -40,7 +40,7 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
         case Reason.RESERVED:
             return _reserved(plan, str(spec.account)), _more_money(spec.account)
         case Reason.EXPIRING:
-            hours = board.budget.durations(pool).longest / 3600
+            hours = board.budget.durations(pool).long / 3600
             matter = (
                 f"account {spec.account}'s credit expires before a job of {hours:.2g} h would end"
             )
@@ -60,9 +60,21 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
         case Reason.BACKING_OFF:
             backoff = snapshot.backoffs[cluster, pool]
             matter = f"resting for {backoff.until - snapshot.now:.0f} s more after {backoff.cause}"
-            if backoff.cause.startswith("outdated"):
+            if backoff.fault is Farewell.OUTDATED:
                 return matter, f"GitHub refuses this runner version. Update pools.{pool}.image."
+            if backoff.fault is Farewell.NO_POD:
+                return matter, f"Look at the ResourceQuota in {terms.namespace}, and ARC's log."
+            if backoff.fault is Farewell.UNREGISTERED:
+                return matter, "See that ARC's controller runs, and that it reaches hub.url."
             return matter, f"Look at the pods in its namespace {terms.namespace}."
+        case Reason.ON_TRIAL:
+            trial = snapshot.backoffs[cluster, pool]
+            return f"on trial with {trial.window} at a time, after {trial.cause}", None
+        case Reason.BALANCE_UNKNOWN:
+            matter = (
+                f"account {spec.account}'s balance was lost, so it takes only what others cannot"
+            )
+            return matter, f"Run 'autoscaler credits set {spec.account} AMOUNT'."
         case Reason.MAX_RUNNERS:
             fix = f"Raise clusters.{cluster}.pools.{pool}.max_runners."
             return f"at its limit of {spec.pools[pool].max_runners} runners", fix
@@ -88,6 +100,8 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
             if snapshot.balances[str(spec.account)].live_grants:
                 return f"its credit is worth {cost} to other jobs, and others cost less", None
             return f"it would cost {cost}, and others cost less", None
+        case Reason.KEEPS_LONGER:
+            return "its credit keeps, and other credit expires much sooner", None
         case Reason.KEPT_FOR_GPUS:
             return "its free CPUs are kept for jobs that can use its idle GPUs", None
         case Reason.AGREED_ELSEWHERE:
@@ -95,11 +109,10 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
 
 
 def _reserved(plan: Plan, account: str) -> str:
-    snapshot, reserve = plan.board.snapshot, plan.board.budget.reserve(account)
+    snapshot, kept = plan.board.snapshot, plan.board.budget.reserve(account).amount
     left = f"{funds(snapshot.balances[account]):,.2f} {snapshot.fleet.currency}"
-    kept = f" beside those of its {reserve.runners} runners" if reserve.runners > 1 else ""
-    kept = " beside the one that it has" if reserve.runners == 1 else kept
-    return f"account {account} has {left} left to spend, too little for a long job{kept}"
+    beside = f" beside the {kept:,.2f} kept for its runners" if kept else ""
+    return f"account {account} has {left} left to spend, too little for a long job{beside}"
 
 
 def _more_money(account: str | None) -> str:

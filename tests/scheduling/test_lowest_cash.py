@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.credits.durations import Durations
-from autoscaler.credits.outlook import Outlook
+from autoscaler.credits.outlook import Expectation, Outlook
 from autoscaler.model.adjustments import LimitLifted
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling import decide
@@ -13,11 +13,11 @@ from tests.support.traces import CASH, HOUR, priced
 
 GIFT = {"grants": [grant(10**6)]}
 POOLS = {"cpu": {}, "gpu": {"resources": {"cpu": 8, GPU: 1}}}
-AN_HOUR = {"cpu": Durations(HOUR, 0, HOUR, HOUR)}
+AN_HOUR = {"cpu": Durations(HOUR, HOUR)}
 
 
-def planned(fleet, jobs=4, peaks=None, **shadow_prices):
-    outlook = Outlook(NOW, shadow_prices, peaks=peaks)
+def planned(fleet, jobs=4, soon=None, **shadow_prices):
+    outlook = Outlook(NOW, shadow_prices, soon=soon)
     return decide(make_snapshot(fleet, {"cpu": jobs}, outlook=outlook))
 
 
@@ -53,19 +53,20 @@ def test_capacity_only_gates():
 
 
 @pytest.mark.parametrize(
-    ("gpu_price", "peaks", "own_room", "on_free"),
+    ("gpu_price", "soon", "own_room", "on_free"),
     [
         pytest.param(4, None, 99, 2, id="gpu-jobs-gain-more"),
         pytest.param(1, None, 99, 4, id="gpu-jobs-gain-no-more"),
-        pytest.param(4, {"gpu": 1}, 99, 3, id="only-one-gpu-job-is-likely"),
+        pytest.param(4, {"gpu": Expectation(1, 0.2)}, 99, 3, id="only-one-gpu-job-is-likely"),
+        pytest.param(4, {"gpu": Expectation(0.001, 0.03)}, 99, 4, id="gpu-jobs-are-rare"),
         pytest.param(4, None, 8, 3, id="no-job-waits-for-it"),
     ],
 )
-def test_cpus_are_kept_for_idle_gpus(gpu_price, peaks, own_room, on_free):
+def test_cpus_are_kept_for_idle_gpus(gpu_price, soon, own_room, on_free):
     own = priced("own", cpu=1, gpu=gpu_price) | {"capacity": {"cpu": own_room}}
     clusters = {"free": {"capacity": {"cpu": 32, GPU: 2}}, "own": own}
 
-    plan = planned(make_fleet(clusters, POOLS, accounts={"own": CASH}), peaks=peaks)
+    plan = planned(make_fleet(clusters, POOLS, accounts={"own": CASH}), soon=soon)
 
     assert (placed(plan)["free"], len(plan.placements)) == (on_free, 4)
     assert ({"free": "kept_for_gpus"} in [p.passed_over for p in plan.placements]) == (on_free < 4)

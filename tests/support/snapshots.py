@@ -99,7 +99,9 @@ class VirtualFleet:
     def _advance(self, runner):
         name, sightings = runner.name, self._sightings[runner.cluster]
         if runner.state is RunnerState.PLACED:
-            sightings[name] = Sighting(name, runner.namespace, runner.pool, 1, registered=True)
+            sightings[name] = Sighting(
+                name, runner.namespace, runner.pool, 1, registered=True, has_pod=True
+            )
         elif runner.state is RunnerState.RETIRING:
             self.books.hear_deregistration(name, self.now, refused=False)
             sightings.pop(name, None)

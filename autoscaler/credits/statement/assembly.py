@@ -64,7 +64,13 @@ def statement(
     shown = {*fleet.accounts, account, *(line.account for line in lines)}
     prospects = ledger.prospects(fleet.accounts, now, planned)
     standings = {
-        name: Standing(name, books[name], prospects.get(name), first)
+        name: Standing(
+            name,
+            books[name],
+            prospects.get(name),
+            first,
+            [g for g, _ in books[name][-1].grants if ledger.is_in_doubt(name, g)],
+        )
         for name in sorted(books.keys() & shown)
         if name
     }

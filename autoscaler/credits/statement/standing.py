@@ -1,7 +1,7 @@
 """An account's grants: what they held, day by day, and what will be left of them."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from fractions import Fraction
@@ -23,13 +23,16 @@ class Standing:
     """None once it has left the fleet file."""
     first: date
     """The period's first day. Grants that were over by then are of no interest."""
+    unknown: Collection[GrantTerms] = ()
+    """Grants whose balance was lost with the ledger. They count as having nothing left."""
 
     def left_on(self, day: date) -> Fraction:
         """At the day's end, before anything lapses."""
         settled = bisect_right(self.days, day, key=lambda settled: settled.day)
         untouched = ((grant, Fraction(grant.amount)) for grant, _ in self.days[0].grants)
         grants = self.days[settled - 1].grants if settled else untouched
-        return sum((left for g, left in grants if g.starts <= day < g.expires), Fraction())
+        live = (left for g, left in grants if g.starts <= day < g.expires and g not in self.unknown)
+        return sum(live, Fraction())
 
     @cached_property
     def grants(self) -> list[Json]:
@@ -40,6 +43,8 @@ class Standing:
             if terms.expires <= max(self.first, self.days[0].day):
                 continue  # one that was over before the books opened would seem to have lapsed
             lapses, runs_out = None if left and today < terms.expires else float(left), None
+            if terms in self.unknown:
+                left, lapses = Fraction(), None
             if expected := next((p for p in ahead if p.grant == terms and left), None):
                 ahead.remove(expected)  # two grants may have the same terms
                 lapses, runs_out = expected.lapses, expected.runs_out
@@ -90,6 +95,7 @@ def credit_of(standings: Sequence[Standing], last: date, today: date) -> Json:
         return money(sum(standing.left_on(day) for standing in standings))
 
     return {
+        "balance_unknown": any(standing.unknown for standing in standings),
         "credit_left": left_on(today),
         "credit_left_at_period_end": left_on(last),
         "forecast_left_at_expiry": _sum_if_known(lapses),

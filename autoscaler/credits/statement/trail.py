@@ -4,7 +4,13 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
 
 from autoscaler.credits.statement.figures import Json
-from autoscaler.model.adjustments import Adjustment, BalanceRead, BillImported, LimitLifted
+from autoscaler.model.adjustments import (
+    Adjustment,
+    BalanceRead,
+    BillImported,
+    BooksLost,
+    LimitLifted,
+)
 from autoscaler.model.money import day_of
 
 
@@ -30,6 +36,9 @@ def trail_of(
             if day_of(change.at) <= last and first <= day_of(max(change.at, change.until)):
                 ends_a_lift = change.until <= change.at
                 yield entry | {"until": None if ends_a_lift else timestamp(change.until)}
+        elif isinstance(change, BooksLost):
+            if first <= day_of(change.at):  # it may have taken any earlier day with it
+                yield entry
         elif change.account not in opened:  # its first grants are no change
             opened.add(change.account)
         elif first <= day_of(change.at) <= last:

@@ -9,7 +9,7 @@ from autoscaler.fleet.quantities import ResourceMap, ResourceName
 from autoscaler.fleet.schema.accounts import Prepaid
 from autoscaler.fleet.schema.base import Image, Name, Names, Namespace, Section, written
 from autoscaler.fleet.schema.nodes import NodeChoice, PodChoice
-from autoscaler.fleet.values import Amount, Count, DropsBlanks, Flag
+from autoscaler.fleet.values import Amount, Count, DropsBlanks, Flag, Seconds
 
 DEFAULT_PLACEHOLDER_IMAGE = "registry.k8s.io/pause:3.10"
 
@@ -99,6 +99,10 @@ class Cluster(PodChoice):
     """Explicit offers. Each wins, key by key, over any rule."""
     cordoned: Flag = False
     """It takes no runners until `autoscaler cluster uncordon` is run, or this is unset."""
+    unreachable_timeout: Seconds | None = None
+    """In place of `scheduling`'s."""
+    registration_timeout: Seconds | None = None
+    """In place of `scheduling`'s."""
     trust: Literal["owned", "donated"] = "owned"
     """A donated cluster may not offer a pool that is marked `trust: owned`."""
     context: str | None = None

@@ -43,9 +43,11 @@ class Scheduling(Section):
     idle_timeout: Seconds = written("1m")
     """How long a surplus runner waits for a job before it is retired."""
     unschedulable_timeout: Seconds = written("5m")
-    """How long a pod may find no node before its runner is placed elsewhere."""
+    """How long a pod may find no node, quota or image before its runner is placed elsewhere."""
     start_timeout: Seconds = written("15m")
-    """How long a runner may take to start, image pull included, before it is replaced."""
+    """How long a runner may take to start once it has a node, image pull included."""
+    registration_timeout: Seconds = written("2m")
+    """How long ARC may register none of its waiting runners before they are placed elsewhere."""
     unreachable_timeout: Seconds = written("30s")
     """How long a cluster may be unreachable before its waiting runners are placed elsewhere."""
 
@@ -114,6 +116,29 @@ class Fleet(Section):
     def billing_tags(self, cluster: str) -> dict[str, str]:
         tags = self.clusters[cluster].billing_tags
         return {CLUSTER_TAG: cluster} if tags is None else tags
+
+    # Timeouts
+
+    def unreachable_timeout(self, cluster: str) -> float:
+        return self._timeout("unreachable_timeout", self.clusters[cluster])
+
+    def registration_timeout(self, cluster: str) -> float:
+        return self._timeout("registration_timeout", self.clusters[cluster])
+
+    def unschedulable_timeout(self, cluster: str, pool: str) -> float:
+        return self._timeout_of_offer("unschedulable_timeout", cluster, pool)
+
+    def start_timeout(self, cluster: str, pool: str) -> float:
+        return self._timeout_of_offer("start_timeout", cluster, pool)
+
+    def _timeout_of_offer(self, key: str, cluster: str, pool: str) -> float:
+        if getattr(offer := self.clusters[cluster].pools[pool], key) is not None:
+            return self._timeout(key, offer)
+        return self._timeout(key, self.clusters[cluster], self.pools[pool])
+
+    def _timeout(self, key: str, *sections: Section) -> float:
+        given = (seconds for section in sections if (seconds := getattr(section, key)) is not None)
+        return float(max(given, default=getattr(self.scheduling, key)))
 
     # GitHub
 

@@ -3,6 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
+from pydantic import field_validator
+
+from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.quantities import Quantity, ResourceMap
 from autoscaler.fleet.schema.base import Image, Name, Names, RunnerLabel, Section, written
 from autoscaler.fleet.schema.nodes import PodChoice
@@ -10,6 +13,8 @@ from autoscaler.fleet.values import Count, Flag, Hours, Integer, OneOrMany, Seco
 
 DEFAULT_RUNNER_IMAGE = "ghcr.io/actions/actions-runner:2.336.0"
 DEFAULT_DIND_IMAGE = "docker:29.7.1-dind"
+
+_MOST_PATIENCE_HOURS = 12
 
 
 class IdleWindow(Section):
@@ -84,6 +89,14 @@ class Pool(PodChoice):
     """In place of its target's runner group."""
     scale_set_name: RunnerLabel | None = None
     """The scale set's name and first label, in place of the pool's name."""
+
+    @field_validator("patience")
+    @classmethod
+    def _within_reason(cls, seconds: float) -> float:
+        if seconds > _MOST_PATIENCE_HOURS * 3600:
+            fix = f"Use {_MOST_PATIENCE_HOURS}h or less."
+            raise BadValueError("GitHub cancels a job that has been queued for a day", fix)
+        return seconds
 
     @property
     def has_job_pod(self) -> bool:

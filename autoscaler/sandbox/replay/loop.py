@@ -125,7 +125,7 @@ def _pause_after(plan: Plan) -> float:
     pools = plan.board.snapshot.fleet.pools.values()
     if any(pool.min_idle or pool.min_idle_schedule for pool in pools):
         return _WARM_PAUSE_SECONDS
-    return _TIMINGS.planning
+    return _TIMINGS.planning if any(demand.jobs for demand in demands) else inf
 
 
 def _race(chance: random.Random, board: Board, pool: str) -> Appraisal:

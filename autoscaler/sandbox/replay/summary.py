@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
+from decimal import Decimal
 from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,7 @@ def summary(fleet: Fleet, load: Workload, outcomes: Sequence[Outcome]) -> Json:
             "last_queued_at": timestamp(ended),
         },
         "results": results,
-        "warnings": list(_warnings(fleet, load, outcomes, days)),
+        "warnings": list(_warnings(fleet, load, outcomes, results, days)),
     }
 
 
@@ -98,7 +100,7 @@ def _account(fleet: Fleet, outcome: Outcome, name: str, days: list[date]) -> Jso
 
 
 def _warnings(
-    fleet: Fleet, load: Workload, outcomes: Sequence[Outcome], days: list[date]
+    fleet: Fleet, load: Workload, outcomes: Sequence[Outcome], results: list[Json], days: list[date]
 ) -> Iterator[str]:
     if count := load.unserved.total():
         yield f"{count:,} of the jobs fit no pool, and are left out. {commonest(load.unserved)}"
@@ -107,11 +109,19 @@ def _warnings(
     if grants and not met:
         starts = min(grant.starts for grant in grants)
         yield f"No grant is live during the trace. Move it there with --start {starts}."
-    elif met and (expires := max(grant.expires for grant in met)) > days[-1] + timedelta(1):
+    planned = next((r for r in results if r["strategy"] == "lowest-cash"), None)
+    if planned and planned["cash"] and planned["credit_left"]:
         yield (
             "Grants outlast the trace, and lowest-cash may pay cash now to save more later. "
-            f"Compare the credit left too, or repeat the trace with --until {expires}."
+            "Compare the credit left too, or repeat a trace of a week or more with --until."
         )
+    for result in results:
+        for account in result["accounts"]:
+            if over := _overrun(
+                account["days"], fleet.accounts[account["name"]].cash_limit_per_month
+            ):
+                who = f"Under {result['strategy']}, {account['name']}"
+                yield f"{who} passed its cash limit by {over:,.2f}."
     for outcome in outcomes:
         if outcome.cancelled:
             yield (
@@ -120,6 +130,11 @@ def _warnings(
             )
         if outcome.planning_problem:
             yield f"A credit plan failed, and an earlier one served: {outcome.planning_problem}"
+
+
+def _overrun(days: list[Json], limit: Decimal) -> float:
+    months = groupby(days, key=lambda day: day["day"][:7])
+    return round(sum(max(sum(d["cash"] for d in of) - float(limit), 0.0) for _, of in months), 2)
 
 
 def _money(amount: Fraction | int) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from itertools import pairwise
 from math import ceil
 
 from autoscaler.errors import UserError
@@ -13,6 +14,7 @@ from autoscaler.model.money import SECONDS_PER_DAY, day_of, midnight
 from autoscaler.model.traces import TracedJob
 
 MOST_JOBS = 5_000_000
+_LONGEST_GAP_DAYS = 300
 _WEEK_SECONDS = 7 * SECONDS_PER_DAY
 
 
@@ -41,6 +43,12 @@ def workload(
             f"no pool serves any job of the trace. {commonest(unserved)} "
             "Name a pool after each label, or list the label under a pool's 'labels'."
         )
+    for (before, _), (after, _) in pairwise(jobs):
+        if after.queued_at - before.queued_at > _LONGEST_GAP_DAYS * SECONDS_PER_DAY:
+            raise UserError(
+                f"the trace has no job between {day_of(before.queued_at)} (job {before.id}) and "
+                f"{day_of(after.queued_at)} (job {after.id}). Correct the date, or split the file."
+            )
     if start and not 2000 <= start.year < 2200:
         raise UserError(f"--start {start} is out of range. Give a day from 2000 to 2199.")
     if start or until:

@@ -81,7 +81,9 @@ class World:
                 self.unfinished -= 1
 
     def create(self, runner: Runner) -> None:
-        sighting = Sighting(runner.name, runner.namespace, runner.pool, 1, registered=True)
+        sighting = Sighting(
+            runner.name, runner.namespace, runner.pool, 1, registered=True, has_pod=True
+        )
         self._show(runner, sighting)
         self._after(self._boot_seconds, partial(self._boot, runner, sighting))
 

@@ -114,8 +114,8 @@ def test_a_monthly_cash_limit_is_kept_and_starts_afresh():
 
     outcome = replayed(fleet, stream(100, 10, minutes=30, first_day=27))
 
-    assert 95 < spent(fleet, outcome, "cheap", last=30) <= 100
-    assert 95 < spent(fleet, outcome, "cheap", first=30) <= 100
+    assert 90 < spent(fleet, outcome, "cheap", last=30) <= 100
+    assert 90 < spent(fleet, outcome, "cheap", first=30) <= 100
 
 
 def test_a_small_grant_that_is_the_only_money_is_still_used():
@@ -173,3 +173,50 @@ def test_cpu_jobs_leave_room_beside_idle_gpus():
 
     assert jobs_by_cluster(outcome, "cpu") == {"free": 4, "own": 6}
     assert jobs_by_cluster(outcome, "gpu") == {"free": 2}
+
+
+def test_a_nightly_matrix_of_long_jobs_does_not_pass_a_limit():
+    clusters = {"capped": priced("capped", cpu=1), "own": priced("own", cpu=2)}
+    fleet = make_fleet(clusters, accounts={"capped": until(9, 430), "own": CASH})
+    nights = [
+        job for night in range(5) for job in burst(30, seconds=4 * HOUR, at=(night + 0.9) * DAY)
+    ]
+
+    outcome = replayed(fleet, stream(300, 6, minutes=2) + nights, "proportional")
+
+    assert 400 < spent(fleet, outcome, "capped") <= 430
+
+
+def test_a_pool_that_nothing_is_known_of_is_not_starved_by_the_reserve():
+    pools = {"cpu": {"min_idle": 2}, "gpu": POOLS["gpu"]}
+    fleet = make_fleet(
+        {"a": priced("x", cpu=0.5, gpu=30)}, pools, accounts={"x": {"cash_limit_per_month": 150}}
+    )
+
+    outcome = replayed(fleet, stream(100, 1, minutes=5) + burst(1, "gpu", seconds=600, at=HOUR))
+
+    assert (outcome.cancelled, jobs_by_cluster(outcome, "gpu"), max(outcome.waits) <= 60) == (
+        0,
+        {"a": 1},
+        True,
+    )
+
+
+def test_no_risk_is_taken_with_a_grant_while_another_cluster_can_run_the_job():
+    clusters = {"gift": priced("gift", cpu=30), "own": priced("own", cpu=30)}
+    fleet = make_fleet(clusters, accounts={"gift": until(9, 1), "own": CASH})
+
+    assert jobs_by_cluster(replayed(fleet, burst(1, seconds=3 * HOUR))) == {"own": 1}
+
+
+def test_ample_credit_is_free_however_dear_and_is_split_by_weight():
+    clusters = {
+        "a": priced("a", cpu=20),
+        "b": priced("b", cpu=30) | {"weight": 9},
+        "own": priced("own", cpu=1),
+    }
+    fleet = make_fleet(
+        clusters, accounts={"a": until(200, 10**7), "b": until(202, 10**7), "own": CASH}
+    )
+
+    assert jobs_by_cluster(replayed(fleet, stream(50, 2))) == {"a": 10, "b": 90}

@@ -1,0 +1,62 @@
+"""How each cluster has been doing lately. It is not stored: a new leader finds out afresh."""
+
+from collections.abc import Iterable, Mapping
+
+from autoscaler import health
+from autoscaler.fleet import Fleet
+from autoscaler.model.clusters import ClusterView
+from autoscaler.model.runners import CLUSTER_FAULTS, Farewell, Runner
+from autoscaler.model.scale_sets import ScaleSetView
+from autoscaler.model.timings import Timings
+
+
+class Standing:
+    def __init__(self, timings: Timings) -> None:
+        self.backoffs: dict[tuple[str, str], health.Backoff] = {}
+        self.unreachable_since: dict[str, float] = {}
+        self.unregistering_since: dict[str, float] = {}
+        """For each cluster, since when ARC could have registered a runner, and has not."""
+        self._timings = timings
+
+    def hear_clusters(self, views: Mapping[str, ClusterView], fleet: Fleet, now: float) -> None:
+        before = self.unreachable_since
+        self.unreachable_since = {
+            name: before.get(name, now) for name, view in views.items() if not view.reachable
+        }
+        self.unregistering_since = {
+            name: self.unregistering_since.get(name, now)
+            for name, view in views.items()
+            if view.reachable
+        }
+        for name in before.keys() - self.unreachable_since.keys():
+            if name in fleet.clusters and now - before[name] >= fleet.unreachable_timeout(name):
+                for offer in ((name, pool) for pool in fleet.clusters[name].pools):
+                    self.backoffs[offer] = health.after_outage(self.backoffs.get(offer), now)
+
+    def hear_github(self, scale_sets: Iterable[ScaleSetView], throttled: bool, now: float) -> None:
+        """No cluster can register a runner while GitHub is down, and none is to blame."""
+        problems = [view.problem and not view.conflict for view in scale_sets]
+        if throttled or (problems and all(problems)):
+            self.unregistering_since = dict.fromkeys(self.unregistering_since, now)
+
+    def hear_runner(self, before: Runner, runner: Runner, now: float) -> bool:
+        """True if it has just failed through its cluster's fault."""
+        offer = runner.cluster, runner.pool
+        if runner.registered_at and not before.registered_at:
+            self.unregistering_since[runner.cluster] = now
+        if runner.farewell and runner.farewell in CLUSTER_FAULTS - {before.farewell}:
+            self.fail(runner, runner.farewell, now)
+            return True
+        if runner.started_at and not before.started_at and (backoff := self.backoffs.get(offer)):
+            self.backoffs[offer] = health.after_success(backoff, now, self._timings)
+        return False
+
+    def fail(self, runner: Runner, fault: Farewell, now: float) -> None:
+        offer = runner.cluster, runner.pool
+        previous = self.backoffs.get(offer)
+        self.backoffs[offer] = health.after_failure(
+            previous, fault, runner.detail, now, self._timings
+        )
+
+    def review(self, now: float) -> None:
+        self.backoffs = {offer: b for offer, b in self.backoffs.items() if now < b.trusted_at}

@@ -1,0 +1,37 @@
+"""When a runner without a job has waited long enough for its cluster."""
+
+from autoscaler.model.runners import Farewell, Runner, RunnerState
+from autoscaler.scheduling.snapshot import Snapshot
+
+
+def timed_out(runner: Runner, snapshot: Snapshot) -> Farewell | None:
+    fleet, now, timings = snapshot.fleet, snapshot.now, snapshot.timings
+    if (since := snapshot.unreachable_since.get(runner.cluster)) is not None:
+        gone = now - since >= fleet.unreachable_timeout(runner.cluster)
+        return Farewell.UNREACHABLE if gone else None
+    if runner.created and now - (runner.unreserved_since or now) >= timings.reservation:
+        return Farewell.RESERVATION_LOST
+    if runner.unschedulable_since is not None:
+        patience = fleet.unschedulable_timeout(runner.cluster, runner.pool)
+        return Farewell.UNSCHEDULABLE if now - runner.unschedulable_since >= patience else None
+    if runner.state is RunnerState.PLACED and now - runner.state_since >= timings.creation:
+        return Farewell.NEVER_STARTED
+    return _failing_to_start(runner, snapshot) if runner.state is RunnerState.STARTING else None
+
+
+def _failing_to_start(runner: Runner, snapshot: Snapshot) -> Farewell | None:
+    fleet, now, cluster = snapshot.fleet, snapshot.now, runner.cluster
+    waited = now - runner.state_since
+    if runner.registered_at is None:
+        # ARC registers one runner at a time, so in a burst only a standstill shows it dead.
+        standstill = now - snapshot.unregistering_since.get(cluster, now)
+        if min(waited, standstill) >= fleet.registration_timeout(cluster):
+            return Farewell.UNREGISTERED
+    elif sighting := snapshot.view(cluster).runners.get(runner.name):
+        stuck_for = min(waited, now - runner.registered_at)
+        if stuck_for >= fleet.unschedulable_timeout(cluster, runner.pool):
+            if sighting.pull_failing:
+                return Farewell.IMAGE_PULL
+            if not sighting.has_pod:  # ARC says nothing of an exceeded quota, and keeps trying
+                return Farewell.NO_POD
+    return Farewell.NEVER_STARTED if waited >= fleet.start_timeout(cluster, runner.pool) else None
