@@ -12,6 +12,8 @@ _STATES = {state.value: state for state in JobState}
 
 def parse_time(value: object) -> float | None:
     """None for what GitHub sends in place of a time: nothing, or the year 1."""
+    if value is None:
+        return None
     try:
         moment = datetime.fromisoformat(str(value))
     except ValueError:
@@ -21,7 +23,7 @@ def parse_time(value: object) -> float | None:
 
 def _storable(value: object) -> str:
     text = "" if value is None else str(value)[:1024]
-    return text.encode(errors="replace").decode()
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 Time = Annotated[float | None, BeforeValidator(parse_time)]

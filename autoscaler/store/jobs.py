@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from autoscaler.model.jobs import Job, JobState, merge
 from autoscaler.model.runners import Runner
 from autoscaler.store import traces
+from autoscaler.store.batching import Batcher, Write
 from autoscaler.store.codec import JOB, RUNNER
 from autoscaler.store.connection import DEADLINE_SECONDS, Connection, key
 
 OPEN_JOBS = key("jobs", "open")
+RESCUES = key("rescues")
 OPEN_RETENTION_SECONDS = 6 * 86400  # GitHub lets a job queue for one day and run for five
 CLOSED_RETENTION_SECONDS = 2 * 86400
 RUNNER_FIELD = "runner"
@@ -41,23 +43,26 @@ class JobRecord:
 class Jobs:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._batcher = Batcher(connection)
 
     async def report(self, job: Job, *, served: bool = True) -> None:
         # `in_progress` can come first without its runner's name, and then again with it.
         field = f"{job.state}+runner" if job.runner_name else f"{job.state}"
         closed = job.state is JobState.COMPLETED
         retention = CLOSED_RETENTION_SECONDS if closed else OPEN_RETENTION_SECONDS
-        async with self._connection.call() as redis, redis.pipeline() as transaction:
-            transaction.hsetnx(job_key(job.id), field, JOB.dump(job))
-            transaction.expire(job_key(job.id), retention)
-            transaction.sadd(OPEN_JOBS, job.id)
-            transaction.xadd(_NEWS, {"id": job.id}, maxlen=_NEWS_LENGTH)
-            if not served and job.state is JobState.QUEUED:
-                transaction.zadd(_UNSERVED, {json.dumps(sorted(job.labels)): job.heard_at})
-                transaction.zremrangebyrank(_UNSERVED, 0, -_UNSERVED_LENGTH - 1)
-            for command in traces.commands(job):
-                transaction.execute_command(*command)
-            await transaction.execute()
+        name, number = job_key(job.id), str(job.id)
+        write: Write = [
+            ("HSETNX", name, field, JOB.dump(job)),
+            ("EXPIRE", name, str(retention)),
+            ("XADD", _NEWS, "MAXLEN", "~", str(_NEWS_LENGTH), "*", "id", number),
+            *traces.commands(job),
+        ]
+        if job.state is not JobState.WAITING:  # nothing would close one that is never approved
+            write.append(("SADD", OPEN_JOBS, number))
+        if not served and job.state is JobState.QUEUED:
+            write.append(("ZADD", _UNSERVED, str(job.heard_at), json.dumps(sorted(job.labels))))
+            write.append(("ZREMRANGEBYRANK", _UNSERVED, "0", str(-_UNSERVED_LENGTH - 1)))
+        await self._batcher.write(write)
 
     async def get(self, job_id: int) -> JobRecord | None:
         async with self._connection.call() as redis:
@@ -74,6 +79,7 @@ class Jobs:
         jobs = await self._get_many(ids)
         if expired := set(ids) - {str(job.id) for job in jobs}:
             async with self._connection.call() as redis:
+                await redis.hdel(RESCUES, *expired)
                 await redis.srem(OPEN_JOBS, *expired)
         return latest[0][0] if latest else "0-0", jobs
 

@@ -4,16 +4,18 @@ import json
 from collections.abc import Iterator
 from datetime import date
 
+from pydantic_core import to_json
+
 from autoscaler.model.history import HISTORY_DAYS
 from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.money import SECONDS_PER_DAY, day_of
 from autoscaler.model.traces import TracedJob
-from autoscaler.store.connection import Command, Connection, key
+from autoscaler.store.connection import Connection, key
 
 _PAGE = 5000
 
 
-def commands(job: Job) -> Iterator[Command]:
+def commands(job: Job) -> Iterator[tuple[str, ...]]:
     # GitHub gives a start and an end even to jobs that were skipped, or cancelled in the queue.
     ran = job.state is JobState.COMPLETED and (job.runner_name or job.conclusion == "success")
     if not (ran and job.started_at and job.completed_at):
@@ -21,8 +23,8 @@ def commands(job: Job) -> Iterator[Command]:
     queued_at, seconds = job.created_at or job.started_at, job.completed_at - job.started_at
     if seconds >= 0 and queued_at < job.heard_at + SECONDS_PER_DAY:
         name, row = _day(day_of(queued_at)), [queued_at, seconds, job.repository, *job.labels]
-        yield "HSETNX", name, job.id, json.dumps(row, separators=(",", ":"))
-        yield "EXPIRE", name, HISTORY_DAYS * SECONDS_PER_DAY
+        yield "HSETNX", name, str(job.id), to_json(row).decode()
+        yield "EXPIRE", name, str(HISTORY_DAYS * SECONDS_PER_DAY)
 
 
 class Traces:
