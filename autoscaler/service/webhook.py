@@ -1,25 +1,29 @@
 """POST /webhook."""
 
+import json
 import logging
 import math
 import re
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from aiohttp import web
 
 from autoscaler.github.webhooks import MalformedDeliveryError, is_signed, read_job
 from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.http import RefusalError, read_body
+from autoscaler.service.http import Allowance, RefusalError, read_body
 from autoscaler.store import Store, StoreError
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 25 * 1024**2
+UNVERIFIED_BYTES = 4 * MAX_BODY_BYTES
 
 Secrets = Callable[[str | None], Sequence[str]]
 """Those of a GitHub target."""
 
+_JSON = {"Content-Type": "application/json; charset=utf-8"}
 _REFUSALS_REMEMBERED_SECONDS = 900
 _GITHUB_HOSTED = re.compile(r"(ubuntu|windows|macos)-(latest|slim|\d).*", re.IGNORECASE)
 
@@ -49,16 +53,17 @@ class Receiver:
     def __init__(self, source: FleetSource, store: Store, secrets: Secrets) -> None:
         self._source, self._store, self._secrets = source, store, secrets
         self.refusals = Refusals()
+        self._unverified = Allowance(UNVERIFIED_BYTES)
 
     async def handle(self, request: web.Request) -> web.Response:
         """The answer shows in GitHub's delivery log, so it says what became of the event."""
         try:
-            return web.json_response({"result": await self._receive(request)})
+            return web.Response(body=_answer(await self._receive(request)), headers=_JSON)
         except RefusalError as refusal:
             return refusal.as_response()
 
     async def _receive(self, request: web.Request) -> str:
-        body = await read_body(request, MAX_BODY_BYTES)
+        body = await read_body(request, MAX_BODY_BYTES, self._unverified)
         secrets = [s for target in self._source.fleet.targets for s in self._secrets(target)]
         if not is_signed(body, request.headers.get("X-Hub-Signature-256", ""), secrets):
             self.refusals.note(time.time())
@@ -84,3 +89,8 @@ class Receiver:
             log.error("job %d was not stored: %s", job.id, error)
             raise RefusalError(503, "the event could not be stored; redeliver it") from None
         return "stored" if served else "noted: no pool has these labels"
+
+
+@cache
+def _answer(result: str) -> bytes:
+    return json.dumps({"result": result}).encode()

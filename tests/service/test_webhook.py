@@ -128,3 +128,10 @@ async def test_it_is_503_until_the_event_is_in_redis(post, store, valkey):
     valkey.start()
     assert await post(**signed("new", delivery())) == 200
     assert await state(store) == "queued"
+
+
+async def test_json_may_be_nested_200_deep(post):
+    def nested(depth):
+        return signed("new", delivery() | {"novel": json.loads("[" * depth + "]" * depth)})
+
+    assert (await post(**nested(199)), await post(**nested(202))) == (200, 400)
