@@ -1,13 +1,44 @@
 """One line per event, on standard error."""
 
 import logging
+import re
+import sys
 import time
+from types import TracebackType
+
+REDACTED = "[redacted]"
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+_SHORTEST_SECRET = 8  # hiding a shorter one would garble ordinary words, and so give it away
+_SECRET_SHAPES = re.compile(
+    r"\beyJ[\w+/=.-]{20,}"  # JSON in base64: a JWT, or a runner's configuration
+    r"|\b(?:agw|gh[opsur]|github_pat)_[\w-]{20,}"
+    r"|(?:(?<=Bearer )|(?<=RemoteAuth ))[\w+/=.~-]{16,}"
+    r"|(?<=://)[^\s/:@]*:[^\s/]+(?=@)"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=\\]*"
+)
+
+_secrets: list[str] = []
+
+
+def conceal(secret: str) -> None:
+    """The last guard: no code should log a secret, but a library or a peer may quote one."""
+    spellings = {secret, repr(secret)[1:-1], *secret.splitlines(), *_secrets}
+    long_enough = (text for text in spellings if len(text) >= _SHORTEST_SECRET)
+    _secrets[:] = sorted(long_enough, key=len, reverse=True)  # one may be part of another
+
+
+def redact(text: str) -> str:
+    for secret in _secrets:
+        text = text.replace(secret, REDACTED)
+    return _SECRET_SHAPES.sub(REDACTED, text)
 
 
 class _OneLine(logging.Formatter):
     converter = staticmethod(time.gmtime)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
 
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         # Job names and clusters' messages come from outside, and must not forge a line.
@@ -20,3 +51,8 @@ def configure_logs(level: int) -> None:
     # Libraries stay quiet even when we are verbose: their debug lines hold URLs with tokens.
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
     logging.getLogger("autoscaler").setLevel(level)
+    sys.excepthook = _log_crash
+
+
+def _log_crash(kind: type[BaseException], error: BaseException, at: TracebackType | None) -> None:
+    logging.getLogger("autoscaler").critical("stopped by a bug", exc_info=(kind, error, at))
