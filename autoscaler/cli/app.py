@@ -6,6 +6,7 @@ import typer
 
 from autoscaler import __version__
 from autoscaler.cli import (
+    backup,
     cluster,
     demo,
     doctor,
@@ -58,6 +59,8 @@ for command in (
     serve.serve,
     reports.status,
     reports.explain,
+    backup.backup,
+    backup.restore,
 ):
     app.command()(command)
 app.add_typer(cluster.app, name="cluster")

@@ -23,6 +23,7 @@ _START_SECONDS = 120  # replaying a long append-only file takes time
 _STOP_SECONDS = 30
 _LOCK_SECONDS = 3
 _PR_SET_PDEATHSIG = 1
+_SOCKET_LINK = "socket"
 
 
 def find_server() -> str | None:
@@ -90,12 +91,41 @@ async def private_server(data_dir: Path) -> AsyncIterator[PrivateServer]:
     # The socket is not in the data folder, whose path may be longer than a socket's can be.
     with _open_lock(data_dir) as lock, tempfile.TemporaryDirectory() as sockets:
         await _acquire(lock, data_dir)
-        server = PrivateServer(program, Path.cwd() / data_dir, Path(sockets, "redis.sock"), lock)
+        socket, link = Path(sockets, "redis.sock"), data_dir / _SOCKET_LINK
+        server = PrivateServer(program, Path.cwd() / data_dir, socket, lock)
         try:
+            link.unlink(missing_ok=True)
             await server.start()
+            with suppress(OSError):  # the service can do without, on a disk that has no links
+                link.symlink_to(socket)
             yield server
         finally:
             await server.stop()
+            link.unlink(missing_ok=True)
+
+
+@asynccontextmanager
+async def private_url(data_dir: Path, *, create: bool) -> AsyncIterator[str]:
+    """Of the server that runs on this folder, or else of one that lasts as long as the block."""
+    if url := _running_url(data_dir, must_exist=not create):
+        yield url
+    else:
+        async with private_server(data_dir) as server:
+            yield server.url
+
+
+def _running_url(data_dir: Path, *, must_exist: bool) -> str | None:
+    try:
+        with (data_dir / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        with suppress(OSError):
+            return f"unix://{(data_dir / _SOCKET_LINK).readlink()}"
+    except OSError as error:
+        if must_exist:
+            fix = "Give the service's --data-dir, or set AUTOSCALER_REDIS_URL."
+            raise UserError(f"no data can be read in {data_dir}: {error.strerror}. {fix}") from None
+    return None
 
 
 def _open_lock(data_dir: Path) -> IO[str]:

@@ -1,0 +1,107 @@
+"""Copy everything worth keeping from Redis to a file, while the service runs."""
+
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from autoscaler.errors import UserError
+from autoscaler.store import backup_file
+from autoscaler.store.backup_file import PART, VERSION, Header, Part
+from autoscaler.store.connection import Connection, key
+from autoscaler.store.keeping import Keeping, keeping, names_in
+from autoscaler.store.store import FORMAT
+
+T = TypeVar("T")
+
+DEADLINE_SECONDS = 120
+_PAGE = 1000
+_READ = {
+    "string": ("GET",),
+    "hash": ("HGETALL",),
+    "list": ("LRANGE", 0, -1),
+    "set": ("SMEMBERS",),
+    "zset": ("ZRANGE", 0, -1, "WITHSCORES"),
+    "stream": ("XRANGE", "-", "+"),
+}
+_SETTLED = timedelta(days=7)  # no job runs so long, so older usage has stopped changing
+
+
+async def back_up(connection: Connection, path: Path) -> tuple[datetime, int]:
+    """When the picture was taken, and how many keys it holds."""
+    names, kept = await _kept_names(connection), set[str]()
+    if not names:
+        raise UserError("Redis holds nothing to back up. Check AUTOSCALER_REDIS_URL or --data-dir.")
+    while True:
+        async with connection.call() as redis:
+            taken_at = datetime.fromtimestamp((await redis.time())[0], UTC)
+        settled = f"usage:{(taken_at - _SETTLED).date()}"
+        together = {name for name in names if not _stands_alone(name, settled)}
+        picture = await _read(connection, list(together), at_once=True)
+        names = await _kept_names(connection)
+        if all(_stands_alone(name, settled) for name in names - together):
+            break  # else a key was born meanwhile, as at midnight
+    with backup_file.writing(path) as write:
+        write(Header(autoscaler_backup=VERSION, format=FORMAT, taken_at=taken_at))
+        for part in picture:
+            write(part)
+            kept.add(part.key)
+        async for part in _read_gently(connection, names - together):
+            write(part)
+            kept.add(part.key)
+    return taken_at, len(kept)
+
+
+async def _kept_names(connection: Connection) -> set[str]:
+    return {name for name in await names_in(connection) if keeping(name) is not Keeping.NEVER}
+
+
+def _stands_alone(name: str, settled: str) -> bool:
+    """The bulk of the data need not agree with anything else, so it is read bit by bit."""
+    return keeping(name) is Keeping.MERGED or "usage:" < name < settled
+
+
+async def _read_gently(connection: Connection, names: Collection[str]) -> AsyncIterator[Part]:
+    jobs = {name for name in names if name.startswith(("job:", "gateway:agent:"))}
+    for page in (*pages(sorted(jobs)), *pages(sorted(set(names) - jobs), 1)):
+        for part in await _read(connection, page, at_once=False):
+            yield part
+
+
+async def _read(connection: Connection, names: Sequence[str], *, at_once: bool) -> Iterator[Part]:
+    async with connection.call(DEADLINE_SECONDS) as redis:
+        async with redis.pipeline(False) as pipeline:
+            for name in names:
+                pipeline.type(key(name))
+            types = zip(names, await pipeline.execute(), strict=True)
+        found = [(name, kind) for name, kind in types if kind != "none"]
+        async with redis.pipeline(at_once) as pipeline:
+            for name, kind in found:
+                command, *arguments = _READ[kind]
+                pipeline.execute_command(command, key(name), *arguments).pexpiretime(key(name))
+            replies = await pipeline.execute()
+    return (
+        PART.validate_python(
+            {"key": name, "type": kind, "value": value, "expires_at": at if at > 0 else None}
+        )
+        for (name, kind), reply, at in zip(found, replies[::2], replies[1::2], strict=True)
+        for value in _values(kind, reply)
+    )
+
+
+def _values(kind: str, reply: Any) -> Iterator[object]:
+    """None, if the key has gone since it was listed."""
+    if kind in ("string", "list"):
+        return iter([] if reply in (None, []) else [reply])
+    if kind == "set":
+        return pages(sorted(reply))
+    if kind == "zset":
+        reply = zip(reply[::2], reply[1::2], strict=True)
+    return map(dict, pages(list(dict(reply).items())))
+
+
+def pages(items: Collection[T] | Iterator[T], size: int = _PAGE) -> Iterator[list[T]]:
+    rest = iter(items)
+    while page := list(islice(rest, size)):
+        yield page
