@@ -42,11 +42,12 @@ def clusters_table(status: Json) -> Table:
             cluster["name"],
             state_cell(cluster),
             *runner_cells(cluster),
+            cluster["jobs_ended"]["infrastructure"],
             _in_use(cluster),
         )
         for cluster in status["clusters"]
     )
-    return table(("Cluster", "State", *RUNNER_HEADS, "In use"), rows)
+    return table(("Cluster", "State", *RUNNER_HEADS, ">Jobs lost", "In use"), rows)
 
 
 def node_pools_table(status: Json) -> Table:
@@ -77,7 +78,9 @@ def accounts_table(status: Json) -> Table:
         (
             account["name"],
             money(account["charged"]),
-            text(money(account["credit_left"]), "" if account["funded"] else "red"),
+            text("unknown", "red")
+            if account["balance_unknown"]
+            else text(money(account["credit_left"]), "" if account["funded"] else "red"),
             account["next_expiry"],
             f"{money(account['cash_this_month'])} of {money(account['cash_limit_per_month'])}",
         )

@@ -9,7 +9,7 @@ class Timings:
 
     tick: float = 1
     """The longest pause between scheduling passes."""
-    first_contact: float = 10
+    first_contact: float = 4
     """The first pass waits this long for clusters, so the quickest does not take the backlog."""
     lease: float = 8
     """How long a leader that has stopped renewing its lease is waited for."""

@@ -4,14 +4,10 @@ This is state without I/O. The service keeps it in step with Redis through `take
 tests drive it in virtual time.
 """
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from math import ceil, inf
 
-from autoscaler.credits import Ledger, accrue
-from autoscaler.credits.accrual import count_job, itemise
-from autoscaler.credits.chronicle import Chronicle
 from autoscaler.credits.outlook import Outlook
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import runner_prefix
@@ -20,14 +16,15 @@ from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import ClusterView, Sighting
 from autoscaler.model.controls import Cordon
 from autoscaler.model.history import PoolHour
-from autoscaler.model.jobs import Job, JobKey, JobState, Rescue, Tally
+from autoscaler.model.jobs import Job, JobKey, JobState, Rescue
 from autoscaler.model.runners import ACTIVE, Farewell, Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import lifecycle, rescue
-from autoscaler.scheduling.census import Census
+from autoscaler.scheduling.accounting import Accounting
+from autoscaler.scheduling.census import Census, Home
+from autoscaler.scheduling.chores import runs_by_itself
 from autoscaler.scheduling.decide import Plan
-from autoscaler.scheduling.results import result_of
 from autoscaler.scheduling.snapshot import Rotation, Snapshot
 from autoscaler.scheduling.standing import Standing
 from autoscaler.scheduling.suspicion import Suspicion
@@ -46,13 +43,12 @@ class Books:
         self._assignments: dict[JobKey, str] = {}
         self._assigned_at: dict[JobKey, float] = {}
         self._standing = Standing(timings)
-        self._results = Counter(stored.results)
         self._suspicion = Suspicion(stored, timings)
-        self._up_to_date: dict[str, Sighting] = {}
-        """What each runner's record last took in, if it has not changed since."""
+        self._quiet: dict[str, Sighting] = {}
+        """Busy runners that need nothing for as long as this is what their cluster shows."""
         self._billed_at = -inf
-        self.ledger = Ledger(stored.charges, stored.adjustments)
-        self._chronicle = Chronicle(stored.history, timings)
+        self._accounting = Accounting(stored, timings)
+        self.ledger = self._accounting.ledger
         self._rotation = Rotation()
         self._views: Mapping[str, ClusterView] = {}
         self._unserved_since: dict[str, float] = {}
@@ -106,13 +102,13 @@ class Books:
         before = self._views
         self._views = views
         self._standing.hear_clusters(views, fleet, now)
-        up_to_date, due_since, due = self._up_to_date, now - self._timings.billing, []
+        quiet, due_since, due = self._quiet, now - self._timings.billing, []
         for name, runner in list(self.runners.items()):
             if runner.state is RunnerState.GONE:
                 self._remember(runner, now)
             elif (view := views.get(runner.cluster)) is None or view.reachable:
                 sighting = view and view.runners.get(name)
-                if not sighting or up_to_date.get(name) is not sighting or runner.needs_placeholder:
+                if not sighting or quiet.get(name) is not sighting:
                     self._follow(
                         runner, view, now, watched=_in_sight(runner, before.get(runner.cluster))
                     )
@@ -132,7 +128,16 @@ class Books:
 
     @property
     def work(self) -> Mapping[PoolHour, int]:
-        return self._chronicle.history.work
+        return self._accounting.chronicle.history.work
+
+    @property
+    def homes(self) -> Collection[Home]:
+        """Where there are runners."""
+        return self._census.homes.keys()
+
+    def restless(self) -> list[Runner]:
+        """Those that a cluster or GitHub may have to be called about."""
+        return [runner for name, runner in self.runners.items() if name not in self._quiet]
 
     def snapshot(
         self,
@@ -167,11 +172,11 @@ class Books:
             clusters=self._views,
             unreachable_since=self._standing.unreachable_since,
             unregistering_since=dict(self._standing.unregistering_since),
-            results=self._results,
+            results=self._accounting.results,
             cordons=cordons,
             backoffs=dict(self._standing.backoffs),
             balances=self.ledger.balances(fleet.accounts, now),
-            durations=self._chronicle.durations(self.runners.values(), now),
+            durations=self._accounting.chronicle.durations(self.runners.values(), now),
             outlook=outlook,
             counted=None if self._observing else self._census.copy(),
             rotation=self._rotation,
@@ -215,16 +220,21 @@ class Books:
                 runner = lifecycle.after_sighting(runner, sighting, now)
             else:
                 runner = lifecycle.after_absence(runner, now, watched=watched)
-        self._update(self._closed_if_due(runner, now), now)
-        if sighting:
-            self._up_to_date[runner.name] = sighting
+        self._update(self._accounting.close_if_due(runner, now, self._changes), now)
+        if sighting and runs_by_itself(runner, sighting):
+            self._quiet[runner.name] = sighting
+        else:
+            self._quiet.pop(runner.name, None)
 
     def _bill_some(self, due: list[str], now: float) -> None:
         """After a restart all are due at once, and would stay in step. This spreads them out."""
         share = min((now - self._billed_at) / self._timings.billing, 1) * _CATCHING_UP
         self._billed_at = now
         for name in due[: max(ceil(len(self.runners) * share), _FEW)]:
-            self._update(self._bill(self.runners[name], now), now)
+            sighting = self._quiet.get(name)
+            self._update(self._accounting.bill(self.runners[name], now, self._changes), now)
+            if sighting:
+                self._quiet[name] = sighting
 
     def _note_stuck_jobs(self, fleet: Fleet, now: float) -> None:
         for runner in list(self._census.without_job_pod.values()):
@@ -244,33 +254,17 @@ class Books:
     def _remember(self, runner: Runner, now: float) -> None:
         expired = runner.ended_at and now - runner.state_since >= self._timings.remembered
         if runner.started_at and not runner.counted and (runner.conclusion or expired):
-            tally = Tally(runner.cluster, runner.pool, result_of(runner, self._timings))
-            self._results[tally] += 1
-            self._changes.results[tally] += 1
-            self._update(replace(runner, counted=True), now)
+            self._update(self._accounting.count_result(runner, self._changes), now)
         elif not expired:
             runner = lifecycle.in_hindsight(runner, now, self._timings)
-            self._update(self._closed_if_due(runner, now), now)
+            self._update(self._accounting.close_if_due(runner, now, self._changes), now)
         else:
             self._census.remove(self.runners.pop(runner.name))
             self._changes.forgotten.add(runner.name)
 
-    def _closed_if_due(self, runner: Runner, now: float) -> Runner:
-        open_bill = runner.state is RunnerState.GONE and runner.ended_at is None
-        if not (open_bill and lifecycle.bill_can_close(runner, now, self._timings)):
-            return runner
-        ended_at = lifecycle.billable_until(runner, now, self._timings)
-        return replace(self._bill(runner, now), ended_at=ended_at)
-
-    def _note_job(self, runner: Runner) -> None:
-        """Once, when both its job and its end are known, whichever came first."""
-        if runner.started_at is not None and runner.ended_at is not None:
-            count_job(runner, runner.started_at, self._changes.usage)
-            self._chronicle.note_job(runner, runner.ended_at, self._changes.history)
-
     def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:
-        for name, sighting in view.runners.items():
-            known = self.runners.get(name)
+        for name in [name for name in view.runners if name not in self._quiet]:
+            known, sighting = self.runners.get(name), view.runners[name]
             if known and known.state is not RunnerState.GONE:
                 continue
             # The name is the test, so that no cluster can claim a runner that is not its own.
@@ -279,32 +273,19 @@ class Books:
                 runner = lifecycle.adopt(sighting, cluster, fleet, now)
                 self._update(lifecycle.after_sighting(runner, sighting, now), now)
 
-    def _bill(self, runner: Runner, now: float) -> Runner:
-        until = lifecycle.billable_until(runner, now, self._timings)
-        billed, charges = accrue(runner, until)
-        if charges:
-            self.ledger.add(charges)
-            self._changes.charges.update(charges)
-            itemise(runner, until, self._changes.usage)
-            self._chronicle.note_work(
-                runner.pool, runner.billed_until, until, self._changes.history
-            )
-        return billed
-
     def _update(self, runner: Runner, now: float) -> None:
         before = self.runners.get(runner.name)
         if runner is before or runner == before:
             return
         self.runners[runner.name] = self._changes.runners[runner.name] = runner
         self._changes.forgotten.discard(runner.name)
-        self._up_to_date.pop(runner.name, None)
+        self._quiet.pop(runner.name, None)
         if before is not None:
             self._census.remove(before)
         self._census.add(runner)
         if before is None:
             return
-        if before.started_at is None or before.ended_at is None:
-            self._note_job(runner)
+        self._accounting.note_job(before, runner, self._changes)
         if self._standing.hear_runner(before, runner, now):
             self._update_rescues(rescue.refund(self._rescues, runner.pool))
 

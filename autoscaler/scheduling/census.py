@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeVar
 from autoscaler.model.runners import ACTIVE, Runner, RunnerState
 
 Key = TypeVar("Key")
+Home = tuple[str, str, str | None]
+"""Cluster, namespace and GitHub target."""
 
 
 class Tab(NamedTuple):
@@ -34,6 +36,7 @@ class Census:
     live: dict[tuple[str, str], int] = field(default_factory=dict)
     """By cluster and pool, as is `busy`."""
     busy: dict[tuple[str, str], int] = field(default_factory=dict)
+    homes: dict[Home, int] = field(default_factory=dict)
     busy_by_webhook: dict[str, int] = field(default_factory=dict)
     """By pool, as is `unsettled`."""
     unsettled: dict[str, int] = field(default_factory=dict)
@@ -90,6 +93,8 @@ class Census:
 
     def _count(self, runner: Runner, sign: int) -> None:
         state, offer = runner.state, (runner.cluster, runner.pool)
+        if state is not RunnerState.GONE:
+            _shift(self.homes, (runner.cluster, runner.namespace, runner.target), sign)
         if state is not RunnerState.GONE and not runner.vacated:
             _shift(self.live, offer, sign)
             used = self.used.setdefault(runner.cluster, {})

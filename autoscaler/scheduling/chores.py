@@ -45,6 +45,11 @@ def spare_placeholders(runners: Collection[Runner], view: ClusterView) -> Iterat
     return (name for name, held in view.placeholders.items() if held.broken or name not in wanted)
 
 
+def runs_by_itself(runner: Runner, sighting: Sighting) -> bool:
+    busy = runner.state is RunnerState.BUSY and sighting.marked_busy
+    return busy and not (runner.needs_placeholder or sighting.evicted)
+
+
 def needs_deregistering(runner: Runner, now: float, timings: Timings) -> bool:
     waited = now - runner.state_since
     if runner.state is RunnerState.GONE:

@@ -2,11 +2,13 @@
 
 from autoscaler.errors import nearest
 from autoscaler.fleet import Fleet
-from autoscaler.model.jobs import Job, JobState
+from autoscaler.model.jobs import Job, JobState, Result
 from autoscaler.model.runners import Runner
+from autoscaler.model.timings import Timings
 from autoscaler.scheduling import Plan, rescue
 from autoscaler.scheduling.demand import pool_of
 from autoscaler.scheduling.reasons import Wait
+from autoscaler.scheduling.results import mishap_of, result_of
 from autoscaler.scheduling.weights import appraise
 from autoscaler.service.status import Json, offer_report, runner_report
 from autoscaler.service.wording import describe_wait, short_of_money, timestamp, unregistered
@@ -40,7 +42,7 @@ def explanation(record: JobRecord, plan: Plan) -> Json:
     pool = pool_of(job, snapshot)
     clusters: list[Json] = []
     if runner := record.runner:
-        verdict = _ran_here(job, runner)
+        verdict = _ran_here(job, runner, snapshot.timings)
     elif job.state in (JobState.IN_PROGRESS, JobState.COMPLETED):
         verdict = _ran_elsewhere(job)
     elif pool is None:
@@ -59,6 +61,7 @@ def explanation(record: JobRecord, plan: Plan) -> Json:
         "reason": reason,
         "summary": summary,
         "fix": fix,
+        "result": result_of(runner, snapshot.timings) if runner and runner.conclusion else None,
         "blocked_by_money": bool(pool and reason == Wait.NO_CLUSTER and short_of_money(plan, pool)),
         "runner": runner and runner_report(runner),
         "clusters": clusters,
@@ -72,12 +75,15 @@ _AWAITING_APPROVAL: _Verdict = (
 )
 
 
-def _ran_here(job: Job, runner: Runner) -> _Verdict:
+def _ran_here(job: Job, runner: Runner, timings: Timings) -> _Verdict:
     over = job.state is JobState.COMPLETED or runner.finished_at or runner.ended_at
     payer = f"paid by {runner.account}" if runner.account else "at no cost"
     summary = f"It {'ran' if over else 'is running'} on {runner.cluster}, {payer}."
     if runner.detail and not over:
         summary += f" The cluster reports: {runner.detail}"
+    if over and result_of(runner, timings) is Result.INFRASTRUCTURE:
+        summary += f" It was lost to the infrastructure: {mishap_of(runner, timings)}"
+        return "ran", summary, "Run the job again."
     return "ran" if over else "running", summary, None
 
 

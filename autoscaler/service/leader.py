@@ -107,7 +107,7 @@ class Leader:
         fleet, workforce, now = self._source.fleet, self.workforce, time.time()
         batch.apply(books, now)
         if workforce:
-            workforce.staff(fleet, books.runners.values())
+            workforce.staff(fleet, books.homes)
             books.hear_clusters(workforce.cluster_views(), fleet, now)
         scale_sets = workforce.pools.views() if workforce else {}
         throttled = workforce.targets.throttled if workforce else ()
@@ -128,7 +128,7 @@ class Leader:
         self.plan = plan
         self.disagreements.note(plan)
         if workforce:
-            workforce.act(plan, books.runners.values())
+            workforce.act(plan, books.restless())
             if plan.placements or plan.retirements:
                 self._inbox.wake.set()  # the next pass shows them, and replaces what was withdrawn
 
@@ -182,7 +182,7 @@ def _narrate(changes: Changes, now: float) -> None:
     for runner in changes.runners.values():
         if runner.state_since != now:
             continue
-        if runner.state is RunnerState.PLACED:
+        if runner.placed_at == now and runner.state is RunnerState.PLACED:
             skipped = ", ".join(f"{name} ({why})" for name, why in runner.passed_over.items())
             log.info(
                 "placed %s on %s%s", runner.name, runner.cluster, skipped and f", not {skipped}"

@@ -1,7 +1,7 @@
 """The status report. Its fields are public: add to them, and never rename one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -10,10 +10,12 @@ from autoscaler.credits import cost_so_far
 from autoscaler.fleet import Resources
 from autoscaler.fleet.quantities import format_resources
 from autoscaler.model.controls import Cordon
-from autoscaler.model.runners import Runner, RunnerState
-from autoscaler.scheduling import Plan
+from autoscaler.model.jobs import Result
+from autoscaler.model.runners import Farewell, Runner, RunnerState
+from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.weights import Appraisal, appraise
 from autoscaler.service.fleet_file import FleetSource
+from autoscaler.service.github_worker import GitHubWorker
 from autoscaler.service.leader import Leader
 from autoscaler.service.money import account_report, money, money_warnings, strategy_report
 from autoscaler.service.wording import describe_refusal, describe_wait, timestamp, unregistered
@@ -47,6 +49,7 @@ def status_report(
         "pools": [_pool(plan, pool, census, leader) for pool in fleet.pools],
         "clusters": [_cluster(plan, name, census, appraisals) for name in fleet.clusters],
         "accounts": [account_report(plan, name, prospects.get(name)) for name in fleet.accounts],
+        "github": [worker.report() for worker in _github(leader)],
         "unserved_labels": [{"labels": ls, "last_seen": timestamp(at)} for ls, at in unserved],
         "warnings": warnings,
     }
@@ -68,6 +71,7 @@ def runner_report(runner: Runner) -> Json:
         "passed_over": dict(runner.passed_over),
         "retired_because": runner.farewell,
         "detail": runner.detail,
+        "mishap": runner.mishap,
     }
 
 
@@ -102,15 +106,20 @@ class _Census:
         )
         for runner in plan.board.snapshot.runners:
             self._add(runner.cluster, runner.pool, runner.state)
+        for (cluster, pool, result), count in plan.board.snapshot.results.items():
+            self._add(cluster, pool, result, count)
         for placement in plan.placements:
             self._add(placement.cluster, placement.pool, RunnerState.PLACED)
 
     def count(self, cluster: str | None, pool: str | None) -> dict[str, int]:
         return {state.value: self._counts[cluster, pool][state] for state in _LIVE}
 
-    def _add(self, cluster: str, pool: str, state: RunnerState) -> None:
+    def results(self, cluster: str | None, pool: str | None) -> dict[str, int]:
+        return {result.value: self._counts[cluster, pool][result] for result in Result}
+
+    def _add(self, cluster: str, pool: str, what: RunnerState | Result, count: int = 1) -> None:
         for scope in ((cluster, pool), (cluster, None), (None, pool)):
-            self._counts[scope][state] += 1
+            self._counts[scope][what] += count
 
 
 def _pool(plan: Plan, pool: str, census: _Census, leader: Leader) -> Json:
@@ -132,6 +141,7 @@ def _pool(plan: Plan, pool: str, census: _Census, leader: Leader) -> Json:
             "wanted": demand.jobs + demand.min_idle,
         },
         "runners": census.count(None, pool),
+        "jobs_ended": census.results(None, pool),
         "waiting": wait and {"reason": wait, "detail": describe_wait(plan, pool, wait)[0]},
         "disagreement": disagreement
         and asdict(disagreement) | {"last_seen": timestamp(disagreement.last_seen)},
@@ -162,8 +172,13 @@ def _cluster(plan: Plan, name: str, census: _Census, appraisals: dict[str, Appra
             for n, p in spec.node_pools.items()
         ],
         "runners": census.count(name, None),
+        "jobs_ended": census.results(name, None),
         "pools": [
-            {"name": pool, "runners": census.count(name, pool)}
+            {
+                "name": pool,
+                "runners": census.count(name, pool),
+                "jobs_ended": census.results(name, pool),
+            }
             | offer_report(plan, name, pool, appraisals[pool])
             for pool in spec.pools
         ],
@@ -200,6 +215,8 @@ def _warnings(
         for namespace, problem in view.closed.items():
             yield f"cluster {name}: namespace {namespace} cannot be read: {problem}"
     yield from sorted({words for r in snapshot.runners if (words := unregistered(plan, r))})
+    yield from _failing_offers(snapshot)
+    yield from (warning for worker in _github(leader) for warning in worker.warnings())
     for pool, scale_set in snapshot.scale_sets.items():
         if scale_set.problem:
             yield f"pool {pool} is not listening: {scale_set.problem}"
@@ -214,3 +231,23 @@ def _warnings(
         )
     for labels, _ in unserved[:5]:
         yield f"no pool serves runs-on: [{', '.join(labels)}]"
+
+
+def _github(leader: Leader) -> Collection[GitHubWorker]:
+    return leader.workforce.github if leader.workforce else ()
+
+
+def _failing_offers(snapshot: Snapshot) -> Iterator[str]:
+    obsolete, causes = set[str](), defaultdict[tuple[str, str], list[str]](list)
+    for (cluster, pool), backoff in snapshot.backoffs.items():
+        # It stands until a runner works there again, so that it does not come and go with probes.
+        if backoff.fault and backoff.window == 1 and cluster in snapshot.fleet.terms.get(pool, ()):
+            if backoff.fault is Farewell.OUTDATED:
+                obsolete.add(pool)
+            else:
+                causes[cluster, backoff.cause].append(pool)
+    for pool in sorted(obsolete):
+        image = snapshot.fleet.pools[pool].image
+        yield f"pool {pool}: GitHub refuses the runner in {image} as obsolete. Update its image"
+    for (cluster, cause), pools in causes.items():
+        yield f"cluster {cluster} last failed to start {', '.join(pools)}: {cause}"

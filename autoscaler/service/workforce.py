@@ -9,9 +9,10 @@ from autoscaler.fleet import Fleet
 from autoscaler.model.clusters import CONNECTING, ClusterAdapter, ClusterAddress, ClusterView
 from autoscaler.model.gateway import GATEWAY_PATH
 from autoscaler.model.jobs import Job
-from autoscaler.model.runners import Runner, RunnerState
+from autoscaler.model.runners import Runner
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import Plan, Snapshot
+from autoscaler.scheduling.census import Home
 from autoscaler.scheduling.demand import pool_of
 from autoscaler.service.cluster_worker import ClusterWorker
 from autoscaler.service.github_worker import GitHubWorker
@@ -20,9 +21,6 @@ from autoscaler.service.pools import Pools
 from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import Crew
 from autoscaler.store import Store
-
-_Home = tuple[str, str, str | None]
-"""Cluster, namespace and GitHub target."""
 
 
 @dataclass(frozen=True)
@@ -49,17 +47,15 @@ class Workforce:
             tasks, lambda _, spec: GitHubWorker(outside.targets, *spec, store, inbox, timings)
         )
         self._fleet: Fleet | None = None
-        self._in_use: set[_Home] = set()
+        self._in_use: set[Home] = set()
         self._addresses: dict[str, ClusterAddress] = {}
         self._clusters: Crew[ClusterAddress, ClusterWorker] = Crew(
             tasks, lambda _, at: ClusterWorker(at, outside.cluster(at), store, inbox, timings)
         )
 
-    def staff(self, fleet: Fleet, runners: Collection[Runner]) -> None:
+    def staff(self, fleet: Fleet, occupied: Collection[Home]) -> None:
         """A cluster or namespace that leaves the fleet file is watched until its runners end."""
-        in_use = {
-            (r.cluster, r.namespace, r.target) for r in runners if r.state is not RunnerState.GONE
-        }
+        in_use = set(occupied)
         self.pools.staff(fleet)
         if fleet is self._fleet and in_use == self._in_use:
             return
@@ -78,6 +74,10 @@ class Workforce:
         }
         self._clusters.staff(self._addresses)
         self._github.staff({target or "": (target,) for _, _, target in homes})
+
+    @property
+    def github(self) -> Collection[GitHubWorker]:
+        return self._github.workers.values()
 
     def cluster_views(self) -> dict[str, ClusterView]:
         return {name: worker.view() for name, worker in self._clusters.workers.items()}
@@ -108,7 +108,7 @@ class Workforce:
             github.act(own, checks, snapshot.now)
 
 
-def _address(name: str, context: str, homes: set[_Home]) -> ClusterAddress:
+def _address(name: str, context: str, homes: set[Home]) -> ClusterAddress:
     here = [(namespace, target) for cluster, namespace, target in homes if cluster == name]
     targets = frozenset((namespace, target) for namespace, target in here if target)
     return ClusterAddress(name, context, frozenset(namespace for namespace, _ in here), targets)
