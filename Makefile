@@ -1,9 +1,12 @@
 PYTHON ?= python3
+FIRST ?= 0
+SEEDS ?= 1000
+BENCHMARKS ?= webhooks latency burst scheduling failover faults
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 export PATH := $(CURDIR)/.tools/valkey/bin:$(CURDIR)/.tools/kubernetes/bin:$(PATH)
 
-.PHONY: demo test test-all test-heavy lint wheel-demo docs install dev clean
+.PHONY: demo test test-all test-heavy soak bench lint wheel-demo docs install dev clean
 
 demo: install  ## Run the service against simulated clouds
 	@$(MAKE) --silent .tools/valkey/.ready || echo "Going on without Valkey."
@@ -16,6 +19,12 @@ test-heavy: dev  ## Only the slow and the opt-in suites
 	$(BIN)/pytest -m heavy
 
 test-all: test test-heavy
+
+soak: .venv/.dev  ## The fault suite, on every core
+	$(BIN)/python -m tests.faults --first $(FIRST) --seeds $(SEEDS)
+
+bench: dev  ## Measure against the targets
+	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,0 +1,228 @@
+"""What can go wrong. Each fault lasts about `seconds`, and heals before it returns."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from autoscaler.model.clusters import Phase
+
+FAULTS = {}
+BLINDING = set()
+"""Those that can keep a runner's end from the ledger for as long as they last."""
+
+
+def fault(function):
+    FAULTS[function.__name__] = function
+    return function
+
+
+def blinding(function):
+    BLINDING.add(function.__name__)
+    return fault(function)
+
+
+async def _hold(thing, seconds, **values):
+    vars(thing).update(values)
+    await asyncio.sleep(seconds)
+    vars(thing).update({name: type(value)() for name, value in values.items()})
+
+
+def _route(stage, chance):
+    """Mostly to a cluster that has something to lose."""
+    routes = list(stage.routes.values())
+    return chance.choices(routes, [1 + 3 * len(route.cluster.runners) for route in routes])[0]
+
+
+# GitHub
+
+
+@fault
+async def lost_webhooks(stage, chance, seconds):
+    await _hold(stage.quirks, seconds, lose_webhooks=chance.choice([0.1, 0.5, 1]))
+
+
+@fault
+async def repeated_webhooks(stage, chance, seconds):
+    await _hold(stage.quirks, seconds, repeat_webhooks=chance.choice([0.1, 0.5, 1]))
+
+
+@fault
+async def late_webhooks(stage, chance, seconds):
+    await _hold(stage.quirks, seconds, webhook_delay_seconds=chance.choice([5, 30, 180]))
+
+
+@fault
+async def zero_statistics(stage, chance, seconds):
+    await _hold(stage.quirks, seconds, zero_statistics=True)
+
+
+@fault
+async def github_down(stage, chance, seconds):
+    await _hold(stage.quirks, seconds, outage_status=chance.choice([500, 502, 503]))
+
+
+@fault
+async def github_rate_limit(stage, chance, seconds):
+    stage.quirks.retry_after_seconds = chance.choice([5, 60])
+    await _hold(stage.quirks, seconds, outage_status=chance.choice([403, 429]))
+    stage.quirks.retry_after_seconds = None
+
+
+@fault
+async def github_flaky(stage, chance, seconds):
+    await _hold(stage.network, seconds, failing=0.3)
+
+
+@fault
+async def github_hangs(stage, chance, seconds):
+    await _hold(stage.network, seconds, hanging=chance.choice([0.2, 1]))
+
+
+@fault
+async def github_answers_lost(stage, chance, seconds):
+    await _hold(stage.network, seconds, unanswered=0.3)
+
+
+@fault
+async def expired_tokens(stage, chance, seconds):
+    for kind in chance.sample(["rest", "registration", "admin", "queue"], chance.randint(1, 4)):
+        stage.github.tokens.revoke(kind)
+
+
+# Clusters
+
+
+@blinding
+async def stale_watch(stage, chance, seconds):
+    """The real adapter gives a watch 75 s at most, and lists again if it has expired."""
+    await _hold(_route(stage, chance), min(seconds, 75), stale=True)
+
+
+@blinding
+async def partition(stage, chance, seconds):
+    """The cluster itself is well, and ARC still reaches the gateway."""
+    await _hold(_route(stage, chance), seconds, severed=True)
+
+
+@blinding
+async def api_server_down(stage, chance, seconds):
+    cluster = _route(stage, chance).cluster
+    cluster.cut_off()
+    await asyncio.sleep(seconds)
+    cluster.cut_off(None)
+
+
+@fault
+async def cluster_answers_lost(stage, chance, seconds):
+    await _hold(_route(stage, chance), seconds, unanswered=0.5)
+
+
+@fault
+async def stock_out(stage, chance, seconds):
+    cluster = _route(stage, chance).cluster
+    cluster.pod_fate = Phase.UNSCHEDULABLE
+    await asyncio.sleep(seconds)
+    cluster.pod_fate = None
+
+
+@fault
+async def over_quota(stage, chance, seconds):
+    await _hold(_route(stage, chance).cluster, seconds, over_quota=True)
+
+
+@fault
+async def arc_down(stage, chance, seconds):
+    await _hold(_route(stage, chance).cluster, seconds, arc_down=True)
+
+
+@fault
+async def lost_node(stage, chance, seconds):
+    cluster = _route(stage, chance).cluster
+    running = [name for name, seen in cluster.runners.items() if seen.phase is Phase.RUNNING]
+    for name in running[: chance.randint(1, 3)]:
+        stage.lost.add(name)
+        cluster.lose_node(name)
+
+
+# Redis
+
+
+@blinding
+async def redis_restart(stage, chance, seconds):
+    await _hold(stage.redis, seconds / 3, down=True)
+
+
+@blinding
+async def redis_loses_writes(stage, chance, seconds):
+    saved = stage.redis.save()
+    await asyncio.sleep(chance.choice([1, 5, 20]))
+    await _restart_with(saved, stage, seconds)
+
+
+@blinding
+async def redis_emptied(stage, chance, seconds):
+    await _restart_with(({}, []), stage, seconds)
+
+
+async def _restart_with(saved, stage, seconds):
+    stage.data_lost = True
+    stage.redis.load(saved)
+    await _hold(stage.redis, seconds / 10, down=True)
+
+
+@blinding
+async def redis_answers_lost(stage, chance, seconds):
+    await _hold(stage.redis, seconds, unanswered=0.3)
+
+
+@blinding
+async def cut_off_from_redis(stage, chance, seconds):
+    if replica := await _victim(stage, chance):
+        stage.redis.cut_off.add(replica.process)
+        await asyncio.sleep(seconds)
+        stage.redis.cut_off.discard(replica.process)
+
+
+# Replicas
+
+
+@blinding
+async def killed(stage, chance, seconds):
+    if replica := await _victim(stage, chance):
+        replica.kill()
+        await asyncio.sleep(seconds / 3)
+        stage.start_replica()
+
+
+@blinding
+async def paused(stage, chance, seconds):
+    if replica := await _victim(stage, chance):
+        replica.process.freeze()
+        await asyncio.sleep(stage.timings.lease + seconds)
+        replica.process.thaw()
+
+
+@blinding
+async def terminated(stage, chance, seconds):
+    if replica := await _victim(stage, chance):
+        replica.terminate()
+        await asyncio.sleep(seconds / 3)
+        stage.start_replica()
+
+
+async def _victim(stage, chance):
+    """Mostly the leader, and mostly at a bad moment: between a write and what follows from it."""
+    stage.redis.committed.clear()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(10):
+            await stage.redis.committed.wait()
+    await asyncio.sleep(chance.choice([0, 0, 0.03, 0.1, 1]))
+    up = [replica for replica in stage.replicas if replica.up]
+    return (chance.random() < 0.8 and stage.leader()) or (up and chance.choice(up))
+
+
+async def inflict(name, stage, chance, seconds):
+    began = time.time()
+    await FAULTS[name](stage, chance, seconds)
+    if name in BLINDING:
+        stage.blind_spells.append((began, time.time()))

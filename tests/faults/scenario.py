@@ -1,0 +1,86 @@
+"""What a seed stands for: a fleet, a workload and a mix of faults."""
+
+import random
+from dataclasses import dataclass
+
+from autoscaler.fleet import Fleet
+from autoscaler.model.timings import Timings
+from autoscaler.sandbox.github import Quirks
+from tests.faults.faults import FAULTS
+from tests.support.fleets import grant, make_fleet
+
+# An idle service would take most of a run's CPU, so it ticks more slowly and forgets sooner.
+TIMINGS = Timings(tick=5, retry=3, lease=40, delivery_check=60, remembered=240)
+_SCHEDULING = {"unschedulable_timeout": "1m", "registration_timeout": "1m", "start_timeout": "3m"}
+_DEAD_RUNNER_SECONDS = 150  # within `remembered`, as in production
+
+_BUSY_SECONDS = 180
+_ACCOUNTS = {"credit": {"grants": [grant(100_000)]}, "cash": {"cash_limit_per_month": "unlimited"}}
+
+
+@dataclass(frozen=True)
+class Event:
+    at: int
+    name: str
+    """A job's pool, or a fault."""
+    seconds: int
+
+    def __str__(self):
+        return f"{self.name} at {self.at} s for {self.seconds} s"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    seed: int
+    fleet: Fleet
+    quirks: Quirks
+    replicas: int
+    jobs: list[Event]
+    faults: list[Event]
+
+
+def draw(seed):
+    chance = random.Random(seed)
+
+    def events(names, count):
+        drawn = (
+            Event(chance.randint(0, _BUSY_SECONDS), chance.choice(names), chance.randint(5, 150))
+            for _ in range(count)
+        )
+        return sorted(drawn, key=lambda event: event.at)
+
+    pools = {name: _pool(chance) for name in ["cpu", "big"][: chance.randint(1, 2)]}
+    clusters = {name: _cluster(pools, chance) for name in "abc"[: chance.randint(2, 3)]}
+    scheduling = _SCHEDULING | {"strategy": chance.choice(["lowest-cash", "proportional"])}
+    return Scenario(
+        seed,
+        make_fleet(clusters, pools, accounts=_ACCOUNTS, scheduling=scheduling),
+        Quirks(
+            ghes=chance.random() < 0.25,
+            pickup_seconds=60,
+            dead_runner_seconds=_DEAD_RUNNER_SECONDS,
+        ),
+        replicas=chance.choice([2, 2, 3]),
+        jobs=events(list(pools), chance.randint(5, 12)),
+        faults=events(list(FAULTS), chance.randint(3, 10)),
+    )
+
+
+def _pool(chance):
+    pool = {"resources": {"cpu": chance.choice([4, 8])}, "min_idle": chance.choice([0, 0, 1])}
+    reserving = {"container_mode": "kubernetes", "reserve": True} if chance.random() < 0.2 else {}
+    return pool | reserving | _maybe_capped(chance)
+
+
+def _cluster(pools, chance):
+    return {
+        "account": chance.choice(list(_ACCOUNTS)),
+        "capacity": {"cpu": chance.choice([12, 16, 24])},
+        "pools": {
+            p: {"price_per_hour": chance.randint(1, 3)} | _maybe_capped(chance) for p in pools
+        },
+    }
+
+
+def _maybe_capped(chance):
+    return {"max_runners": chance.randint(2, 4)} if chance.random() < 0.3 else {}

@@ -1,0 +1,149 @@
+"""Replicas of the real service, and the simulated world around them."""
+
+import asyncio
+import math
+import random
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
+from unittest.mock import patch
+
+import jwt.algorithms
+
+from autoscaler.sandbox import rig
+from autoscaler.sandbox.cluster import SimulatedCluster
+from autoscaler.sandbox.github import simulated_github
+from autoscaler.sandbox.github.tokens import Tokens
+from autoscaler.service.app import Listeners, Service
+from autoscaler.service.fleet_file import FleetSource
+from autoscaler.service.settings import Address
+from autoscaler.service.targets import Targets
+from autoscaler.service.tasks import background
+from autoscaler.service.workforce import Outside
+from autoscaler.store import Store
+from tests.faults.clusters import Adapter, Route
+from tests.faults.network import HUB_PORT, Network
+from tests.faults.redis import Redis
+from tests.faults.virtual import Process
+
+_HUB = Address(rig.LOOPBACK, HUB_PORT)
+_ABANDONED_SESSION_SECONDS = 300
+
+# Making an RSA key, or only checking one, takes as long as a tenth of a run.
+_APP_KEY = Tokens()._app_key
+_load_key = cache(jwt.algorithms.load_pem_private_key)
+
+
+class Stage:
+    def __init__(self, fleet, github, timings, chance):
+        self.github, self.world, self.quirks = github, github.world, github.quirks
+        self.fleet, self.timings = rig.redirected(fleet, {None: github}, _HUB), timings
+        self.network, self.redis = Network(chance), Redis(chance)
+        self.clusters = {name: self._cluster(name, chance) for name in fleet.clusters}
+        self.routes = {name: Route(cluster, chance) for name, cluster in self.clusters.items()}
+        self.replicas = []
+        """All that were ever started."""
+        # What the invariants need, beyond the simulators' own records
+        self.running = {}
+        """By runner, when its program started and when it ended."""
+        self.lost = set()
+        """Runners whose node a fault took."""
+        self.blind_spells = []
+        """When the scheduler could not have seen, or recorded, that a runner had gone."""
+        self.data_lost = False
+
+    def _cluster(self, name, chance):
+        cluster = SimulatedCluster(self._work, boot_seconds=chance.uniform(5, 30))
+        cluster.retry_seconds = 5
+        for pool, offers in self.fleet.terms.items():
+            if name in offers:
+                cluster.templates[offers[name].namespace, pool] = None
+        return cluster
+
+    async def _work(self, jit_config):
+        runner, began = self.world.runner_holding(jit_config), time.time()
+        if runner:
+            self.running[runner.name] = began, math.inf
+            try:
+                await self.world.work(jit_config)
+            finally:
+                self.running[runner.name] = began, time.time()
+
+    def start_replica(self):
+        self.replicas.append(Replica(self, f"replica-{len(self.replicas) + 1}"))
+
+    def leader(self):
+        """The replica that most recently acted as one, if it is still up."""
+        watchers = [route.watcher for route in self.routes.values()]
+        return next((r for r in reversed(self.replicas) if r.process in watchers and r.up), None)
+
+    async def expire_sessions(self):
+        """GitHub states no such time. Without one, a session whose id is lost blocks for ever."""
+        since = {}
+        while True:
+            await asyncio.sleep(30)
+            for scale_set in self.world.scale_sets.values():
+                opened_at = since.setdefault(scale_set.session_id, time.time())
+                if (
+                    time.time() - max(opened_at, scale_set.connected_at)
+                    > _ABANDONED_SESSION_SECONDS
+                ):
+                    scale_set.session_id = None
+
+
+class Replica:
+    """What `autoscaler serve` does."""
+
+    def __init__(self, stage, name):
+        self.process, self._stage, self._stopping = Process(name), stage, asyncio.Event()
+        self.task = self.process.spawn(self._serve())
+
+    @property
+    def up(self):
+        return not (self.task.done() or self._stopping.is_set())
+
+    def terminate(self):
+        self._stopping.set()
+        self.process.thaw()
+
+    def kill(self):
+        """It does clean up, but none of that leaves the process."""
+        self.process.dead = True
+        self.terminate()
+
+    async def _serve(self):
+        stage = self._stage
+        source, store = FleetSource(stage.fleet), Store(stage.redis.client())
+        targets = Targets(source, lambda target: stage.github.tokens.app)
+        outside = Outside(targets, lambda at: Adapter(stage.routes[at.name], stage.timings))
+        anywhere = Address(rig.LOOPBACK, 0)
+        listeners = Listeners(anywhere, anywhere, lambda target: [stage.github.hook.secret])
+        service = Service(source, store, outside, listeners, stage.timings)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(targets.close)
+            stack.push_async_callback(store.close)
+            public, _ = await stack.enter_async_context(service.listening())
+            await stack.enter_async_context(background({"service": service.run}))
+            stage.network.behind_hub.append(public.port)
+            stack.callback(stage.network.behind_hub.remove, public.port)
+            await self._stopping.wait()
+
+
+@asynccontextmanager
+async def staged(fleet, quirks, timings, seed, replicas=2):
+    """Only on a virtual loop. The replicas are stopped gracefully at the end."""
+    async with AsyncExitStack() as stack:
+        stack.enter_context(patch.object(Tokens, "_app_key", _APP_KEY))
+        stack.enter_context(patch("jwt.algorithms.load_pem_private_key", _load_key))
+        github = await stack.enter_async_context(simulated_github(quirks))
+        github.hook.url, github.world.clock_seconds = f"{_HUB.url}/webhook", 5
+        stage = Stage(fleet, github, timings, random.Random(f"stage {seed}"))
+        stack.enter_context(stage.network.installed())
+        loops = {name: cluster.run for name, cluster in stage.clusters.items()}
+        await stack.enter_async_context(background(loops | {"sessions": stage.expire_sessions}))
+        for _ in range(replicas):
+            stage.start_replica()
+        yield stage
+        for replica in stage.replicas:
+            replica.terminate()
+        await asyncio.wait([replica.task for replica in stage.replicas], timeout=30)

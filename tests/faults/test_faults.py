@@ -1,0 +1,134 @@
+"""A quick batch of seeds, and proof that a broken service would not pass it."""
+
+import asyncio
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from autoscaler.credits import accrue
+from autoscaler.github.listener import Listener
+from autoscaler.model.runners import RunnerState
+from autoscaler.scheduling.chores import Chore, chores
+from autoscaler.service import cluster_worker
+from tests.faults import trial
+from tests.faults.faults import FAULTS
+from tests.faults.scenario import Event, draw
+from tests.support.fleets import grant, make_fleet
+
+QUICK_SEEDS = 30
+
+
+def suite(*arguments):
+    command = [sys.executable, "-m", "tests.faults", *map(str, arguments)]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.heavy
+def test_a_quick_batch_of_seeds_converges():
+    assert {fault.name for seed in range(QUICK_SEEDS) for fault in draw(seed).faults} == {*FAULTS}
+    suite("--seeds", QUICK_SEEDS)
+
+
+@pytest.mark.heavy
+def test_a_seed_gives_the_same_log_in_every_process():
+    assert suite("--replay", 1) == suite("--replay", 1)
+
+
+def test_a_run_does_not_depend_on_those_before_it():
+    first, other, again = (trial.run(draw(seed)).log for seed in (1, 2, 1))
+    assert first == again != other
+
+
+def violations():
+    """Of four jobs on a cluster with room for two, and no fault."""
+    cluster = {"account": "credit", "capacity": {"cpu": 16}}
+    fleet = make_fleet({"a": cluster}, accounts={"credit": {"grants": [grant(100_000)]}})
+    calm = replace(draw(0), fleet=fleet, jobs=[Event(10, "cpu", 100)] * 4, faults=[])
+    return "\n".join(trial.run(calm).violations)
+
+
+def creates_nothing(patch):
+    def without_creating(*args):
+        return [(chore, runner) for chore, runner in chores(*args) if chore is not Chore.CREATE]
+
+    patch.setattr(cluster_worker, "chores", without_creating)
+
+
+def tears_down_busy_runners(patch):
+    def with_teardown(runners, *args):
+        busy = [runner for runner in runners if runner.state is RunnerState.BUSY]
+        teardown = Chore.DELETE, Chore.STRIP_FINALIZERS
+        return chores(runners, *args) + [(chore, runner) for chore in teardown for runner in busy]
+
+    patch.setattr(cluster_worker, "chores", with_teardown)
+
+
+def sees_room_everywhere(patch):
+    patch.setattr("autoscaler.scheduling.board.Board.lacking", lambda *args: [])
+
+
+def repeats_one_charge(patch):
+    repeated = []
+
+    def forgetfully(runner, until):
+        billed, charges = accrue(runner, until)
+        if charges and not repeated:
+            repeated.append(billed := runner)
+        return billed, charges
+
+    patch.setattr("autoscaler.scheduling.books.accrue", forgetfully)
+
+
+def bills_nothing(patch):
+    patch.setattr("autoscaler.scheduling.books.accrue", lambda runner, until: (runner, {}))
+
+
+def forgets_no_runner(patch):
+    patch.setattr("autoscaler.scheduling.books.Books._remember", lambda *args: None)
+
+
+def leaves_its_session_open(patch):
+    async def nothing(*args, **options):
+        pass
+
+    patch.setattr("autoscaler.github.actions.Actions.delete_session", nothing)
+
+
+def starts_a_task_without_an_owner(patch):
+    async def run(listener, run=Listener.run):
+        listener.stray = asyncio.create_task(asyncio.sleep(86400))
+        await run(listener)
+
+    patch.setattr(Listener, "run", run)
+
+
+def has_a_bug(patch):
+    patch.setattr(Listener, "_handle", None)
+
+
+def test_the_unbroken_service_passes():
+    assert not violations()
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "violation"),
+    [
+        (creates_nothing, "every job runs"),
+        (tears_down_busy_runners, "busy runner removed"),
+        (sees_room_everywhere, "ceiling"),
+        (repeats_one_charge, "billed twice"),
+        (bills_nothing, "billed too little"),
+        (forgets_no_runner, "leak: runner records"),
+        (leaves_its_session_open, "leak: the session"),
+        (starts_a_task_without_an_owner, "leak: the task"),
+        (has_a_bug, "traceback"),
+    ],
+)
+def test_a_broken_service_fails(monkeypatch, sabotage, violation):
+    sabotage(monkeypatch)
+    assert violation in violations()
