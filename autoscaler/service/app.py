@@ -1,6 +1,5 @@
 """Put the service together from its parts, and run it."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from autoscaler.service.admin import Admin
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.gateway import Gateway
 from autoscaler.service.leader import Leader
+from autoscaler.service.listening import listen
 from autoscaler.service.presence import Presence
 from autoscaler.service.relay import Relay
 from autoscaler.service.replica import Replica
@@ -23,8 +23,6 @@ from autoscaler.service.tasks import supervise
 from autoscaler.service.webhook import Receiver, Secrets
 from autoscaler.service.workforce import Outside
 from autoscaler.store import Store, StoreError
-
-_SHUTDOWN_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -105,24 +103,3 @@ class Service:
         except StoreError:
             return web.Response(status=503, text="Redis is unavailable\n")
         return web.Response(text="ok\n")
-
-
-@asynccontextmanager
-async def listen(app: web.Application, address: Address) -> AsyncIterator[Address]:
-    runner = web.AppRunner(
-        app,
-        access_log=None,
-        auto_decompress=False,  # GitHub signs the bytes that it sends, and sends them plain
-        shutdown_timeout=_SHUTDOWN_SECONDS,
-    )
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, address.host, address.port, backlog=1024).start()
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            where = f"{address.host}:{address.port}"
-            raise UserError(f"cannot listen on {where}: {cause}. Choose another address.") from None
-        yield Address(address.host, runner.addresses[0][1])
-    finally:
-        await runner.cleanup()

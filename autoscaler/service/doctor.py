@@ -12,7 +12,7 @@ from autoscaler.github.examine import examine_github, examiner
 from autoscaler.github.rest import Rest
 from autoscaler.model.checks import Check, Examiner
 from autoscaler.service.credentials import github_credentials
-from autoscaler.service.settings import Environment
+from autoscaler.service.settings import Environment, redis_fix
 from autoscaler.store import Store, StoreError
 from autoscaler.store.connection import connect
 from autoscaler.store.private_server import find_server
@@ -65,7 +65,8 @@ async def _redis(environment: Environment) -> AsyncIterator[Check]:
     say = Examiner("Redis")
     try:
         if url := environment.get("REDIS_URL"):
-            yield await _outside_redis(say, Store(connect(url)))
+            for check in await _outside_redis(say, Store(connect(url, environment.redis_access()))):
+                yield check
         elif program := find_server():
             yield say.ok("server", f"serve will start {program}")
         else:
@@ -75,14 +76,20 @@ async def _redis(environment: Environment) -> AsyncIterator[Check]:
         yield _failure(say, "server", error)
 
 
-async def _outside_redis(say: Examiner, store: Store) -> Check:
+async def _outside_redis(say: Examiner, store: Store) -> list[Check]:
     try:
         await store.check_format(claim=False)
         if hazards := await store.hazards():
-            return say.warning("server", "it answers, but may lose data", " ".join(hazards))
-        return say.ok("server", "it answers, and keeps its data")
+            checks = [say.warning("server", "it answers, but may lose data", " ".join(hazards))]
+        else:
+            checks = [say.ok("server", "it answers, and keeps its data")]
+        if store.master:
+            checks.append(say.ok("Sentinel", f"the master is {store.master}"))
+        if holder := await store.lease.holder():
+            checks.append(say.ok("leader", holder.replica))
+        return checks
     except StoreError as error:
-        return say.failed("server", error, "Check AUTOSCALER_REDIS_URL, and that Redis is up.")
+        return [say.failed("server", error, redis_fix(error))]
     finally:
         await store.close()
 

@@ -85,8 +85,7 @@ class Replica:
                 "a service that places real runners uses this Redis, or did within the last hour. "
                 "Give --observe a Redis of its own, or unset AUTOSCALER_REDIS_URL."
             )
-        holder, self.problem = await self._store.lease.holder(), None
-        return holder
+        return await self._store.lease.holder()
 
     def _yields_to(self, incumbent: Holder) -> bool:
         """Not to its own past term, and a real service not to an observer."""
@@ -96,7 +95,7 @@ class Replica:
     def _follow(self, incumbent: Holder) -> None:
         if incumbent != self.holder:
             log.info("standing by; %s leads", incumbent.replica)
-        self.term = None
+        self.term = self.problem = None
         self.holder = incumbent if incumbent.observing == self.presence.observing else None
 
     async def _lead(self, incumbent: Holder | None, duty: Duty) -> None:
@@ -111,7 +110,7 @@ class Replica:
     async def _serve_term(self, holder: Holder, expiry: float, duty: Duty) -> None:
         store, why = self._store.for_term(holder), "this replica is stopping"
         self.term = term = Term(self._source, store, self._outside, self._timings)
-        self.holder, self.leading = holder, True
+        self.holder, self.leading, self.problem = holder, True, None
         log.info("leading, as %s", holder.replica)
         async with asyncio.TaskGroup() as tasks:
             work = tasks.create_task(supervise({"lead": term.run, "duty": lambda: duty(holder)}))

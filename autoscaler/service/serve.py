@@ -13,7 +13,7 @@ from autoscaler.model.timings import Timings
 from autoscaler.service.app import Listeners, Service
 from autoscaler.service.credentials import github_credentials
 from autoscaler.service.fleet_file import FleetFile
-from autoscaler.service.settings import Address, Environment
+from autoscaler.service.settings import Address, Environment, redis_fix
 from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import Loop, background
 from autoscaler.service.workforce import Outside
@@ -40,13 +40,14 @@ async def serve(
     async with AsyncExitStack() as stack:
         outside = None if observe else _outside(fleet_file, environment, timings, stack)
         loops: dict[str, Loop] = {}
-        if not (url := environment.get("REDIS_URL")):
+        if url := environment.get("REDIS_URL"):
+            store = Store(connect(url, environment.redis_access()))
+        else:
             server = await stack.enter_async_context(private_server(data_dir))
             log.info("the ledger and all other data are in %s", Path.cwd() / data_dir)
-            url, loops["Redis"] = server.url, server.keep_alive
-        store = Store(connect(url))
+            store, loops["Redis"] = Store(connect(server.url)), server.keep_alive
         stack.push_async_callback(store.close)
-        await _check(store, private="Redis" in loops)
+        await _check(store, private=not url)
 
         service = Service(fleet_file, store, outside, listeners, timings)
         public, admin = await stack.enter_async_context(service.listening())
@@ -76,4 +77,4 @@ async def _check(store: Store, *, private: bool) -> None:
         if private:
             await store.roster.clear()
     except StoreError as error:
-        raise UserError(f"{error} Check AUTOSCALER_REDIS_URL, and that Redis is up.") from None
+        raise UserError(f"{str(error).rstrip('.')}. {redis_fix(error)}") from None

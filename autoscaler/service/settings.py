@@ -1,13 +1,18 @@
 """Secrets and addresses from the environment. Each variable has a `_FILE` twin."""
 
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from autoscaler.errors import UserError
 from autoscaler.fleet.names import variable_name
 from autoscaler.fleet.source import saved_text
+from autoscaler.store.access import Access
+from autoscaler.telemetry.logs import conceal
+
+_SECRET_NAME = re.compile("SECRET|TOKEN|KEY|PASSWORD")
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,13 @@ class Environment:
                 raise UserError(
                     f"cannot read the file that {variable}_FILE names: {cause}."
                 ) from None
-        return (value or "").strip() or None
+        value = (value or "").strip()
+        if _SECRET_NAME.search(name):
+            conceal(value)
+        return value or None
+
+    def redis_access(self) -> Access:
+        return Access(**{f.name: self.get(f"REDIS_{f.name.upper()}") for f in fields(Access)})
 
     def webhook_secrets(self, target: str | None = None) -> tuple[str, ...]:
         """A target needs its own only if it has its own webhook."""
@@ -63,3 +74,14 @@ class Environment:
                 "'openssl rand -hex 32' makes a good one."
             )
         return tuple(filter(None, (current, scoped.get("WEBHOOK_SECRET_PREVIOUS"))))
+
+
+def redis_fix(error: Exception) -> str:
+    """For a first contact that failed."""
+    said = str(error).casefold()
+    if "certificate" in said or "ssl" in said:
+        return "Check AUTOSCALER_REDIS_TLS_CA, _TLS_CERT and _TLS_KEY, and the URL's host."
+    if any(word in said for word in ("auth", "password", "permission")):
+        prefix = "AUTOSCALER_REDIS_SENTINEL" if "no sentinel" in said else "AUTOSCALER_REDIS"
+        return f"Check {prefix}_USERNAME and {prefix}_PASSWORD."
+    return "Check AUTOSCALER_REDIS_URL, that Redis is up, and whether it wants TLS (rediss://)."

@@ -4,17 +4,29 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError
 
 from autoscaler.errors import UserError
+from autoscaler.store.access import Access, discreet
+from autoscaler.store.sentinel import SentinelPool
 
 DEADLINE_SECONDS = 5  # GitHub waits 10 for a webhook's answer
-_MAX_CONNECTIONS = 64
+_SENTINEL_PORT = 26379
+_OPTIONS: dict[str, Any] = {
+    "max_connections": 64,
+    "decode_responses": True,
+    "protocol": 2,
+    "socket_timeout": None,  # `Connection.call` sets the deadline
+    # A pooled connection may have died unnoticed. Every write is safe to repeat.
+    "retry": Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,)),
+}
 
 Command = tuple[object, ...]
 
@@ -27,26 +39,53 @@ def key(*parts: object) -> str:
     return ":".join(map(str, ("autoscaler", *parts)))
 
 
-def connect(url: str) -> Redis:
+def connect(url: str, access: Access | None = None) -> Redis:
+    """A login in `access` overrides one in the URL."""
+    access = access or Access()
     try:
-        pool = BlockingConnectionPool.from_url(
-            url,
-            max_connections=_MAX_CONNECTIONS,
-            decode_responses=True,
-            protocol=2,
-            socket_timeout=None,  # `Connection.call` sets the deadline
-            # A pooled connection may have died unnoticed. Every write is safe to repeat.
-            retry=Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,)),
-        )
-    except ValueError:
-        fix = "Write it as redis://host:6379/0, rediss://... or unix:///path."
-        raise UserError(f"AUTOSCALER_REDIS_URL is not a Redis URL. {fix}") from None
+        parts = urlsplit(url)
+        # An unescaped password would be taken for the host, which errors name.
+        if parts.netloc and "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:
+            raise ValueError
+        scheme, _, through = parts.scheme.partition("+")
+        transport = access.transport(tls=scheme == "rediss")
+        if through == "sentinel" and scheme in ("redis", "rediss"):
+            pool: BlockingConnectionPool = _sentinel_pool(parts, access, transport)
+        else:
+            pool = BlockingConnectionPool(**_OPTIONS | parse_url(url) | access.login() | transport)
+        pool.make_connection()  # which refuses an unknown option, and contacts nobody
+    except (ValueError, TypeError, RedisError):
+        raise UserError(
+            "AUTOSCALER_REDIS_URL is not a Redis URL. Write it as redis://host:6379/0, "
+            "rediss://..., redis+sentinel://host1:26379,host2:26379/name/0 or unix:///path, "
+            "and put the password in AUTOSCALER_REDIS_PASSWORD."
+        ) from None
     return Redis.from_pool(pool)
+
+
+def _sentinel_pool(url: SplitResult, access: Access, transport: dict[str, Any]) -> SentinelPool:
+    name, _, database = url.path.strip("/").partition("/")
+    hosts = [urlsplit(f"//{host}") for host in url.netloc.rpartition("@")[2].split(",")]
+    addresses = [(host.hostname or "", host.port or _SENTINEL_PORT) for host in hosts]
+    if not name or url.query or not all(host for host, _ in addresses):
+        raise ValueError
+    options = _OPTIONS | transport | access.sentinel_login()
+    sentinels = {
+        (host, port): Redis.from_pool(BlockingConnectionPool(host=host, port=port, **options))
+        for host, port in addresses
+    }
+    login = (
+        Access(unquote(url.username or ""), unquote(url.password or "")).login() | access.login()
+    )
+    return SentinelPool(
+        unquote(name), sentinels, db=int(database or 0), **_OPTIONS | transport | login
+    )
 
 
 class Connection:
     def __init__(self, redis: Redis) -> None:
-        self._redis = redis
+        self._redis, pool = redis, redis.connection_pool
+        self.sentinel = pool if isinstance(pool, SentinelPool) else None
 
     @asynccontextmanager
     async def call(self, seconds: float = DEADLINE_SECONDS) -> AsyncIterator[Any]:
@@ -57,7 +96,7 @@ class Connection:
         except TimeoutError:
             raise StoreError(f"Redis did not answer within {seconds:g} s") from None
         except (RedisError, OSError) as error:
-            raise StoreError(f"Redis: {error}") from error
+            raise StoreError(f"Redis: {discreet(error)}") from None
 
     async def close(self) -> None:
         await self._redis.aclose()

@@ -81,7 +81,20 @@ class Store:
             hazards.append("Set 'appendonly yes', or a restart loses recent charges.")
         if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
             hazards.append("Set 'maxmemory-policy noeviction', or records may be evicted.")
+        if sentinel := self._connection.sentinel:
+            if not info.get("connected_slaves"):
+                hazards.append(
+                    "Give the master a replica, or Sentinel has nothing to fail over to."
+                )
+            for (host, port), why in sentinel.silent.items():
+                hazards.append(f"Mend the Sentinel at {host}:{port}: {why}.")
         return hazards
+
+    @property
+    def master(self) -> str | None:
+        """Where Sentinel, if there is one, last said that Redis is."""
+        address = self._connection.sentinel and self._connection.sentinel.master
+        return f"{address[0]}:{address[1]}" if address else None
 
     async def cordons(self) -> list[Cordon]:
         async with self._connection.call() as redis:

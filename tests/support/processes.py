@@ -1,13 +1,16 @@
 """The `autoscaler` program as a process of its own."""
 
+import asyncio
 import os
+import random
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
 from autoscaler.sandbox.rig import free_port
+from autoscaler.service.tasks import background
 from tests.support.programs import eventually, spawn
 
 AUTOSCALER = [sys.executable, "-m", "autoscaler"]
@@ -60,3 +63,55 @@ class Serve:
             return await self.get("status")
         except aiohttp.ClientConnectionError:
             return None
+
+
+class Balancer:
+    """One address for several replicas. It drops those that are not ready, as a real one does."""
+
+    def __init__(self, replicas):
+        self._port = free_port()
+        self.url = f"http://127.0.0.1:{self._port}"
+        self._replicas, self._ready = replicas, {}
+
+    @asynccontextmanager
+    async def running(self):
+        checks = {replica.url: lambda r=replica: self._check(r.url) for replica in self._replicas}
+        server = await asyncio.start_server(self._accept, "127.0.0.1", self._port)
+        try:
+            async with background(checks):
+                yield self
+        finally:
+            server.close()
+            for url in list(self._ready):
+                self._drop(url)
+
+    async def _check(self, url):
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=2)) as session:
+            while True:
+                try:
+                    async with session.get(f"{url}/readyz", raise_for_status=True):
+                        self._ready.setdefault(url, set())
+                except (aiohttp.ClientError, TimeoutError):
+                    self._drop(url)
+                await asyncio.sleep(0.25)
+
+    def _drop(self, url):
+        for writer in self._ready.pop(url, ()):
+            writer.transport.abort()
+
+    async def _accept(self, reader, writer):
+        with suppress(OSError, IndexError, asyncio.CancelledError):
+            url, writers = random.choice(list(self._ready.items()))
+            writers.add(writer)
+            port = int(url.rpartition(":")[2])
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+            writers.add(far_writer)
+            await asyncio.gather(_copy(reader, far_writer), _copy(far_reader, writer))
+        writer.close()
+
+
+async def _copy(reader, writer):
+    with suppress(OSError):
+        while data := await reader.read(65536):
+            writer.write(data)
+    writer.close()
