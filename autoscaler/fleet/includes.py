@@ -6,11 +6,13 @@ from pathlib import Path, PurePath
 
 from autoscaler.errors import UserError, nearest
 from autoscaler.fleet.problems import FleetError, Problem
-from autoscaler.fleet.source import parse
+from autoscaler.fleet.source import Budget, parse
 from autoscaler.fleet.tree import Map, Origin, as_map, as_seq, problem_at
 
 MAX_FILE_BYTES = 4 * 1024**2
+MAX_TOTAL_BYTES = 16 * 1024**2
 MAX_FILES = 1000
+MAX_INCLUDE_DEPTH = 20
 
 _OTHER_SUFFIX = {"yaml": ".yml", "yml": ".yaml"}
 _SECTIONS = ("accounts", "clusters", "pools")
@@ -69,6 +71,7 @@ class Gatherer:
         """False if a file could not be read, so that what it defines seems to be missing."""
         self._inputs = inputs
         self._seen: set[Path] = set()
+        self._budget, self._bytes = Budget(), 0
 
     def gather(self, content: bytes, path: Path) -> Map:
         """The main file's data, with the sections of all that it includes added to its own."""
@@ -82,8 +85,9 @@ class Gatherer:
         return fleet
 
     def _parse(self, content: bytes, path: Path) -> Map | None:
+        self._bytes += len(content)
         try:
-            data, duplicates = parse(content, str(path))
+            data, duplicates = parse(content, str(path), self._budget)
         except FleetError as error:
             self.problems += error.problems
             self.complete = False
@@ -92,24 +96,29 @@ class Gatherer:
         # Top-level `x-` keys are a place for anchors, as in Compose files.
         return data.where(lambda key: not key.startswith("x-")) if isinstance(data, Map) else None
 
-    def _include(self, data: Map, folder: Path, fleet: Map) -> None:
+    def _include(self, data: Map, folder: Path, fleet: Map, depth: int = 0) -> None:
+        if data.get("include") and depth >= MAX_INCLUDE_DEPTH:
+            message = f"includes are nested over {MAX_INCLUDE_DEPTH} deep"
+            return self._fail(data.origins["include"], message, "Name them in the main file.")
         if isinstance(data.get("include"), Map):
             self._fail(data.origins["include"], "expected a list", "Write [a.yaml, teams/*.yaml].")
         for pattern, origin in as_seq(data, "include").entries():
             for path in self._expand(pattern, origin, folder):
-                if path in self._seen:
+                if path in self._seen or self._budget.left < 0:
                     continue
                 if len(self._seen) >= MAX_FILES:
                     return self._fail(origin, f"over {MAX_FILES} files", "Narrow the pattern.")
                 self._seen.add(path)
                 if isinstance(content := self._inputs.read(path), str):
                     self._fail(origin, content.partition(". Check")[0], "Check the path.")
+                elif self._bytes + len(content) > MAX_TOTAL_BYTES:
+                    return self._fail(origin, "the files are over 16 MiB", "Narrow the pattern.")
                 elif (part := self._parse(content, path)) is None:
                     fix = "Restore its accounts, clusters or pools, or delete it."
                     self._fail(Origin(str(path), 1, ()), "the file holds no part of a fleet", fix)
                 else:
                     self._add(part, fleet)
-                    self._include(part, path.parent, fleet)
+                    self._include(part, path.parent, fleet, depth + 1)
         return None
 
     def _expand(self, pattern: object, origin: Origin, folder: Path) -> list[Path]:

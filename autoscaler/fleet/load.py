@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from autoscaler.fleet import advice, checks, findings
+from autoscaler.fleet import advice, checks, findings, limits
 from autoscaler.fleet.expansion import expand, mistakes_as_written
 from autoscaler.fleet.includes import Gatherer, Inputs, read_source
 from autoscaler.fleet.inheritance import FREE_FORM
@@ -52,8 +52,12 @@ def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> Repo
     written = gatherer.gather(content, Path(file))
     if not written and gatherer.problems:
         return Report(None, _once_each(gatherer.problems))
+    if excesses := list(limits.as_written(written)):
+        return Report(None, _once_each(locate(written, top, f) for f in excesses))
     expansion = expand(written)
     data = expansion.data
+    if excesses := list(limits.as_expanded(data)):
+        return Report(None, _once_each(locate(data, top, f) for f in excesses))
 
     fleet, found = None, list[Finding]()
     try:

@@ -8,27 +8,37 @@ import codecs
 import re
 import warnings
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLWarning
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import RoundTripScanner
 
 from autoscaler.fleet.problems import FleetError, KeyPath, Problem
 from autoscaler.fleet.tree import Map, Origin, Scalar, Seq, problem_at
 
 MAX_DEPTH = 40
 MAX_VALUES = 500_000  # after aliases are expanded; 100 clusters of 200 offers need 60,000
+_CHARACTERS_PER_VALUE = 100
 
+_TOO_DEEP = "values are nested too deeply"
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
-_BRACKETS = re.compile(rf"(?:[\[{{]\s*){{{MAX_DEPTH}}}")
 
 
-def parse(content: bytes, file: str) -> tuple[Any, list[Problem]]:
+@dataclass
+class Budget:
+    """Of values. The files of one fleet share it."""
+
+    left: int = MAX_VALUES
+
+
+def parse(content: bytes, file: str, budget: Budget | None = None) -> tuple[Any, list[Problem]]:
     """The data, and its duplicate keys. Raises FleetError if the content is not YAML at all."""
-    root, builder = _compose(_decode(content, file), file), _Builder(file)
+    root, builder = _compose(_decode(content, file), file), _Builder(file, budget or Budget())
     return None if root is None else builder.build(root, ()), builder.problems
 
 
@@ -52,19 +62,29 @@ def _decode(content: bytes, file: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
 
 
+class _ShallowScanner(RoundTripScanner):
+    """Its time grows with the square of the brackets' depth, so it must stop early."""
+
+    def fetch_flow_collection_start(self, *arguments: Any, **options: Any) -> None:
+        if self.flow_level > MAX_DEPTH:
+            raise MarkedYAMLError(problem=_TOO_DEEP, problem_mark=self.reader.get_mark())
+        super().fetch_flow_collection_start(*arguments, **options)
+
+
 def _compose(text: str, file: str) -> Node | None:
-    if opening := _BRACKETS.search(text):  # the scanner's time grows with the square of the depth
-        line = text.count("\n", 0, opening.start()) + 1
-        raise _fatal(file, line, "values are nested too deeply", "Flatten the file.")
+    yaml = YAML(pure=True)
+    yaml.Scanner = _ShallowScanner
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", YAMLWarning)  # reusing an anchor's name is legal
-            documents = [node for node in YAML(pure=True).compose_all(text) if node.tag != _NULL]
+            documents = [node for node in yaml.compose_all(text) if node.tag != _NULL]
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
         fix = "Check the indentation, colons, quotes and brackets on this line and the one above."
-        if "\t" in "".join(text.split("\n")[line - 1 : line]):
+        if error.problem == _TOO_DEEP:
+            fix = "Flatten the file."
+        elif "\t" in "".join(text.split("\n")[line - 1 : line]):
             fix = "Replace the tabs with spaces."
         elif "'`'" in str(error.problem):
             fix = "Remove the Markdown fence (```) around the YAML."
@@ -76,7 +96,7 @@ def _compose(text: str, file: str) -> Node | None:
         fix = "Remove it, and save the file as UTF-8."
         raise _fatal(file, line, "the text holds a control character", fix) from None
     except RecursionError:
-        raise _fatal(file, 1, "values are nested too deeply", "Flatten the file.") from None
+        raise _fatal(file, 1, _TOO_DEEP, "Flatten the file.") from None
     if len(documents) > 1:
         message = "a second YAML document starts here"
         raise _fatal(file, _line(documents[1]), message, "Remove the '---' above it.")
@@ -85,6 +105,12 @@ def _compose(text: str, file: str) -> Node | None:
 
 def _line(node: Node) -> int:
     return int(node.start_mark.line) + 1
+
+
+def _length(node: Node) -> int:
+    """Of the text that each use of it copies."""
+    texts = [key for key, _ in node.value] if isinstance(node, MappingNode) else [node]
+    return sum(len(text.value) for text in texts if isinstance(text, ScalarNode))
 
 
 def _scalar(node: Node) -> Scalar:
@@ -103,13 +129,12 @@ def _scalar(node: Node) -> Scalar:
 
 
 class _Builder:
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, budget: Budget) -> None:
         self.problems: list[Problem] = []
-        self._file = file
-        self._values = 0
+        self._file, self._budget = file, budget
 
     def build(self, node: Node, path: KeyPath) -> Any:
-        self._spend(node, len(path))
+        self._spend(node, len(path), 1 + _length(node) // _CHARACTERS_PER_VALUE)
         if isinstance(node, MappingNode):
             mapping = Map()
             for name, (key, value) in self._entries(node, path, len(path)).items():
@@ -129,7 +154,7 @@ class _Builder:
         self, node: MappingNode, path: KeyPath, depth: int
     ) -> dict[str, tuple[Node, Node]]:
         """A mapping's own entries, over those that it merges in with `<<`."""
-        self._spend(node, depth)
+        self._spend(node, depth, 1)
         merged: dict[str, tuple[Node, Node]] = {}
         own: dict[str, tuple[Node, Node]] = {}
         for key, value in node.value:
@@ -139,6 +164,7 @@ class _Builder:
                 for base in value.value if isinstance(value, SequenceNode) else [value]:
                     if isinstance(base, MappingNode):
                         merged = self._entries(base, path, depth + 1) | merged
+                        self._spend(base, depth, len(merged))
                     else:
                         self._report(key, path, "'<<' merges only mappings", "Write '<<: *name'.")
             elif (name := str(key.value).strip()) in own:
@@ -148,14 +174,14 @@ class _Builder:
                 own[name] = key, value
         return merged | own
 
-    def _spend(self, node: Node, depth: int) -> None:
-        self._values += 1
+    def _spend(self, node: Node, depth: int, values: int) -> None:
+        self._budget.left -= values
         if depth > MAX_DEPTH:
             message = f"values are nested over {MAX_DEPTH} deep"
             fix = "Look for an alias that is used inside its own anchor."
             raise _fatal(self._file, _line(node), message, fix)
-        if self._values > MAX_VALUES:
-            message = f"the file expands to over {MAX_VALUES:,} values"
+        if self._budget.left < 0:
+            message = f"the fleet expands to over {MAX_VALUES:,} values"
             raise _fatal(self._file, _line(node), message, "Use fewer nested aliases.")
 
     def _report(self, node: Node, path: KeyPath, message: str, fix: str) -> None:
