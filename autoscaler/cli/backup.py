@@ -12,7 +12,7 @@ import typer
 from autoscaler.cli.options import AsJson
 from autoscaler.cli.output import plural, print_json, say
 from autoscaler.errors import UserError
-from autoscaler.service.settings import Environment
+from autoscaler.service.settings import Environment, redis_fix
 
 if TYPE_CHECKING:
     from autoscaler.store.connection import Connection
@@ -79,14 +79,16 @@ async def _redis(data_dir: Path, *, create: bool) -> AsyncIterator["Connection"]
     from autoscaler.store.private_server import private_url
 
     async with AsyncExitStack() as stack:
-        if not (url := Environment().get("REDIS_URL")):
-            url = await stack.enter_async_context(private_url(data_dir, create=create))
-        redis = await stack.enter_async_context(connect(url))
+        if url := (environment := Environment()).get("REDIS_URL"):
+            redis = connect(url, environment.redis_access())
+        else:
+            redis = connect(await stack.enter_async_context(private_url(data_dir, create=create)))
+        stack.push_async_callback(redis.aclose)
         try:
             await Store(redis).check_format(claim=False)
             yield Connection(redis)
         except StoreError as error:
-            fix = "Check AUTOSCALER_REDIS_URL or --data-dir, and that Redis is up; then try again."
+            fix = redis_fix(error) if url else f"Try again, and see {data_dir / 'redis.log'}."
             raise UserError(f"{str(error).rstrip('.')}. {fix}") from None
 
 

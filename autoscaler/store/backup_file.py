@@ -159,4 +159,4 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 
 def _damaged(path: Path, how: str) -> UserError:
-    return UserError(f"{path} is damaged: {how}. Copy it again, or use an earlier backup.")
+    return UserError(f"{path} is damaged or was edited: {how}. Copy it again, or use another.")
