@@ -1,76 +1,27 @@
 """ARC's own, unmodified programs. Opt in by giving their paths, as docs/testing.md shows."""
 
 import json
-import os
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from autoscaler.fleet import load_fleet
 from autoscaler.gitops.manifest import manifest
-from tests.support.control_plane import ARC_KINDS, fresh_namespace, write_kubeconfig
+from tests.support import arc
+from tests.support.control_plane import fresh_namespace, write_kubeconfig
 from tests.support.fleets import fleet_data
 from tests.support.processes import Serve
-from tests.support.programs import eventually, program, spawn
+from tests.support.programs import eventually
 from tests.support.stand_ins import stand_ins
 
 pytestmark = pytest.mark.heavy
 
-RBAC = "rbac.authorization.k8s.io"
-ARC_ACCOUNT = "arc-gha-rs-controller"
 RUNNERS = "/apis/actions.github.com/v1alpha1/namespaces/{}/ephemeralrunners"
-
-
-def arc_program(variable):
-    return os.environ.get(variable) or pytest.skip(f"{variable} is not set")
-
-
-@contextmanager
-def running(command, log, env):
-    process = spawn(command, log, env={"PATH": os.environ["PATH"], **env})
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
-        print(log.read_text()[-4000:])
-
-
-def install_what_the_chart_grants(plane):
-    """ARC's own kinds, and listing of what it caches. No creating pods, and no Secrets."""
-    kinds = [f"{k.lower()}s{part}" for k in ARC_KINDS for part in ("", "/status", "/finalizers")]
-    rules = [
-        {"apiGroups": ["actions.github.com"], "resources": kinds, "verbs": ["*"]},
-        {"apiGroups": [""], "resources": ["pods", "serviceaccounts"], "verbs": ["list", "watch"]},
-        {"apiGroups": [RBAC], "resources": ["roles", "rolebindings"], "verbs": ["list", "watch"]},
-    ]
-    binding = {
-        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "arc"},
-        "subjects": [{"kind": "ServiceAccount", "name": ARC_ACCOUNT, "namespace": "arc-systems"}],
-    }
-    plane.apply(
-        [
-            manifest("v1", "ServiceAccount", ARC_ACCOUNT, "arc-systems"),
-            manifest(f"{RBAC}/v1", "ClusterRole", "arc") | {"rules": rules},
-            manifest(f"{RBAC}/v1", "ClusterRoleBinding", "arc") | binding,
-        ]
-    )
-    return {"token": plane.token_of("arc-systems", ARC_ACCOUNT)}
 
 
 @pytest.fixture
 def controller_log(plane, tmp_path):
-    command = [arc_program("AUTOSCALER_TEST_ARC_CONTROLLER"), "--auto-scaling-runner-set-only"]
-    command += ["--metrics-addr=0", "--listener-metrics-addr=0", "--port=0", "--log-level=info"]
-    user = install_what_the_chart_grants(plane)
-    env = {
-        "KUBECONFIG": write_kubeconfig(tmp_path / "arc.kubeconfig", {"arc": (plane, user)}),
-        "CONTROLLER_MANAGER_POD_NAMESPACE": "arc-systems",
-        "CONTROLLER_MANAGER_CONTAINER_IMAGE": "unused",
-    }
-    with running(command, tmp_path / "arc.log", env):
-        yield tmp_path / "arc.log"
+    with arc.controller(plane, tmp_path) as log:
+        yield log
 
 
 @pytest.fixture
@@ -88,7 +39,7 @@ def serve(request, plane, github, valkey, tmp_path):
         {"linux.2xlarge": getattr(request, "param", {})},
         github={"url": github.url},
         hub={"url": serve.url},
-        scheduling={"idle_timeout": "2s"},
+        scheduling={"idle_timeout": "2s", "unschedulable_timeout": "10s"},
     )
     serve.fleet.write_text(json.dumps(fleet))
     (serve.namespace,) = load_fleet(serve.fleet).namespaces("a")
@@ -180,10 +131,57 @@ async def test_an_obsolete_runner_is_cleared_away_and_its_pool_rests(
     assert len(cluster.runners.lifetimes) == 1
 
 
+async def test_a_runner_over_quota_is_withdrawn_though_arc_reports_nothing(
+    controller_log, plane, serve, github
+):
+    quota = manifest("v1", "ResourceQuota", "none", serve.namespace)
+    plane.apply([quota | {"spec": {"hard": {"pods": "0"}}}])
+    await eventually(lambda: plane.items(serve.namespace, "resourcequotas")[0]["status"])
+    async with (
+        stand_ins(plane, serve.namespace, github.world.work, arc=False) as cluster,
+        serve.running(),
+    ):
+        job = github.world.queue_job(["linux.2xlarge"], seconds=1)
+        await eventually(lambda: "exceeded quota" in controller_log.read_text())
+        (runner,) = plane.items(serve.namespace, "ephemeralrunners")
+        await nothing_is_left(plane, serve, github, cluster)
+        (verdict,) = (await serve.get(f"jobs/{job.id}/explanation"))["clusters"]
+
+    assert runner["status"].keys() == {"runnerId", "runnerName"}
+    assert not cluster.pods.lifetimes
+    assert verdict["reason"] == "backing_off"
+    assert "ResourceQuota" in verdict["fix"]
+
+
+async def test_a_busy_runner_whose_pod_is_deleted_is_cleared_away(
+    controller_log, plane, serve, github
+):
+    """ARC may start it again with the spent registration, whatever `status.jobId` says."""
+    github.quirks.dead_runner_seconds = 5
+    async with (
+        stand_ins(plane, serve.namespace, github.world.work, arc=False) as cluster,
+        serve.running(),
+    ):
+        job = github.world.queue_job(["linux.2xlarge"], seconds=3600)
+        name = (await eventually(lambda: job.runner)).name
+        await eventually(lambda: cluster.runners.items[name]["status"].get("jobId"))
+        plane.call("DELETE", f"/api/v1/namespaces/{serve.namespace}/pods/{name}")
+        await nothing_is_left(plane, serve, github, cluster)
+
+        async def gone():
+            runners = (await serve.get("runners"))["runners"]
+            return [r for r in runners if (r["name"], r["state"]) == (name, "gone")]
+
+        (record,) = await eventually(gone)
+
+    assert job.conclusion == "failure"
+    assert [registered for _, registered in github.world.registrations].count(name) == 1
+    assert record["mishap"]
+
+
 @pytest.mark.parametrize("ghes", [False, True], ids=["github.com", "GHES"])
 async def test_the_listener_works_against_the_simulated_github(plane, github, tmp_path, ghes):
-    listener, namespace = arc_program("AUTOSCALER_TEST_ARC_LISTENER"), fresh_namespace()
-    quirks, world, app = github.quirks, github.world, github.tokens.app
+    quirks, world, namespace = github.quirks, github.world, fresh_namespace()
     quirks.ghes, quirks.byte_order_mark, quirks.sparse_messages = ghes, True, ghes
     quirks.queue_token_seconds = 1
     scale_set = world.create_scale_set("stock", 1, ["stock"])
@@ -198,36 +196,11 @@ async def test_the_listener_works_against_the_simulated_github(plane, github, tm
             manifest(kind, "EphemeralRunner", "stock-0", namespace) | {"spec": spec},
         ]
     )
-    config = {
-        "configure_url": github.url,
-        "github_app_id": app.app_id,
-        "github_app_installation_id": 77,
-        "github_app_private_key": app.private_key,
-        "ephemeral_runner_set_namespace": namespace,
-        "ephemeral_runner_set_name": "stock",
-        "runner_scale_set_id": scale_set.id,
-        "max_runners": 10,
-        "log_level": "info",
-        "log_format": "text",
-    }
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    (tmp_path / "token").write_text(plane.http.headers["Authorization"].split()[1])
-    # It reads only in-cluster configuration, so it gets a /var/run of its own.
-    account = "/var/run/secrets/kubernetes.io/serviceaccount"
-    script = f'mount -t tmpfs none /var/run && mkdir -p {account} && cp "$1" {account}/token'
-    script += f' && cp "$2" {account}/ca.crt && exec "$3"'
-    command = [program("unshare"), "--mount", "--map-root-user", "sh", "-c", script, "sh"]
-    env = {
-        "LISTENER_CONFIG_PATH": str(tmp_path / "config.json"),
-        "KUBERNETES_SERVICE_HOST": "127.0.0.1",
-        "KUBERNETES_SERVICE_PORT": str(plane.port),
-    }
 
     def replicas():
         return plane.items(namespace, "ephemeralrunnersets")[0]["spec"].get("replicas", 0)
 
-    arguments = [tmp_path / "token", plane.ca, Path(listener)]
-    with running(command + arguments, tmp_path / "listener.log", env) as process:
+    with arc.listener(plane, tmp_path, github, namespace, scale_set, 10) as process:
         jobs = [world.queue_job(["stock"], seconds=0.1) for _ in range(3)]
         await eventually(lambda: replicas() == 3)
         await eventually(lambda: github.calls["refresh_session", 200])

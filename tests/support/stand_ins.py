@@ -177,11 +177,20 @@ class StandIns:
                 raise
 
 
+async def _only_watch(name):
+    pass
+
+
+@asynccontextmanager
+async def watched_pods(plane, namespace):
+    async with connect("admin", str(plane.kubeconfig), deadline=120) as api:
+        pods = _Watched(api, core_path(namespace, "pods"))
+        async with background({"pods": lambda: pods.run(_only_watch)}):
+            yield pods
+
+
 @asynccontextmanager
 async def stand_ins(plane, namespace, work, *, arc=True):
-    async def only_watch(name):
-        pass
-
     async with (
         connect("admin", str(plane.kubeconfig), deadline=120) as api,
         aiohttp.ClientSession() as session,
@@ -189,7 +198,7 @@ async def stand_ins(plane, namespace, work, *, arc=True):
         stand = StandIns(api, session, namespace, work)
         loops = {
             "kubelet": lambda: stand.pods.run(stand.kubelet),
-            "ARC": lambda: stand.runners.run(stand.controller if arc else only_watch),
+            "ARC": lambda: stand.runners.run(stand.controller if arc else _only_watch),
         }
         async with background(loops):
             yield stand

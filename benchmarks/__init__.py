@@ -1,0 +1,1 @@
+"""Measurements against the stated targets. Run each as `python -m benchmarks.NAME`."""
