@@ -169,7 +169,7 @@ async def compare(folder: Path, rounds: int, count: int, connections: int) -> No
     for name, ratios in ("rate", by_rate), ("the server's CPU time", by_cpu):
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
         verdict = "met" if median(ratios) >= TARGET else "MISSED"
-        print(f"ratio by {name}: {median(ratios):.2f} ({spread}); target {TARGET}: {verdict}")
+        print(f"ratio by {name}: {median(ratios):.3f} ({spread}); target {TARGET}: {verdict}")
 
 
 def main() -> None:
