@@ -11,6 +11,7 @@ from tests.support.fleets import grant, make_fleet
 
 # An idle service would take most of a run's CPU, so it ticks more slowly and forgets sooner.
 TIMINGS = Timings(tick=5, retry=3, lease=40, delivery_check=60, remembered=240)
+BLOCK_SECONDS = 20
 _SCHEDULING = {"unschedulable_timeout": "1m", "registration_timeout": "1m", "start_timeout": "3m"}
 _DEAD_RUNNER_SECONDS = 150  # within `remembered`, as in production
 

@@ -8,10 +8,11 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from unittest.mock import patch
 
 from autoscaler.service.tasks import background
 from tests.faults import faults, invariants, virtual
-from tests.faults.scenario import TIMINGS
+from tests.faults.scenario import BLOCK_SECONDS, TIMINGS
 from tests.faults.stage import staged
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,12 @@ class Verdict:
 
 def run(scenario):
     verdict = Verdict()
-    with _logging_to(verdict), _collecting_at_the_end():
+    with (
+        _logging_to(verdict),
+        _collecting_at_the_end(),
+        patch("autoscaler.store.jobs._BLOCK_SECONDS", BLOCK_SECONDS),
+        patch("autoscaler.store.relay._BLOCK_SECONDS", BLOCK_SECONDS),
+    ):
         virtual.run(_try(scenario, verdict), scenario.seed)
     return verdict
 
