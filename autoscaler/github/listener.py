@@ -93,6 +93,9 @@ class Listener:
                     await self._poll(self._session or await self._open())
                 except (GitHubError, NotHandledError) as error:
                     await self._recover(error)
+                # A deadline that passes at the same moment can hide a cancellation.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError
         finally:
             await self._close()
 

@@ -119,10 +119,10 @@ class Replica:
                 log.warning("no longer leading: %s", why)
             finally:
                 self.holder, self.leading = None, False
-                term.end(why)
                 work.cancel()
                 # Sessions are closed first, but a GitHub that hangs must not hold up a successor.
                 await asyncio.wait([work], timeout=_HANDOVER_SECONDS)
+                term.end(why)
                 if not work.done():
                     await self._release(holder)
                     await asyncio.wait([work])
