@@ -24,7 +24,7 @@ from autoscaler.model.timings import Timings
 from autoscaler.scheduling import decide
 from autoscaler.scheduling.books import Books
 from autoscaler.scheduling.chores import chores, needs_deregistering
-from autoscaler.store.records import _commands as commands_for
+from autoscaler.store.records import commands_for
 
 CLUSTERS, POOLS, ACCOUNTS, CLUSTERS_PER_POOL = 100, 200, 30, 20
 JOB_SECONDS, BOOT_SECONDS = 2400, 45

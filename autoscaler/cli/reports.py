@@ -23,6 +23,8 @@ def status(server: Server = DEFAULT_SERVER, as_json: AsJson = False) -> None:
     if report["observing"]:
         say("Observing only: 'Starting' counts the runners that would be placed.", "bold")
     say(f"Strategy: {report['strategy']['note'] or report['strategy']['in_effect']}.")
+    if len((replicas := report["replicas"])["alive"]) > 1:
+        say(f"Replicas: {len(replicas['alive'])}, led by {replicas['leader']}.")
     shown = [tables.pools_table, tables.clusters_table]
     for make in [*shown, tables.accounts_table] if report["accounts"] else shown:
         say()

@@ -23,6 +23,8 @@ class ServiceUnavailableError(UserError):
 
 class AdminClient:
     def __init__(self, server: str, token: str | None) -> None:
+        if token and not token.isprintable():  # the HTTP client's complaint would quote it
+            raise UserError("AUTOSCALER_ADMIN_TOKEN holds more than a token. Paste it anew.")
         self._server = (server if "://" in server else f"http://{server}").rstrip("/")
         self._headers = {b"Authorization": f"Bearer {token}".encode()} if token else {}
 

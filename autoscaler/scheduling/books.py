@@ -4,16 +4,17 @@ This is state without I/O. The service keeps it in step with Redis through `take
 tests drive it in virtual time.
 """
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
-from math import ceil, inf
+from math import inf
 
 from autoscaler.credits.outlook import Outlook
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import runner_prefix
 from autoscaler.model.adjustments import Adjustment, BooksLost
 from autoscaler.model.changes import Changes, Stored
-from autoscaler.model.clusters import ClusterView, Sighting
+from autoscaler.model.clusters import ClusterView
 from autoscaler.model.controls import Cordon
 from autoscaler.model.history import PoolHour
 from autoscaler.model.jobs import Job, JobKey, JobState, Rescue
@@ -22,6 +23,7 @@ from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import lifecycle, rescue
 from autoscaler.scheduling.accounting import Accounting
+from autoscaler.scheduling.attention import Attention
 from autoscaler.scheduling.census import Census, Home
 from autoscaler.scheduling.chores import runs_by_itself
 from autoscaler.scheduling.decide import Plan
@@ -30,7 +32,7 @@ from autoscaler.scheduling.standing import Standing
 from autoscaler.scheduling.suspicion import Suspicion
 
 GITHUB_QUEUE_LIMIT_SECONDS = 24 * 3600
-_CATCHING_UP, _FEW = 1.2, 20
+_MOST_BILLS_PER_SECOND = 30
 
 
 class Books:
@@ -44,9 +46,10 @@ class Books:
         self._assigned_at: dict[JobKey, float] = {}
         self._standing = Standing(timings)
         self._suspicion = Suspicion(stored, timings)
-        self._quiet: dict[str, Sighting] = {}
-        """Busy runners that need nothing for as long as this is what their cluster shows."""
-        self._billed_at = -inf
+        self._attention = Attention(self.runners)
+        self._to_bill = deque(self.runners)
+        """Each runner in turn. One that has gone drops out when its turn comes."""
+        self._billed_at, self._bills_owed = inf, 0.0
         self._accounting = Accounting(stored, timings)
         self.ledger = self._accounting.ledger
         self._rotation = Rotation()
@@ -102,19 +105,14 @@ class Books:
         before = self._views
         self._views = views
         self._standing.hear_clusters(views, fleet, now)
-        quiet, due_since, due = self._quiet, now - self._timings.billing, []
-        for name, runner in list(self.runners.items()):
+        self._attention.wake(views, self.runners, now)
+        for runner in self.restless():
             if runner.state is RunnerState.GONE:
                 self._remember(runner, now)
             elif (view := views.get(runner.cluster)) is None or view.reachable:
-                sighting = view and view.runners.get(name)
-                if not sighting or quiet.get(name) is not sighting:
-                    self._follow(
-                        runner, view, now, watched=_in_sight(runner, before.get(runner.cluster))
-                    )
-                if sighting and runner.billed_until <= due_since:
-                    due.append(name)
-        self._bill_some(due, now)
+                watched = _in_sight(runner, before.get(runner.cluster))
+                self._follow(runner, view, now, watched=watched)
+        self._bill_some(now)
         self._note_stuck_jobs(fleet, now)
         for name, view in views.items():
             if view.reachable:
@@ -137,7 +135,7 @@ class Books:
 
     def restless(self) -> list[Runner]:
         """Those that a cluster or GitHub may have to be called about."""
-        return [runner for name, runner in self.runners.items() if name not in self._quiet]
+        return [self.runners[name] for name in self._attention.restless]
 
     def snapshot(
         self,
@@ -222,19 +220,22 @@ class Books:
                 runner = lifecycle.after_absence(runner, now, watched=watched)
         self._update(self._accounting.close_if_due(runner, now, self._changes), now)
         if sighting and runs_by_itself(runner, sighting):
-            self._quiet[runner.name] = sighting
-        else:
-            self._quiet.pop(runner.name, None)
+            self._attention.leave_while(runner, sighting)
 
-    def _bill_some(self, due: list[str], now: float) -> None:
-        """After a restart all are due at once, and would stay in step. This spreads them out."""
-        share = min((now - self._billed_at) / self._timings.billing, 1) * _CATCHING_UP
+    def _bill_some(self, now: float) -> None:
+        """In turn, so that the work is spread evenly and a pass takes no longer for it."""
+        per_second = min(len(self._to_bill) / self._timings.billing, _MOST_BILLS_PER_SECOND)
+        self._bills_owed = min(
+            self._bills_owed + max(now - self._billed_at, 0) * per_second, len(self._to_bill)
+        )
+        turns, self._bills_owed = divmod(self._bills_owed, 1)
         self._billed_at = now
-        for name in due[: max(ceil(len(self.runners) * share), _FEW)]:
-            sighting = self._quiet.get(name)
-            self._update(self._accounting.bill(self.runners[name], now, self._changes), now)
-            if sighting:
-                self._quiet[name] = sighting
+        for _ in range(int(turns)):
+            runner = self.runners.get(self._to_bill.popleft())
+            if runner and runner.state is not RunnerState.GONE:
+                self._to_bill.append(runner.name)
+                if (view := self._views.get(runner.cluster)) and runner.name in view.runners:
+                    self._update(self._accounting.bill(runner, now, self._changes), now)
 
     def _note_stuck_jobs(self, fleet: Fleet, now: float) -> None:
         for runner in list(self._census.without_job_pod.values()):
@@ -252,19 +253,22 @@ class Books:
                 self.adjust(BooksLost(now, account, sign))
 
     def _remember(self, runner: Runner, now: float) -> None:
-        expired = runner.ended_at and now - runner.state_since >= self._timings.remembered
+        expired = runner.ended_at and now >= runner.state_since + self._timings.remembered
         if runner.started_at and not runner.counted and (runner.conclusion or expired):
             self._update(self._accounting.count_result(runner, self._changes), now)
         elif not expired:
             runner = lifecycle.in_hindsight(runner, now, self._timings)
             self._update(self._accounting.close_if_due(runner, now, self._changes), now)
+            if runner.counted and runner.ended_at and not runner.mishap:
+                self._attention.leave_until(runner, runner.state_since + self._timings.remembered)
         else:
+            del self._attention.restless[runner.name]
             self._census.remove(self.runners.pop(runner.name))
             self._changes.forgotten.add(runner.name)
 
     def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:
-        for name in [name for name in view.runners if name not in self._quiet]:
-            known, sighting = self.runners.get(name), view.runners[name]
+        for sighting in self._attention.unfamiliar(cluster, view):
+            known = self.runners.get(name := sighting.name)
             if known and known.state is not RunnerState.GONE:
                 continue
             # The name is the test, so that no cluster can claim a runner that is not its own.
@@ -279,7 +283,11 @@ class Books:
             return
         self.runners[runner.name] = self._changes.runners[runner.name] = runner
         self._changes.forgotten.discard(runner.name)
-        self._quiet.pop(runner.name, None)
+        self._attention.stir(runner)
+        if before is None or (
+            before.state is RunnerState.GONE and runner.state is not before.state
+        ):
+            self._to_bill.append(runner.name)
         if before is not None:
             self._census.remove(before)
         self._census.add(runner)

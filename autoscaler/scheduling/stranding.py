@@ -18,8 +18,9 @@ _USABLE = {None, *BRIEF}
 
 
 class _Claim(NamedTuple):
-    """GPU runners of one size that still fit."""
+    """GPU runners of one pool that still fit."""
 
+    pool: str
     size: tuple[tuple[str, int], ...]
     runners: float
 
@@ -34,7 +35,7 @@ class Stranding:
     ) -> None:
         self._snapshot, self._budget = snapshot, budget
         self._used, self._runners = used, runners
-        self._claims: dict[str, dict[_Claim, float]] = {}
+        self._claims: dict[str, list[_Claim]] = {}
         self._cheapest: dict[str, list[tuple[float, str]]] = {}
 
     def cost(self, cluster: str, pool: str, refusal: Refusal) -> float:
@@ -43,31 +44,27 @@ class Stranding:
         if pool in fleet.device_pools[cluster]:
             return cost
         if cluster not in self._claims:
-            self._claims[cluster] = self._gains(cluster, refusal)
+            claims = (self._claim(cluster, rival) for rival in fleet.device_pools[cluster])
+            self._claims[cluster] = [claim for claim in claims if claim.runners > 0]
         size = fleet.terms[pool][cluster].size
-        for claim, gain in self._claims[cluster].items():
+        for claim in self._claims[cluster]:
             after = min((self._free(cluster, r) - size.get(r, 0)) / need for r, need in claim.size)
             if (stranded := claim.runners - max(after, 0)) > 0:
-                cost = max(cost, stranded * gain)
+                cost = max(cost, stranded * self._gain(cluster, claim, refusal))
         return cost
 
     def forget(self, cluster: str) -> None:
         """A runner has been placed there."""
         self._claims.pop(cluster, None)
 
-    def _gains(self, cluster: str, refusal: Refusal) -> dict[_Claim, float]:
-        gains: dict[_Claim, float] = {}
-        for pool in self._snapshot.fleet.device_pools[cluster]:
-            claim = self._claim(cluster, pool)
-            # If it lacks only CPUs, these come back as CPU jobs end, and must then be kept.
-            if claim.size and claim.runners > 0 and refusal(cluster, pool) in _USABLE:
-                saving = self._next_best(cluster, pool, refusal) - self._budget.cash_cost(
-                    cluster, pool
-                )
-                saving = self._price_of_waiting(pool) if saving == inf else saving
-                gain = saving * self._chance(cluster, pool, claim)
-                gains[claim] = max(gains.get(claim, 0), gain)
-        return {claim: gain for claim, gain in gains.items() if gain}
+    def _gain(self, cluster: str, claim: _Claim, refusal: Refusal) -> float:
+        # If it lacks only CPUs, these come back as CPU jobs end, and must then be kept.
+        if refusal(cluster, pool := claim.pool) not in _USABLE:
+            return 0
+        saving = self._next_best(cluster, pool, refusal) - self._budget.cash_cost(cluster, pool)
+        return (self._price_of_waiting(pool) if saving == inf else saving) * self._chance(
+            cluster, claim
+        )
 
     def _claim(self, cluster: str, pool: str) -> _Claim:
         fleet = self._snapshot.fleet
@@ -77,11 +74,11 @@ class Stranding:
             self._free(cluster, r) // need if "/" in r else self._free(cluster, r) / need
             for r, need in size
         )
-        return _Claim(size, min(fits, default=0))
+        return _Claim(pool, size, min(fits, default=0))
 
-    def _chance(self, cluster: str, pool: str, claim: _Claim) -> float:
+    def _chance(self, cluster: str, claim: _Claim) -> float:
         """That the last of them will be wanted."""
-        outlook = self._snapshot.outlook
+        outlook, pool = self._snapshot.outlook, claim.pool
         if not (outlook and outlook.soon and pool in outlook.soon):
             return 1
         return outlook.soon[pool].chance_of(

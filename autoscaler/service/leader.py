@@ -55,6 +55,11 @@ class Leader:
         """Returns once what the news changed is stored. It must not raise."""
         await self._inbox.deliver(news)
 
+    def end(self, why: str) -> None:
+        """Nobody is left waiting for a pass, and the last report says why it is the last."""
+        self.problem = self.problem or why
+        self._inbox.close()
+
     def prospects(self, snapshot: Snapshot) -> dict[str, Prospect]:
         if self._books is None:
             return {}

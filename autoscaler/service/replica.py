@@ -28,13 +28,6 @@ Duty = Callable[[Holder], Coroutine[Any, Any, None]]
 """Runs beside the scheduler for as long as a term lasts."""
 
 
-class Term(Leader):
-    def end(self, why: str) -> None:
-        """Nobody is left waiting for a pass, and the last report says why it is the last."""
-        self.problem = self.problem or why
-        self._inbox.close()
-
-
 class Replica:
     def __init__(
         self,
@@ -45,7 +38,7 @@ class Replica:
         timings: Timings,
     ) -> None:
         self.presence = presence
-        self.term: Term | None = None
+        self.term: Leader | None = None
         """The current one, or else the last, until another replica is seen to lead."""
         self.leading = False
         self.holder: Holder | None = None
@@ -109,7 +102,7 @@ class Replica:
 
     async def _serve_term(self, holder: Holder, expiry: float, duty: Duty) -> None:
         store, why = self._store.for_term(holder), "this replica is stopping"
-        self.term = term = Term(self._source, store, self._outside, self._timings)
+        self.term = term = Leader(self._source, store, self._outside, self._timings)
         self.holder, self.leading, self.problem = holder, True, None
         log.info("leading, as %s", holder.replica)
         async with asyncio.TaskGroup() as tasks:

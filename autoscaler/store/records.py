@@ -13,12 +13,18 @@ from autoscaler.model.runners import Runner
 from autoscaler.store import history, usage
 from autoscaler.store.codec import ADJUSTMENT, METER, RESCUE, RUNNER, TALLY
 from autoscaler.store.connection import Command, Connection, StoreError, key
-from autoscaler.store.jobs import CLOSED_RETENTION_SECONDS, OPEN_JOBS, RUNNER_FIELD, job_key
+from autoscaler.store.jobs import (
+    CLOSED_RETENTION_SECONDS,
+    OPEN_JOBS,
+    OPEN_RETENTION_SECONDS,
+    RESCUES,
+    RUNNER_FIELD,
+    job_key,
+)
 from autoscaler.store.lease import Fence
 
 _REVISION = key("revision")
 _RUNNERS = key("runners")
-_RESCUES = key("rescues")
 _LEDGER = key("ledger")
 _ADJUSTMENTS = key("adjustments")
 _RESULTS = key("results")
@@ -56,7 +62,7 @@ class Records:
             self._connection.call(_LOAD_DEADLINE_SECONDS) as redis,
             redis.pipeline() as transaction,
         ):
-            transaction.get(_REVISION).hvals(_RUNNERS).hgetall(_RESCUES).hgetall(_LEDGER)
+            transaction.get(_REVISION).hvals(_RUNNERS).hgetall(RESCUES).hgetall(_LEDGER)
             transaction.lrange(_ADJUSTMENTS, 0, -1).hgetall(_RESULTS)
             for week in await redis.zrange(history.WEEKS, 0, -1):
                 transaction.hgetall(week)
@@ -76,7 +82,7 @@ class Records:
 
     async def commit(self, revision: int, changes: Changes) -> int:
         """Store all of the changes or none, and return the new revision."""
-        commands = [("INCR", _REVISION), *_commands(changes)]
+        commands = [("INCR", _REVISION), *commands_for(changes)]
         # A transaction that is repeated, or that comes from an old picture, does nothing.
         if not await self._fence.write(commands, counter=(_REVISION, revision)):
             raise StaleRevisionError(
@@ -114,12 +120,13 @@ def _charges(ledger: Mapping[str, str]) -> dict[Meter, int]:
     return dict(charges)
 
 
-def _commands(changes: Changes) -> Iterator[Command]:
+def commands_for(changes: Changes) -> Iterator[Command]:
     for name, runner in changes.runners.items():
         text = RUNNER.dump(runner)
         yield "HSET", _RUNNERS, name, text
         if runner.job_id is not None:  # for `explain`, long after the runner is forgotten
             yield "HSET", job_key(runner.job_id), RUNNER_FIELD, text
+            yield "EXPIRE", job_key(runner.job_id), OPEN_RETENTION_SECONDS, "NX"
             if runner.ended_at is not None:
                 yield "EXPIRE", job_key(runner.job_id), CLOSED_RETENTION_SECONDS
     for name in changes.forgotten:
@@ -133,7 +140,7 @@ def _commands(changes: Changes) -> Iterator[Command]:
     yield from history.commands(changes.history)
     yield from usage.commands(changes.usage)
     for job_id, rescue in changes.rescues.items():
-        yield "HSET", _RESCUES, job_id, RESCUE.dump(rescue)
+        yield "HSET", RESCUES, job_id, RESCUE.dump(rescue)
     for job_id in changes.closed_jobs:
         yield "SREM", OPEN_JOBS, job_id
-        yield "HDEL", _RESCUES, job_id
+        yield "HDEL", RESCUES, job_id

@@ -47,7 +47,7 @@ def placed(plan):
 
 
 class VirtualFleet:
-    """The real books and scheduler, with a GitHub and clusters that never fail."""
+    """The real books and scheduler, with a GitHub that never fails."""
 
     def __init__(self, fleet, boot_seconds=30):
         self.fleet, self.now, self._boot_seconds = fleet, NOW, boot_seconds
@@ -56,6 +56,9 @@ class VirtualFleet:
         """Job id to when, and on which runner."""
         self.placements = []
         self.charges = Counter()
+        self.stuck = {}
+        """Cluster to how its new runners look for good, as changes to a pending one's sighting."""
+        self.outages = set()
         self._queues = defaultdict(deque)
         self._running = {}
         self._sightings = defaultdict(dict)
@@ -82,7 +85,9 @@ class VirtualFleet:
     def step(self, seconds):
         for runner in list(self.books.runners.values()):
             self._advance(runner)
-        self.books.hear_clusters(healthy_views(self.fleet, self._sightings), self.fleet, self.now)
+        views = healthy_views(self.fleet, self._sightings)
+        views |= dict.fromkeys(self.outages, ClusterView("cut off"))
+        self.books.hear_clusters(views, self.fleet, self.now)
         running = Counter(pool for pool, _, _ in self._running.values())
         scale_sets = {
             pool: ScaleSetView(
@@ -96,12 +101,17 @@ class VirtualFleet:
         self.charges += self.books.take_changes().charges
         self.now += seconds
 
+    def show(self, runner, **changes):
+        seen = self._sightings[runner.cluster]
+        seen[runner.name] = replace(seen[runner.name], **changes)
+
     def _advance(self, runner):
         name, sightings = runner.name, self._sightings[runner.cluster]
         if runner.state is RunnerState.PLACED:
             sightings[name] = Sighting(
                 name, runner.namespace, runner.pool, 1, registered=True, has_pod=True
             )
+            sightings[name] = replace(sightings[name], **self.stuck.get(runner.cluster, {}))
         elif runner.state is RunnerState.RETIRING:
             self.books.hear_deregistration(name, self.now, refused=False)
             sightings.pop(name, None)
@@ -109,6 +119,8 @@ class VirtualFleet:
             if self.now >= self._running[name][2]:
                 self._tell(runner, self._running.pop(name)[1], JobState.COMPLETED)
                 del sightings[name]
+        elif runner.cluster in {*self.stuck, *self.outages}:
+            pass
         elif name in sightings and self.now >= runner.placed_at + self._boot_seconds:
             sightings[name] = replace(sightings[name], phase=Phase.RUNNING)
             if self._queues[runner.pool]:

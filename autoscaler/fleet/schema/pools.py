@@ -112,4 +112,6 @@ class Pool(PodChoice):
         return self.pod_security or self.usual_pod_security
 
     def min_idle_at(self, moment: datetime) -> int:
+        if not self.min_idle_schedule:
+            return self.min_idle
         return next((w.min_idle for w in self.min_idle_schedule if w.covers(moment)), self.min_idle)

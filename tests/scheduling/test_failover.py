@@ -1,0 +1,199 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from autoscaler.model.changes import Stored
+from autoscaler.model.clusters import Phase, Sighting
+from autoscaler.model.runners import RunnerState
+from autoscaler.model.scale_sets import ScaleSetView
+from autoscaler.model.timings import Timings
+from autoscaler.scheduling import decide
+from autoscaler.scheduling.books import Books
+from autoscaler.scheduling.chores import Chore, chores, needs_deregistering
+from tests.support.fleets import NOW, make_fleet, make_runner
+from tests.support.snapshots import VirtualFleet, healthy_views
+
+TWO = {"a": {}, "b": {}}
+NO_NODE = {"phase": Phase.UNSCHEDULABLE}
+
+
+def placed_since(fleet, moment):
+    return Counter(placement.cluster for at, placement in fleet.placements if at >= moment)
+
+
+def farewells(fleet):
+    return Counter(runner.farewell for runner in fleet.books.runners.values() if runner.farewell)
+
+
+@pytest.mark.parametrize(
+    ("fault", "farewell", "seconds"),
+    [
+        pytest.param(NO_NODE, "unschedulable", 300, id="stock-out"),
+        pytest.param({"has_pod": False}, "no_pod", 300, id="quota"),
+        pytest.param({"pull_failing": True}, "image_pull", 300, id="image-pull"),
+        pytest.param({"registered": False, "has_pod": False}, "unregistered", 120, id="dead-arc"),
+        pytest.param({}, "never_started", 900, id="slow-pull"),
+    ],
+)
+def test_waiting_runners_move_once_their_wait_is_over_and_no_sooner(fault, farewell, seconds):
+    fleet = VirtualFleet(make_fleet(TWO))
+    fleet.stuck["a"] = fault
+    fleet.queue("cpu", seconds=9999, count=6)
+
+    fleet.run(seconds)
+    assert (fleet.waiting, farewells(fleet)) == (3, {})
+    fleet.run(60)
+
+    assert (fleet.waiting, farewells(fleet)) == (0, {farewell: 3})
+    assert {runner.cluster for _, runner in fleet.started.values()} == {"b"}
+
+
+@pytest.mark.parametrize(
+    ("cluster", "pool", "offer", "seconds"),
+    [
+        (None, None, None, 300),
+        ("1m", None, None, 60),
+        ("20m", "10m", None, 1200),
+        ("20m", "9m", 7, 7),
+    ],
+)
+def test_an_offers_wait_wins_and_else_the_longer_one(cluster, pool, offer, seconds):
+    key = "unschedulable_timeout"
+    fleet = make_fleet({"a": {key: cluster, "pools": {"cpu": {key: offer}}}}, {"cpu": {key: pool}})
+
+    assert fleet.unschedulable_timeout("a", "cpu") == seconds
+
+
+def test_a_slow_node_and_then_a_slow_image_each_get_their_own_time():
+    fleet = VirtualFleet(make_fleet({"a": {"unschedulable_timeout": "20m"}}))
+    fleet.stuck["a"] = NO_NODE
+    fleet.queue("cpu")
+    fleet.run(1100)
+
+    fleet.show(*fleet.books.runners.values(), phase=Phase.PENDING)
+    fleet.run(800)
+    fleet.stuck.clear()
+    fleet.run(10)
+
+    assert (fleet.waiting, len(fleet.placements)) == (0, 1)
+
+
+def test_arc_is_not_dead_while_it_works_through_a_burst():
+    fleet = VirtualFleet(make_fleet())
+    fleet.stuck["a"] = {"registered": False}
+    fleet.queue("cpu", count=5)
+    fleet.run(10)
+
+    for runner in list(fleet.books.runners.values()):
+        fleet.run(50)
+        fleet.show(runner, registered=True)
+
+    assert farewells(fleet) == {}
+
+
+def test_arc_is_not_blamed_while_github_is_down():
+    fleet = make_fleet()
+    runner = make_runner(fleet, state=RunnerState.STARTING)
+    books = Books(Stored(1, [runner]), Timings())
+    views = healthy_views(fleet, {"a": {"r": Sighting("r", runner.namespace, "cpu", 1)}})
+
+    def retired(seconds, problem):
+        books.hear_clusters(views, fleet, NOW + seconds)
+        scale_sets = {"cpu": ScaleSetView(1, problem=problem)}
+        return decide(books.snapshot(fleet, NOW + seconds, scale_sets)).retirements.get("r")
+
+    assert "unregistered" not in (retired(0, "503"), retired(600, "503"), retired(700, None))
+    assert retired(730, None) == "unregistered"
+
+
+def test_field_report_1_a_cluster_out_of_stock_is_left_alone_and_then_probed():
+    fleet = VirtualFleet(make_fleet(TWO))
+    fleet.stuck["a"] = NO_NODE
+    each_step = lambda: fleet.queue("cpu", seconds=60)  # noqa: E731
+
+    fleet.run(330, each_step=each_step)
+    assert farewells(fleet)["unschedulable"] == placed_since(fleet, NOW)["a"] > 25
+    fleet.run(3600, each_step=each_step)
+    assert 3 <= placed_since(fleet, NOW + 330)["a"] <= 8
+
+    fleet.stuck.clear()
+    fleet.run(1800, each_step=each_step)
+    assert placed_since(fleet, fleet.now - 300) == {"a": 30, "b": 30}
+
+
+def test_field_report_1_job_pods_that_find_no_node_clear_the_cluster_of_that_pool():
+    fleet = VirtualFleet(make_fleet(TWO, {"cpu": {"min_idle": 4}}))
+    fleet.queue("cpu", seconds=600, count=2)
+    fleet.run(60)
+    stuck = next(runner for _, runner in fleet.started.values() if runner.cluster == "a")
+
+    fleet.show(stuck, job_pod_unschedulable=True, detail="its job's pod: no GPU")
+    fleet.run(400)
+    fleet.queue("cpu", count=5)
+    fleet.run(60)
+
+    live = [r for r in fleet.books.runners.values() if r.state is not RunnerState.GONE]
+    assert [(r.name, r.state) for r in live if r.cluster == "a"] == [(stuck.name, "busy")]
+    assert farewells(fleet) == {"no_room_for_jobs": 2}
+    assert fleet.books.runners[stuck.name].mishap == "its job's pod: no GPU"
+
+
+@pytest.mark.parametrize(("outage", "waves"), [(60, [1, 4, 16, 179]), (10, [200])])
+def test_a_cluster_that_is_back_from_an_outage_is_probed_and_ramps_up(outage, waves):
+    fleet = VirtualFleet(make_fleet())
+    fleet.outages.add("a")
+    fleet.queue("cpu", seconds=9999, count=200)
+    fleet.run(outage)
+
+    fleet.outages.clear()
+    fleet.run(200)
+
+    assert list(Counter(at for at, _ in fleet.placements).values()) == waves
+
+
+def test_a_trial_ends_by_itself_when_there_are_few_jobs():
+    fleet = VirtualFleet(make_fleet())
+    fleet.outages.add("a")
+    fleet.run(60)
+    fleet.outages.clear()
+    fleet.queue("cpu")
+    fleet.run(1000)
+
+    fleet.queue("cpu", count=50)
+    fleet.step(5)
+
+    assert len(fleet.plan.placements) == 50
+
+
+@pytest.mark.parametrize(
+    ("seen", "chore"),
+    [
+        pytest.param({"deleting": True}, None, id="being-deleted-is-not-stuck"),
+        pytest.param({"phase": Phase.LOST}, None, id="its-node-may-come-back"),
+        pytest.param({"phase": Phase.LOST, "evicted": True}, Chore.DELETE, id="no-second-pod"),
+    ],
+)
+def test_what_is_done_to_a_busy_runner_however_long_it_takes(seen, chore):
+    fleet = make_fleet()
+    runner = make_runner(fleet, state=RunnerState.BUSY)
+    sighting = Sighting("r", runner.namespace, "cpu", 1, Phase.RUNNING, marked_busy=True)
+    view = healthy_views(fleet, {"a": {"r": replace(sighting, **seen)}})["a"]
+
+    assert chores([runner], view, NOW + 86400, Timings()) == ([(chore, runner)] if chore else [])
+    assert not needs_deregistering(runner, NOW + 86400, Timings())
+
+
+@pytest.mark.parametrize(
+    ("fields", "swept"),
+    [
+        ({}, True),
+        ({"swept": True}, False),
+        ({"started_at": NOW}, False),
+        ({"started_at": NOW, "mishap": "x"}, True),
+    ],
+)
+def test_a_gone_runners_registration_is_looked_for_unless_its_job_ended_it(fields, swept):
+    runner = make_runner(make_fleet(), state=RunnerState.GONE, **fields)
+
+    assert needs_deregistering(runner, NOW + 60, Timings()) == swept
