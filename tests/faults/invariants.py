@@ -4,7 +4,7 @@ import time
 from collections import Counter
 
 from autoscaler.model.clusters import ENDED, Phase
-from autoscaler.store.codec import METER
+from autoscaler.store.codec import METER, RUNNER
 from autoscaler.store.connection import key
 
 _NOTICE_SECONDS = 2
@@ -78,7 +78,12 @@ def misbilled(stage):
     billed = Counter()
     for meter, milliseconds in stage.redis.direct.hgetall(key("ledger")).items():
         billed[METER.load(meter).cluster] += int(milliseconds) / 1000
-    now = time.time()
+    # Faults blur lifetimes by more than one charge, which only this exact sum can show.
+    spans, now = Counter(), time.time()
+    for record in map(RUNNER.load, stage.redis.runner_records):
+        spans |= {(record.name, record.placed_at): record.billed_until - record.placed_at}
+    if (excess := billed.total() - spans.total()) > 0.001 * len(spans):
+        yield f"billed twice: the ledger has {excess:.1f} s that no runner's record has"
     for name, cluster in stage.clusters.items():
         least = most = 0
         for runner, (_, gone_at) in cluster.lifetimes.items():

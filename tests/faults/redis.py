@@ -11,7 +11,7 @@ from fakeredis._socket import FakeSocket
 from redis import exceptions
 from redis.asyncio import Connection
 
-from autoscaler.store.connection import connect
+from autoscaler.store.connection import connect, key
 from tests.faults.virtual import PROCESS
 
 _LATENCY_SECONDS = 0.002
@@ -28,6 +28,8 @@ class Redis:
         self.unanswered = 0
         """The share of scripts and transactions whose connection breaks once they have run."""
         self.committed = asyncio.Event()
+        self.runner_records = []
+        """Every version of each that was ever written."""
         self.chance, self.database = chance, self.server.dbs[0]
 
     def client(self):
@@ -43,6 +45,15 @@ class Redis:
 
 
 class _Socket(FakeSocket):
+    def __init__(self, redis):
+        super().__init__(redis.server, 0, client_class=FakeRedis, client_info={"resp": 2})
+        self._redis = redis
+
+    def hset(self, hash_, *fields):
+        if hash_.key.decode() == key("runners"):
+            self._redis.runner_records += fields[1::2]
+        return super().hset(hash_, *fields)
+
     def ask(self, command):
         self._process_command(command)
         return self._reply
@@ -62,8 +73,7 @@ class _Connection(Connection):
 
     def __init__(self, redis, **options):
         super().__init__(**options)
-        self._redis, self._replies = redis, deque()
-        self._socket = _Socket(redis.server, 0, client_class=FakeRedis, client_info={"resp": 2})
+        self._redis, self._socket, self._replies = redis, _Socket(redis), deque()
 
     async def connect(self):
         pass

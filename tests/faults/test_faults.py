@@ -13,6 +13,7 @@ from autoscaler.github.listener import Listener
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling.chores import Chore, chores
 from autoscaler.service import cluster_worker
+from autoscaler.store.lease import Fence
 from tests.faults import trial
 from tests.faults.faults import FAULTS
 from tests.faults.scenario import Event, draw
@@ -44,12 +45,12 @@ def test_a_run_does_not_depend_on_those_before_it():
     assert first == again != other
 
 
-def violations():
-    """Of four jobs on a cluster with room for two, and no fault."""
+def violations(*faults):
+    """Of four jobs on a cluster with room for two."""
     cluster = {"account": "credit", "capacity": {"cpu": 16}}
     fleet = make_fleet({"a": cluster}, accounts={"credit": {"grants": [grant(100_000)]}})
-    calm = replace(draw(0), fleet=fleet, jobs=[Event(10, "cpu", 100)] * 4, faults=[])
-    return "\n".join(trial.run(calm).violations)
+    small = replace(draw(0), fleet=fleet, jobs=[Event(10, "cpu", 100)] * 4, faults=faults)
+    return "\n".join(trial.run(small).violations)
 
 
 def creates_nothing(patch):
@@ -81,11 +82,11 @@ def repeats_one_charge(patch):
             repeated.append(billed := runner)
         return billed, charges
 
-    patch.setattr("autoscaler.scheduling.books.accrue", forgetfully)
+    patch.setattr("autoscaler.scheduling.accounting.accrue", forgetfully)
 
 
 def bills_nothing(patch):
-    patch.setattr("autoscaler.scheduling.books.accrue", lambda runner, until: (runner, {}))
+    patch.setattr("autoscaler.scheduling.accounting.accrue", lambda runner, until: (runner, {}))
 
 
 def forgets_no_runner(patch):
@@ -132,3 +133,13 @@ def test_the_unbroken_service_passes():
 def test_a_broken_service_fails(monkeypatch, sabotage, violation):
     sabotage(monkeypatch)
     assert violation in violations()
+
+
+def test_lost_answers_expose_commits_that_are_not_numbered(monkeypatch):
+    async def unnumbered(fence, commands, write=Fence.write, counter=None, **options):
+        return await write(fence, commands, **options)
+
+    fault = Event(0, "redis_answers_lost", 300)
+    assert not violations(fault)
+    monkeypatch.setattr(Fence, "write", unnumbered)
+    assert "billed twice" in violations(fault)
