@@ -12,6 +12,7 @@ import time
 from collections import Counter, defaultdict, deque
 from dataclasses import replace
 from statistics import median, quantiles
+from typing import Any
 
 from autoscaler.credits.outlook import Outlook
 from autoscaler.fleet import Fleet, check_fleet
@@ -31,7 +32,7 @@ JOB_SECONDS, BOOT_SECONDS = 2400, 45
 WARM_UP_PASSES, PASSES = 150, 180
 
 
-def large_fleet() -> dict[str, object]:
+def large_fleet() -> dict[str, Any]:
     chance = random.Random(0)
     sizes = {
         f"p{n}": {"cpu": chance.choice([4, 8, 16, 48]), "memory": "16Gi"}

@@ -12,8 +12,9 @@ from typing import Any
 from autoscaler.github.budget import Allowance, Priority
 from autoscaler.github.errors import GitHubError
 from autoscaler.model.jobs import Job, JobState
-from autoscaler.model.runners import Runner, RunnerState
+from autoscaler.model.runners import Runner
 from autoscaler.model.timings import Timings
+from autoscaler.scheduling.chores import needs_deregistering
 from autoscaler.service.deliveries import Replayer
 from autoscaler.service.errands import Errands
 from autoscaler.service.inbox import Inbox
@@ -77,18 +78,12 @@ class GitHubWorker:
             {
                 runner.name: partial(self._deregister, runner.name)
                 for runner in runners
-                if not runner.deregistered and self._ours_to_remove(runner, now)
+                if needs_deregistering(runner, now, self._timings)
             }
         )
         self._checks.want(
             {job.id: partial(self._check, job) for job in islice(checks, _CHECKS_IN_VIEW)}
         )
-
-    def _ours_to_remove(self, runner: Runner, now: float) -> bool:
-        """A finished runner is ARC's to remove, unless ARC does not."""
-        if runner.state is RunnerState.FINISHED:
-            return now - runner.state_since >= self._timings.lingering
-        return runner.state is RunnerState.RETIRING
 
     async def _deregister(self, name: str) -> None:
         """By name, since the id that a cluster reports could be anyone's."""

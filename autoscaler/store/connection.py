@@ -52,8 +52,10 @@ def connect(url: str, access: Access | None = None) -> Redis:
         if through == "sentinel" and scheme in ("redis", "rediss"):
             pool: BlockingConnectionPool = _sentinel_pool(parts, access, transport)
         else:
-            pool = BlockingConnectionPool(**_OPTIONS | parse_url(url) | access.login() | transport)
-        pool.make_connection()  # which refuses an unknown option, and contacts nobody
+            options: dict[str, Any] = {**_OPTIONS, **parse_url(url), **access.login(), **transport}
+            pool = BlockingConnectionPool(**options)
+        # This refuses an unknown option, and contacts nobody.
+        pool.make_connection()  # type: ignore[no-untyped-call]
     except (ValueError, TypeError, RedisError):
         raise UserError(
             "AUTOSCALER_REDIS_URL is not a Redis URL. Write it as redis://host:6379/0, "

@@ -17,7 +17,7 @@ TWO = {"a": {}, "b": {}}
 @pytest.mark.parametrize(
     "quirks",
     [
-        {"lose_webhooks": 1},
+        {"lose_webhooks": 1, "delivery_log_delay_seconds": 3600},
         {"lose_webhooks": 0.3, "repeat_webhooks": 0.5, "webhook_delay_seconds": 1},
         {"ghes": True, "sparse_messages": True, "byte_order_mark": True, "form_encoded": True},
         {"repeats_job_uuids": True, "in_progress_says_queued": True, "zero_runner_id": True},

@@ -229,7 +229,7 @@ async def test_a_bug_in_a_term_releases_the_lease(store, monkeypatch):
         assert await store.lease.holder()
         raise ZeroDivisionError
 
-    monkeypatch.setattr(replica.Term, "run", crash)
+    monkeypatch.setattr(replica.Leader, "run", crash)
     with pytest.raises(ZeroDivisionError):
         async with background({"service": observer(store).run}):
             await asyncio.Event().wait()
