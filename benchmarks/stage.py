@@ -40,7 +40,7 @@ class Stage:
             status = await self.serve.get("status")
             return bool(status["pools"] and status["pools"][0]["listening"])
 
-        await eventually(ready)
+        await eventually(ready, 180)
 
 
 @asynccontextmanager

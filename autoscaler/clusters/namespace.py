@@ -17,6 +17,8 @@ from autoscaler.clusters.objects import (
 )
 from autoscaler.model.clusters import ClusterRefusedError, Placeholder, Sighting
 
+_DRY_RUNS_AT_ONCE = 4
+
 
 async def dry_run(api: Api, namespace: str, template: Template) -> str | None:
     """Why no runner can be made from the template. A PodTemplate's own validation is looser."""
@@ -106,10 +108,21 @@ class Namespace:
 
     async def _vet_templates(self) -> None:
         self._templates_changed.clear()
+        at_once = asyncio.Semaphore(_DRY_RUNS_AT_ONCE)
         vetted = {}
-        for template in list(self._templates.items.values()):
-            passed = self.vetted.get(template.pool) == (template, None)
-            flaw = None if passed else await dry_run(self._api, self._name, template)
-            vetted[template.pool] = template, flaw
+
+        async def vet(template: Template) -> None:
+            async with at_once:
+                vetted[template.pool] = template, await dry_run(self._api, self._name, template)
+
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for template in self._templates.items.values():
+                    if self.vetted.get(template.pool) == (template, None):
+                        vetted[template.pool] = template, None
+                    else:
+                        tasks.create_task(vet(template))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
         self.vetted = vetted
         self._changed()

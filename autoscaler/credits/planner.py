@@ -28,7 +28,7 @@ _MONTH_SECONDS = 30 * SECONDS_PER_DAY
 _UNSERVED_COST = 10
 """What a runner that nobody can pay for counts as, in multiples of its pool's highest price."""
 _BROKEN_SHARE_COST = 3
-_EARLY_SHARE, _EARLY_SECONDS = 0.01, 9 * 3600
+_EARLY_SHARE, _EARLY_SECONDS = 0.01, 5 * 3600
 """Money is paced to run out this much before it expires: late is lost, and early is not."""
 _NOVICE_MARGIN, _NOVICE_HALF_LIFE_HOURS = 2, 24
 """How much more it plans for than a short history shows: saved credit can still be spent."""

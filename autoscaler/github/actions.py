@@ -11,6 +11,7 @@ import httpx
 import jwt
 from pydantic import BaseModel
 
+from autoscaler.github.connections import Connections
 from autoscaler.github.errors import Brake, GitHubError, error_from
 from autoscaler.github.rest import DEADLINE_SECONDS, USER_AGENT, Rest
 from autoscaler.github.wire import Agent, JitConfig, Listing, RunnerGroup, ScaleSet, Session, Tenant
@@ -41,17 +42,17 @@ class Actions:
         self._deadline = deadline
         self._admin: _Admin | None = None
         self._admin_lock = asyncio.Lock()
-        # Each pool's long poll holds a connection, so the pool of connections has no ceiling.
-        self._http = httpx.AsyncClient(
-            verify=rest.tls,
-            trust_env=not rest.scope.on_this_machine,
-            timeout=None,  # `send` sets one deadline for the whole call
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=50),
-            headers={"User-Agent": USER_AGENT, "Content-Type": "application/json"},
+        self._connections = Connections(
+            lambda: httpx.AsyncClient(
+                verify=rest.tls,
+                trust_env=not rest.scope.on_this_machine,
+                timeout=None,  # `send` sets one deadline for the whole call
+                headers={"User-Agent": USER_AGENT, "Content-Type": "application/json"},
+            )
         )
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._connections.close()
 
     @property
     def throttled(self) -> bool:
@@ -154,8 +155,8 @@ class Actions:
         brake, deadline = brake or self._brake, self._deadline + extra_seconds
         brake.check(what)
         try:
-            async with asyncio.timeout(deadline):
-                response = await self._http.request(method, url, headers=headers, json=body)
+            async with asyncio.timeout(deadline), self._connections.borrow() as http:
+                response = await http.request(method, url, headers=headers, json=body)
         except TimeoutError:
             raise GitHubError(f"{what}: no answer within {deadline:g} s") from None
         except (httpx.HTTPError, OSError) as error:  # httpx lets TLS errors through

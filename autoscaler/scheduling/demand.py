@@ -25,6 +25,8 @@ class Demand:
     on_its_way: list[Runner] = field(default_factory=list)
     idle: list[Runner] = field(default_factory=list)
     busy: int = 0
+    withdrawing: int = 0
+    """Being retired, though GitHub may still give them a job, or may have already."""
     queued: list[Job] = field(default_factory=list)
     """Every job that waits for this pool, oldest first, whether or not it counts."""
     owed: list[Job] = field(default_factory=list)
@@ -61,8 +63,12 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
             demands[pool].busy += count
             demands[pool].webhooks = census.busy_by_webhook.get(pool, 0)
     for runner in census.not_busy.values():
-        if runner.state in AVAILABLE and (demand := demands.get(runner.pool)):
+        if (demand := demands.get(runner.pool)) is None:
+            continue
+        if runner.state in AVAILABLE:
             (demand.idle if runner.state is RunnerState.IDLE else demand.on_its_way).append(runner)
+        elif runner.state is RunnerState.RETIRING and runner.stopped_at is None:
+            demand.withdrawing += 1
 
     ahead_of_webhooks: defaultdict[JobKey, list[Runner]] = defaultdict(list)
     for runner in census.ahead_of_webhooks.values():

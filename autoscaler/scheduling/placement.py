@@ -79,8 +79,8 @@ class Placer:
         return self._pacers[target]
 
     def _pool_wait(self, pool: str) -> Wait | None:
-        most = self._snapshot.fleet.pools[pool].max_runners
-        if most is not None and self._demands[pool].active + self.placed[pool] >= most:
+        most, demand = self._snapshot.fleet.pools[pool].max_runners, self._demands[pool]
+        if most is not None and demand.active + demand.withdrawing + self.placed[pool] >= most:
             return Wait.POOL_MAX_RUNNERS
         if self._snapshot.observing:
             return None

@@ -48,7 +48,7 @@ class Scheduling(Section):
     """How long a runner may take to start once it has a node, image pull included."""
     registration_timeout: Seconds = written("2m")
     """How long ARC may register none of its waiting runners before they are placed elsewhere."""
-    unreachable_timeout: Seconds = written("30s")
+    unreachable_timeout: Seconds = written("20s")
     """How long a cluster may be unreachable before its waiting runners are placed elsewhere."""
 
 
