@@ -1,7 +1,7 @@
 PYTHON ?= python3
 FIRST ?= 0
 SEEDS ?= 1000
-BENCHMARKS ?= webhooks latency burst scheduling failover faults
+BENCHMARKS ?= webhooks latency burst scheduling memory faults
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 export PATH := $(CURDIR)/.tools/valkey/bin:$(CURDIR)/.tools/kubernetes/bin:$(PATH)
@@ -25,6 +25,7 @@ soak: .venv/.dev  ## The fault suite, on every core
 
 bench: dev  ## Measure against the targets
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
+	$(BIN)/pytest -qs tests/end_to_end/test_high_availability.py | grep -E 'placing again|passed|failed'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

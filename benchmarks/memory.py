@@ -18,6 +18,8 @@ from benchmarks.scheduling import large_fleet
 from benchmarks.stage import Stage, stage
 
 PATIENCE_SECONDS = 1200
+AHEAD = 1000
+"""Jobs at a time, as one API server stands in for a hundred."""
 _PATHS = {"Namespace": "/api/v1/namespaces", "PodTemplate": "/api/v1/namespaces/{}/podtemplates"}
 
 
@@ -63,11 +65,16 @@ async def main() -> None:
         while not all(c["reachable"] for c in (await on.serve.get("status"))["clusters"]):
             await asyncio.sleep(5)
         idle = megabytes(on.serve.process.pid, "VmRSS")
-        for number in range(runners):
-            on.github.world.queue_job([pools[number % len(pools)]], 3600)
+        queued = 0
         while (count := await created(on)) < runners:
-            print(f"{count} runners", file=sys.stderr)
-            await asyncio.sleep(15)
+            print(
+                f"{count} runners, {megabytes(on.serve.process.pid, 'VmRSS'):.0f} MB",
+                file=sys.stderr,
+            )
+            while queued < min(count + AHEAD, runners):
+                on.github.world.queue_job([pools[queued % len(pools)]], 3600)
+                queued += 1
+            await asyncio.sleep(5)
         full, peak = (megabytes(on.serve.process.pid, field) for field in ("VmRSS", "VmHWM"))
     print(
         f"resident: {idle:.0f} MB with no runner, {full:.0f} MB with {count}, {peak:.0f} MB at most"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.clusters import objects
 from autoscaler.clusters.api import (
     APPLY_PATCH,
@@ -68,7 +69,8 @@ class KubernetesCluster:
         failures = 0
         while True:
             try:
-                await self._session(changed)
+                # Apart, since a failing task group can leave its task marked as cancelled.
+                await asyncio.create_task(self._session(changed))
             except* Exception as errors:  # whatever one cluster sends, the others carry on
                 error = errors.exceptions[0]
                 problem = str(error) if isinstance(error, ClusterError) else repr(error)
@@ -77,6 +79,7 @@ class KubernetesCluster:
                     log.warning("cluster %s: %s", self._address.name, problem)
                 self._problem = problem
                 changed()
+            stop_if_cancelled()
             await asyncio.sleep(doubling(self._timings.retry, failures, most=10))
 
     async def _session(self, changed: Callable[[], None]) -> None:

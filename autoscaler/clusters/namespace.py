@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.clusters import objects
 from autoscaler.clusters.api import Api
 from autoscaler.clusters.informer import Informer
@@ -17,7 +18,7 @@ from autoscaler.clusters.objects import (
 )
 from autoscaler.model.clusters import ClusterRefusedError, Placeholder, Sighting
 
-_DRY_RUNS_AT_ONCE = 4
+_DRY_RUNS_AT_ONCE = 2
 
 
 async def dry_run(api: Api, namespace: str, template: Template) -> str | None:
@@ -69,15 +70,19 @@ class Namespace:
                 await asyncio.sleep(recheck_seconds)
                 await self.load()
             try:
-                async with asyncio.TaskGroup() as tasks:
-                    for informer in (self._runners, self._pods, self._templates):
-                        tasks.create_task(informer.follow())
-                    tasks.create_task(self._keep_vetting(recheck_seconds))
+                await asyncio.create_task(self._watch(recheck_seconds))  # apart, as a session is
             except ExceptionGroup as errors:
+                stop_if_cancelled()
                 if not isinstance(error := errors.exceptions[0], ClusterRefusedError):
                     raise error from None
                 self.problem = str(error)
                 self._changed()
+
+    async def _watch(self, recheck_seconds: float) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for informer in (self._runners, self._pods, self._templates):
+                tasks.create_task(informer.follow())
+            tasks.create_task(self._keep_vetting(recheck_seconds))
 
     def _pod_changed(self, name: str) -> None:
         if not name.endswith(PLACEHOLDER_SUFFIX):

@@ -11,6 +11,7 @@ from typing import Protocol
 
 import httpx
 
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.actions import API_VERSION, Actions, bearer, read
 from autoscaler.github.errors import GitHubError, RateLimitedError
@@ -94,8 +95,7 @@ class Listener:
                 except (GitHubError, NotHandledError) as error:
                     await self._recover(error)
                 # A deadline that passes at the same moment can hide a cancellation.
-                if (task := asyncio.current_task()) and task.cancelling():
-                    raise asyncio.CancelledError
+                stop_if_cancelled()
         finally:
             await self._close()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 
 from autoscaler.model.jobs import Job, Rescue
 from autoscaler.model.runners import Farewell
@@ -31,11 +32,13 @@ class Plan:
     """The fleet with this plan carried out, for explaining it."""
 
 
-def decide(snapshot: Snapshot, appraiser: Appraiser = appraise) -> Plan:
+def decide(
+    snapshot: Snapshot, appraiser: Appraiser = appraise, *, most_placements: float = inf
+) -> Plan:
     demands = measure(snapshot)
     board = Board(snapshot)
     placer = Placer(board, demands, appraiser)
-    rotation = placer.place_all()
+    rotation = placer.place_all(most_placements)
 
     checks: list[Job] = []
     rescues: dict[int, Rescue] = {}

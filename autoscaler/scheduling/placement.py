@@ -41,11 +41,13 @@ class Placer:
         self._arrears = {pool: before.arrears.get(pool, {}) for pool in demands}
         self._serial = max(self._turns.values())
 
-    def place_all(self) -> Rotation:
+    def place_all(self, most: float) -> Rotation:
         """Waiting jobs come first, then warm runners, which never hold room."""
-        self._serve({pool: d.short_for_jobs for pool, d in self._demands.items()}, hold=True)
+        self._serve({pool: d.short_for_jobs for pool, d in self._demands.items()}, most, hold=True)
         self._board.takes_risks = False
-        self._serve({pool: d.short_for_warmth for pool, d in self._demands.items()}, hold=False)
+        self._serve(
+            {pool: d.short_for_warmth for pool, d in self._demands.items()}, most, hold=False
+        )
         self._board.takes_risks = True
         return Rotation(self._turns, self._arrears)
 
@@ -55,10 +57,10 @@ class Placer:
         offers = self._snapshot.fleet.terms[pool]
         return not self._pool_wait(pool) and any(not self._board.refusal(c, pool) for c in offers)
 
-    def _serve(self, missing: dict[str, int], *, hold: bool) -> None:
+    def _serve(self, missing: dict[str, int], most: float, *, hold: bool) -> None:
         line = [self._ticket(pool) for pool in missing if missing[pool] and pool not in self.waits]
         heapq.heapify(line)
-        while line:
+        while line and len(self.placements) < most:
             *_, pool = heapq.heappop(line)
             if wait := self._pool_wait(pool) or self._place_one(pool):
                 self.waits[pool] = wait

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Collection, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.model.clusters import (
     CONNECTING,
     ClusterAdapter,
@@ -27,7 +28,9 @@ from autoscaler.store import Store, StoreError
 
 log = logging.getLogger(__name__)
 
-_CONCURRENT_CALLS = 16
+_MOST_CALLS, _FEWEST_CALLS = 16, 2
+_CALLS_IN_FLEET = 160
+"""At once. Each needs a connection, which takes a handshake and a third of a megabyte."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,13 @@ class ClusterWorker:
         store: Store,
         inbox: Inbox,
         timings: Timings,
+        clusters_in_fleet: int,
     ) -> None:
         self._address, self._adapter = address, adapter
         self._store, self._inbox, self._timings = store, inbox, timings
         passing = (ClusterError, StoreError)
-        self._errands = Errands(
-            f"cluster {address.name}", _CONCURRENT_CALLS, timings.retry, passing
-        )
+        at_once = min(max(_CALLS_IN_FLEET // clusters_in_fleet, _FEWEST_CALLS), _MOST_CALLS)
+        self._errands = Errands(f"cluster {address.name}", at_once, timings.retry, passing)
         self._tokens: dict[str, _Token] = {}
         self._gateway_problems = dict.fromkeys(address.namespaces, str(CONNECTING.problem))
 
@@ -112,6 +115,7 @@ class ClusterWorker:
                         log.warning("cluster %s: gateway token: %s", self._address.name, error)
                     problems[namespace] = str(error)
                 pause = 2 * self._timings.retry
+            stop_if_cancelled()
             self._inbox.wake.set()
             await asyncio.sleep(pause)
 

@@ -11,6 +11,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.github.budget import Priority
 from autoscaler.github.delivery_log import Attempt, DeliveryLog, NoLogError, find_log
 from autoscaler.github.errors import GitHubError, RateLimitedError
@@ -75,6 +76,7 @@ class Replayer:
                 elif isinstance(error, GitHubError) and error.status in (403, 404):
                     self._log = None
                     pause *= _FULL_READING_EVERY
+            stop_if_cancelled()
             await asyncio.sleep(pause)
 
     async def _round(self) -> None:

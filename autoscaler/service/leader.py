@@ -6,7 +6,9 @@ import secrets
 import time
 from collections.abc import Sequence
 from functools import partial
+from math import inf
 
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.credits.prospects import Prospect
 from autoscaler.model.changes import Changes
 from autoscaler.model.jobs import Job
@@ -27,6 +29,7 @@ from autoscaler.store import Store, StoreError
 log = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE_SECONDS = 0.02
+_MOST_PLACEMENTS = 200  # in one pass, or a burst would hold up webhooks and the lease
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz0123456789"  # no vowels, so no words
 
 
@@ -96,6 +99,7 @@ class Leader:
                     log.error("scheduling is paused: %s", error)
                 self.problem = str(error)
                 batch.answer(stored=False)
+                stop_if_cancelled()
                 await asyncio.sleep(doubling(self._timings.retry, failures, most=5))
                 continue
             if self.problem:
@@ -121,7 +125,7 @@ class Leader:
         snapshot = books.snapshot(
             fleet, now, scale_sets, cordons, throttled=throttled, outlook=outlook
         )
-        plan = decide(snapshot)
+        plan = decide(snapshot, most_placements=_MOST_PLACEMENTS if workforce else inf)
         if workforce:
             books.record(plan, _unique_suffix)
         if changes := books.take_changes():
@@ -159,6 +163,7 @@ class Leader:
                 if self._books is books:  # else they were reloaded, with a cursor of their own
                     self._cursor = cursor
             except StoreError:
+                stop_if_cancelled()
                 await asyncio.sleep(self._timings.retry)
 
     def _capacity(self, pool: str) -> int:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from autoscaler import __version__
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.model.timings import Timings
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.status import Json
@@ -46,6 +47,7 @@ class Presence:
                     await self._store.roster.announce(self._member(), self._timings.lease)
                     await self._store.records.glance()
                     await self._store.roster.members()  # which forgets the dead
+                stop_if_cancelled()
                 await asyncio.sleep(self._timings.lease / 4)
         finally:
             with suppress(StoreError, TimeoutError):

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.model.timings import Timings
 from autoscaler.service.calls import Answer, Call
 from autoscaler.service.replica import Replica
@@ -85,6 +86,7 @@ class Relay:
                 try:
                     cursor, request_ids = await self._store.relay.arrivals(holder.term, cursor)
                 except StoreError:
+                    stop_if_cancelled()
                     await asyncio.sleep(self._timings.retry)
                     continue
                 for request_id in request_ids:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
+from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.errors import UserError
 from autoscaler.github.errors import GitHubError
 from autoscaler.github.listener import scale_set_of
@@ -14,7 +15,7 @@ from autoscaler.model.timings import Timings, doubling
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.leader import Leader
 from autoscaler.service.presence import Presence
-from autoscaler.service.tasks import stop_if_cancelled, supervise, wait_or_tick
+from autoscaler.service.tasks import supervise, wait_or_tick
 from autoscaler.service.workforce import Outside
 from autoscaler.store import Store, StoreError
 from autoscaler.store.lease import FencedError, Holder

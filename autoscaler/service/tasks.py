@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Mappin
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
+from autoscaler.cancellation import stop_if_cancelled
+
 log = logging.getLogger(__name__)
 
 _RESTART_SECONDS = 5
@@ -50,12 +52,6 @@ async def wait_or_tick(event: asyncio.Event, seconds: float) -> None:
     event.clear()
 
 
-def stop_if_cancelled() -> None:
-    """An error that coincides with a cancellation can hide it, as after a long pause."""
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
-
-
 class Worker(Protocol):
     async def run(self) -> None: ...
 
@@ -90,7 +86,7 @@ async def _persist(worker: Worker) -> None:
     """A surprise from one pool or cluster must not take the others, and the webhooks, with it."""
     while True:
         try:
-            await worker.run()
+            await asyncio.create_task(worker.run())  # its task groups can mark a task as cancelled
         except Exception:
             log.exception("a worker failed, and will start again")
         stop_if_cancelled()

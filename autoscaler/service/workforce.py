@@ -50,7 +50,10 @@ class Workforce:
         self._in_use: set[Home] = set()
         self._addresses: dict[str, ClusterAddress] = {}
         self._clusters: Crew[ClusterAddress, ClusterWorker] = Crew(
-            tasks, lambda _, at: ClusterWorker(at, outside.cluster(at), store, inbox, timings)
+            tasks,
+            lambda _, at: ClusterWorker(
+                at, outside.cluster(at), store, inbox, timings, len(self._addresses)
+            ),
         )
 
     def staff(self, fleet: Fleet, occupied: Collection[Home]) -> None:

@@ -1,0 +1,9 @@
+"""For loops that ride out errors."""
+
+import asyncio
+
+
+def stop_if_cancelled() -> None:
+    """An error that coincides with a cancellation can hide it, as after a long pause."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
