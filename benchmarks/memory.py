@@ -71,7 +71,7 @@ async def main() -> None:
                 f"{count} runners, {megabytes(on.serve.process.pid, 'VmRSS'):.0f} MB",
                 file=sys.stderr,
             )
-            while queued < min(count + AHEAD, runners):
+            while queued < min(count + AHEAD, runners * 1.01):  # a few find no room
                 on.github.world.queue_job([pools[queued % len(pools)]], 3600)
                 queued += 1
             await asyncio.sleep(5)

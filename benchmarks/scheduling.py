@@ -5,6 +5,7 @@ decides, records, encodes the changes for Redis, and works out the calls to make
 virtual second apart, with jobs starting and ending at the rate that keeps the runners busy.
 """
 
+import gc
 import itertools
 import json
 import random
@@ -129,6 +130,7 @@ def main() -> None:
     print(f"{CLUSTERS} clusters, {POOLS} pools, each on {CLUSTERS_PER_POOL} clusters")
     print("runners  median ms  p99 ms")
     medians = []
+    gc.freeze()  # as `serve` does
     for runners in (1000, 10_000):
         load = Load(fleet, runners)
         took = [load.one_pass() * 1000 for _ in range(WARM_UP_PASSES + PASSES)][WARM_UP_PASSES:]

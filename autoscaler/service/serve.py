@@ -1,8 +1,10 @@
 """`autoscaler serve`: the service, wired to the real world."""
 
 import asyncio
+import gc
 import logging
 import signal
+from asyncio import sslproto
 from contextlib import AsyncExitStack
 from functools import cache, partial
 from pathlib import Path
@@ -23,6 +25,8 @@ from autoscaler.store.private_server import private_server
 
 log = logging.getLogger(__name__)
 
+_TLS_BUFFER_BYTES = 32 * 1024
+
 
 async def serve(
     path: Path, public: Address, admin: Address, data_dir: Path, *, observe: bool
@@ -33,6 +37,7 @@ async def serve(
     secrets, token = cache(environment.webhook_secrets), environment.get("ADMIN_TOKEN")
     fleet_file.require(lambda fleet: [secrets(target) for target in fleet.targets])
     listeners = Listeners(public, admin, secrets, token)
+    _economise()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -57,6 +62,12 @@ async def serve(
         async with background(loops | {"service": service.run}):
             await stop.wait()
             log.info("stopping; runners and their jobs carry on")
+
+
+def _economise() -> None:
+    # asyncio gives each TLS connection a buffer of 256 KB, and a cluster has four or more.
+    sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
+    gc.freeze()  # or each full collection stops a pass to go through every module and the fleet
 
 
 def _outside(
