@@ -54,7 +54,7 @@ def restore(
     taken_at = backup_file.check(path, FORMAT).taken_at
 
     async def run() -> Restored:
-        async with _redis(data_dir, create=True) as connection:
+        async with _redis(data_dir, create=not replace) as connection:
             return await restore(connection, path, taken_at, replace=replace)
 
     done = asyncio.run(run())
@@ -62,7 +62,8 @@ def restore(
     if as_json:
         times = {"taken_at": since, "restored_at": until}
         return print_json({"keys": done.keys, **times, "with_runners": done.with_runners})
-    say(f"Restored {plural(done.keys, 'key')} from {path}.")
+    where = "AUTOSCALER_REDIS_URL" if Environment().get("REDIS_URL") else data_dir.resolve()
+    say(f"Restored {path} to the Redis of {where}.")
     if not done.with_runners:
         say("Its runners were left out; the service keeps or adopts those that are alive.")
     return say(

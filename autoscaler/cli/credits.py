@@ -253,6 +253,8 @@ def _in_words(entry: Json) -> str:
                 f"{plural(entry['changed'], 'daily total')} from {entry['first_day']} "
                 f"to {entry['last_day']}, {entry['amount']:,.2f} in all"
             )
+        case "lost" if entry["since"]:
+            words = f"lost the charges since {_moment(entry['since'])}"
         case "lost":
             words = "found that earlier books were lost"
         case kind:  # of a later release

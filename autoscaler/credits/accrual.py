@@ -1,12 +1,11 @@
 """Turn a runner's lifetime into ledger lines."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date, timedelta
 from fractions import Fraction
 
 from autoscaler.model.money import Meter, Usage, Use, cost, day_of
-from autoscaler.model.runners import Runner
+from autoscaler.model.runners import Runner, replace
 
 _MILLISECONDS_PER_DAY = 86_400_000
 _EPOCH = date(1970, 1, 1)

@@ -83,7 +83,7 @@ class Ledger:
             page.lift = adjustment
             return
         if isinstance(adjustment, BooksLost):
-            page.loss = adjustment
+            page.loss = page.loss if page.loss and adjustment.since else adjustment
             return
         if isinstance(adjustment, BalanceRead):
             page.loss = None
@@ -161,7 +161,9 @@ class Ledger:
 
     def is_in_doubt(self, account: str, grant: GrantTerms) -> bool:
         loss = self._pages[account].loss
-        return loss is not None and grant.starts <= day_of(loss.at) < grant.expires
+        return (
+            loss is not None and not loss.since and grant.starts <= day_of(loss.at) < grant.expires
+        )
 
     def payer_on(self, cluster: str, day: date) -> str | None:
         """The account that the cluster's runners were charged to that day, if it was just one."""

@@ -1,7 +1,6 @@
 """A cluster that fails a pool gets a rest from it, then one runner, then more as those get jobs."""
 
 from dataclasses import dataclass, replace
-from math import inf
 
 from autoscaler.model.runners import Farewell
 from autoscaler.model.timings import Timings, doubling
@@ -16,11 +15,11 @@ class Backoff:
     failures: int
     until: float
     cause: str
+    trusted_at: float
+    """When the trial ends, however few jobs there have been."""
     fault: Farewell | None = None
     window: int = 1
     """After the rest, how many runners may be on trial at once."""
-    trusted_at: float = inf
-    """When the trial ends, however few jobs there have been."""
 
 
 def after_failure(
@@ -30,11 +29,12 @@ def after_failure(
         return previous  # runners of one batch fail together, and count once
     failures = previous.failures + 1 if previous else 1
     until = now + doubling(timings.backoff, failures, most=_LONGEST)
-    return Backoff(failures, until, f"{fault}: {detail}" if detail else f"{fault}", fault)
+    cause = f"{fault}: {detail}" if detail else f"{fault}"
+    return Backoff(failures, until, cause, until + 2 * timings.trial, fault)  # a probe may be slow
 
 
-def after_outage(previous: Backoff | None, now: float) -> Backoff:
-    return previous or Backoff(0, now, "an outage")
+def after_outage(previous: Backoff | None, now: float, timings: Timings) -> Backoff:
+    return previous or Backoff(0, now, "an outage", now + timings.trial)
 
 
 def after_success(previous: Backoff, now: float, timings: Timings) -> Backoff:

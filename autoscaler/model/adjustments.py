@@ -83,6 +83,8 @@ class BooksLost:
     at: float
     account: str
     reason: str
+    since: float | None = None
+    """If a backup has brought back all before this, the balance is only a little too high."""
     kind: Literal["lost"] = "lost"
 
 

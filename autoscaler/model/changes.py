@@ -22,7 +22,11 @@ class Stored:
     history: History = field(default_factory=History)
     results: Mapping[Tally, int] = field(default_factory=dict)
     emptied: bool = False
-    """Redis holds no books, though this process has seen some there."""
+    """Redis holds no books, or far older ones, though this process has seen some there."""
+    unverified: bool = False
+    """They began empty, and it is not yet known whether they are the first."""
+    restored_from: float | None = None
+    """The time of a backup that has just been restored."""
 
 
 @dataclass
@@ -39,6 +43,8 @@ class Changes:
     closed_jobs: set[int] = field(default_factory=set)
     loss: str | None = None
     """What has just shown that earlier books were lost."""
+    unverified: bool | None = None
+    """False also ends `restored_from`."""
 
     def __bool__(self) -> bool:
-        return any(vars(self).values())
+        return any(vars(self).values()) or self.unverified is not None

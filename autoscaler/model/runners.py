@@ -1,13 +1,23 @@
 """The record of a runner, from the decision to place it until it is gone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from autoscaler.fleet import Resources
 from autoscaler.model.jobs import JobKey
+
+if TYPE_CHECKING:
+    from dataclasses import replace as replace
+else:
+
+    def replace(runner, /, **changes):
+        """As `dataclasses.replace`, which took a quarter of a replay's time for this one class."""
+        twin = object.__new__(Runner)
+        twin.__dict__.update(runner.__dict__, **changes)
+        return twin
 
 
 class RunnerState(StrEnum):
@@ -63,7 +73,7 @@ CLUSTER_FAULTS = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Runner:
     name: str
     pool: str

@@ -44,7 +44,7 @@ class Timings:
     backoff: float = 30
     """A cluster's first rest from a pool after a failed start; it doubles from there."""
     trial: float = 900
-    """How long a cluster's runners are rationed after the first of them has run a job again."""
+    """How long a cluster's runners are rationed after an outage, or after a probe got a job."""
     billing: float = 60
     planning: float = 3600
     """The longest pause between credit plans."""

@@ -1,14 +1,13 @@
 """The part of the books that outlasts the runners: money, demand and results."""
 
 from collections import Counter
-from dataclasses import replace
 
 from autoscaler.credits import Ledger, accrue
 from autoscaler.credits.accrual import count_job, itemise
 from autoscaler.credits.chronicle import Chronicle
 from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.jobs import Tally
-from autoscaler.model.runners import Runner, RunnerState
+from autoscaler.model.runners import Runner, RunnerState, replace
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import lifecycle
 from autoscaler.scheduling.results import result_of
@@ -49,6 +48,7 @@ class Accounting:
     def note_job(self, before: Runner, runner: Runner, changes: Changes) -> None:
         """Once, when both its job and its end are known, whichever came first."""
         news = before.started_at is None or before.ended_at is None
+        news &= not (runner.adopted and runner.counted)  # adopted again, after its job was counted
         if news and runner.started_at is not None and runner.ended_at is not None:
             count_job(runner, runner.started_at, changes.usage)
             self.chronicle.note_job(runner, runner.ended_at, changes.history)

@@ -6,7 +6,6 @@ tests drive it in virtual time.
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import replace
 from math import inf
 
 from autoscaler.credits.outlook import Outlook
@@ -18,7 +17,7 @@ from autoscaler.model.clusters import ClusterView
 from autoscaler.model.controls import Cordon
 from autoscaler.model.history import PoolHour
 from autoscaler.model.jobs import Job, JobKey, JobState, Rescue
-from autoscaler.model.runners import ACTIVE, Farewell, Runner, RunnerState
+from autoscaler.model.runners import ACTIVE, Farewell, Runner, RunnerState, replace
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import lifecycle, rescue
@@ -45,7 +44,7 @@ class Books:
         self._assignments: dict[JobKey, str] = {}
         self._assigned_at: dict[JobKey, float] = {}
         self._standing = Standing(timings)
-        self._suspicion = Suspicion(stored, timings)
+        self._suspicion = Suspicion(stored, observing=observing)
         self._attention = Attention(self.runners)
         self._to_bill = deque(self.runners)
         """Each runner in turn. One that has gone drops out when its turn comes."""
@@ -170,6 +169,7 @@ class Books:
             clusters=self._views,
             unreachable_since=self._standing.unreachable_since,
             unregistering_since=dict(self._standing.unregistering_since),
+            excused_until=dict(self._standing.excused_until),
             results=self._accounting.results,
             cordons=cordons,
             backoffs=dict(self._standing.backoffs),
@@ -239,18 +239,18 @@ class Books:
 
     def _note_stuck_jobs(self, fleet: Fleet, now: float) -> None:
         for runner in list(self._census.without_job_pod.values()):
-            if runner.cluster in fleet.terms.get(runner.pool, ()):
+            if not runner.mishap and runner.cluster in fleet.terms.get(runner.pool, ()):
                 patience = fleet.unschedulable_timeout(runner.cluster, runner.pool)
                 if now - (runner.unschedulable_since or now) >= patience:
                     self._standing.fail(runner, Farewell.NO_ROOM_FOR_JOBS, now)
-                    mishap = runner.mishap or runner.detail or "its job's pod found no node"
+                    mishap = runner.detail or "its job's pod found no node"
                     self._update(replace(runner, mishap=mishap), now)
 
     def _note_loss(self, fleet: Fleet, scale_sets: Mapping[str, ScaleSetView], now: float) -> None:
-        if not self._observing and (sign := self._suspicion.confirmed(scale_sets, now)):
-            self._changes.loss = sign
+        if loss := self._suspicion.review(scale_sets, self._changes):
+            self._changes.loss = None if loss.since else loss.sign
             for account in fleet.accounts:
-                self.adjust(BooksLost(now, account, sign))
+                self.adjust(BooksLost(now, account, *loss))
 
     def _remember(self, runner: Runner, now: float) -> None:
         expired = runner.ended_at and now >= runner.state_since + self._timings.remembered
@@ -275,6 +275,8 @@ class Books:
             if name.startswith(runner_prefix(sighting.pool, cluster)):
                 self._suspicion.hear_of_stray(cluster)
                 runner = lifecycle.adopt(sighting, cluster, fleet, now)
+                if known and known.started_at:  # it was only out of sight, and its job is known
+                    runner = replace(runner, counted=known.counted, conclusion=known.conclusion)
                 self._update(lifecycle.after_sighting(runner, sighting, now), now)
 
     def _update(self, runner: Runner, now: float) -> None:

@@ -3,14 +3,13 @@
 News comes late, twice and out of order, so each function gives the same result when repeated.
 """
 
-from dataclasses import replace
 from decimal import Decimal
 
 from autoscaler.fleet import Fleet
 from autoscaler.model.clusters import ENDED, Phase, Placeholder, Sighting
 from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.money import day_of
-from autoscaler.model.runners import ACTIVE, AVAILABLE, Farewell, Runner, RunnerState
+from autoscaler.model.runners import ACTIVE, AVAILABLE, Farewell, Runner, RunnerState, replace
 from autoscaler.model.scale_sets import Notice, NoticeKind
 from autoscaler.model.timings import Timings
 

@@ -50,6 +50,8 @@ class Snapshot:
     unreachable_since: Mapping[str, float] = field(default_factory=dict)
     unregistering_since: Mapping[str, float] = field(default_factory=dict)
     """By cluster: since when ARC could have registered a runner, and has not."""
+    excused_until: Mapping[str, float] = field(default_factory=dict)
+    """By cluster: the last moment at which it, GitHub or this service was out of action."""
     cordons: Collection[Cordon] = ()
     backoffs: Mapping[tuple[str, str], Backoff] = field(default_factory=dict)
     """By cluster and pool."""

@@ -16,6 +16,7 @@ class Standing:
         self.unreachable_since: dict[str, float] = {}
         self.unregistering_since: dict[str, float] = {}
         """For each cluster, since when ARC could have registered a runner, and has not."""
+        self.excused_until: dict[str, float] = {}
         self._timings = timings
 
     def hear_clusters(self, views: Mapping[str, ClusterView], fleet: Fleet, now: float) -> None:
@@ -28,16 +29,20 @@ class Standing:
             for name, view in views.items()
             if view.reachable
         }
+        self.excused_until = {n: self.excused_until.get(n, now) for n in self.unregistering_since}
         for name in before.keys() - self.unreachable_since.keys():
             if name in fleet.clusters and now - before[name] >= fleet.unreachable_timeout(name):
                 for offer in ((name, pool) for pool in fleet.clusters[name].pools):
-                    self.backoffs[offer] = health.after_outage(self.backoffs.get(offer), now)
+                    self.backoffs[offer] = health.after_outage(
+                        self.backoffs.get(offer), now, self._timings
+                    )
 
     def hear_github(self, scale_sets: Iterable[ScaleSetView], throttled: bool, now: float) -> None:
         """No cluster can register a runner while GitHub is down, and none is to blame."""
-        problems = [view.problem and not view.conflict for view in scale_sets]
+        problems = [view.problem for view in scale_sets if not view.conflict]
         if throttled or (problems and all(problems)):
             self.unregistering_since = dict.fromkeys(self.unregistering_since, now)
+            self.excused_until = dict.fromkeys(self.excused_until, now)
 
     def hear_runner(self, before: Runner, runner: Runner, now: float) -> bool:
         """True if it has just failed through its cluster's fault."""

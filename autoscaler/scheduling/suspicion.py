@@ -1,30 +1,43 @@
 """Whether empty books are new or lost. Only what has outlived them can tell."""
 
 from collections.abc import Mapping
-from math import inf
+from typing import NamedTuple
 
-from autoscaler.model.changes import Stored
+from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.scale_sets import ScaleSetView
-from autoscaler.model.timings import Timings
+
+
+class Loss(NamedTuple):
+    sign: str
+    since: float | None = None
+    """When the books end, if they are a backup's."""
 
 
 class Suspicion:
-    def __init__(self, stored: Stored, timings: Timings) -> None:
-        self._timings = timings
-        self._until: float | None = -inf if stored.revision else None
-        self._sign = "Redis had lost its data" if stored.emptied else None
+    """It is stored, so that a restart does not end it. GitHub's word on every pool does."""
+
+    def __init__(self, stored: Stored, *, observing: bool) -> None:
+        self._on_record = stored.unverified or stored.restored_from is not None
+        self._open = not observing and (stored.unverified or not stored.revision)
+        self._loss = Loss("Redis had lost its data") if stored.emptied else None
+        if stored.restored_from is not None:
+            self._loss = Loss("a backup was restored", stored.restored_from)
 
     def hear_of_stray(self, cluster: str) -> None:
-        self._sign = self._sign or f"Redis was empty, though {cluster} had runners of ours"
+        self._note(f"{cluster} had runners of ours")
 
-    def confirmed(self, scale_sets: Mapping[str, ScaleSetView], now: float) -> str | None:
-        """The sign of a loss, the first time that there is one."""
-        if self._until is None:
-            self._until = now + self._timings.remembered
-        if now >= self._until:
-            return None
-        for pool in (pool for pool, view in scale_sets.items() if view.inherited):
-            self._sign = self._sign or f"Redis was empty, though GitHub had {pool}'s scale set"
-        if self._sign:
-            self._until = -inf
-        return self._sign
+    def review(self, scale_sets: Mapping[str, ScaleSetView], changes: Changes) -> Loss | None:
+        """Each loss once."""
+        if self._open:
+            for pool in (pool for pool, view in scale_sets.items() if view.inherited):
+                self._note(f"GitHub had {pool}'s scale set")
+            verified = scale_sets and not any(view.problem for view in scale_sets.values())
+            self._open = not (verified or self._loss)
+        if self._open != self._on_record:
+            changes.unverified = self._on_record = self._open
+        loss, self._loss = self._loss, None
+        return loss
+
+    def _note(self, sign: str) -> None:
+        if self._open:
+            self._loss = self._loss or Loss(f"Redis was empty, though {sign}")

@@ -14,24 +14,29 @@ def timed_out(runner: Runner, snapshot: Snapshot) -> Farewell | None:
     if runner.unschedulable_since is not None:
         patience = fleet.unschedulable_timeout(runner.cluster, runner.pool)
         return Farewell.UNSCHEDULABLE if now - runner.unschedulable_since >= patience else None
-    if runner.state is RunnerState.PLACED and now - runner.state_since >= timings.creation:
+    if runner.state is RunnerState.PLACED and _waited(runner, snapshot) >= timings.creation:
         return Farewell.NEVER_STARTED
     return _failing_to_start(runner, snapshot) if runner.state is RunnerState.STARTING else None
 
 
 def _failing_to_start(runner: Runner, snapshot: Snapshot) -> Farewell | None:
     fleet, now, cluster = snapshot.fleet, snapshot.now, runner.cluster
-    waited = now - runner.state_since
+    waited = _waited(runner, snapshot)
     if runner.registered_at is None:
         # ARC registers one runner at a time, so in a burst only a standstill shows it dead.
         standstill = now - snapshot.unregistering_since.get(cluster, now)
         if min(waited, standstill) >= fleet.registration_timeout(cluster):
             return Farewell.UNREGISTERED
-    elif sighting := snapshot.view(cluster).runners.get(runner.name):
-        stuck_for = min(waited, now - runner.registered_at)
-        if stuck_for >= fleet.unschedulable_timeout(cluster, runner.pool):
-            if sighting.pull_failing:
-                return Farewell.IMAGE_PULL
-            if not sighting.has_pod:  # ARC says nothing of an exceeded quota, and keeps trying
-                return Farewell.NO_POD
+    elif waited >= fleet.unschedulable_timeout(cluster, runner.pool):
+        sighting = snapshot.view(cluster).runners.get(runner.name)
+        if sighting and sighting.pull_failing:
+            return Farewell.IMAGE_PULL
+        if sighting and not sighting.has_pod:  # ARC says nothing of an exceeded quota
+            return Farewell.NO_POD
     return Farewell.NEVER_STARTED if waited >= fleet.start_timeout(cluster, runner.pool) else None
+
+
+def _waited(runner: Runner, snapshot: Snapshot) -> float:
+    """Until it is registered it needs GitHub and this service, whose outages do not count."""
+    since = runner.registered_at or snapshot.excused_until.get(runner.cluster, 0)
+    return snapshot.now - max(runner.state_since, since)

@@ -59,8 +59,8 @@ def audit_entry(adjustment: Adjustment) -> Json:
                 "before": money(adjustment.before),
                 "credit_left": money(adjustment.credit_left),
             }
-        case BooksLost(reason=reason):
-            details = {"by": None, "reason": reason}
+        case BooksLost(reason=reason, since=since):
+            details = {"by": None, "reason": reason, "since": timestamp(since)}
         case LimitLifted(until=until, by=by, reason=reason):
             ends = timestamp(until) if until > adjustment.at else None
             details = {"by": by, "reason": reason, "until": ends}

@@ -184,7 +184,7 @@ def _unique_suffix() -> str:
 def _narrate(changes: Changes, now: float) -> None:
     if changes.loss:
         log.critical(
-            "THE LEDGER AND CORDONS WERE LOST: %s. Run 'autoscaler restore', or see 'status'",
+            "THE BOOKS WERE LOST, with any ledger and cordons: %s. Run 'autoscaler restore'",
             changes.loss,
         )
     for adjustment in changes.adjustments:

@@ -16,6 +16,7 @@ from autoscaler.service.wording import timestamp
 Json = dict[str, Any]
 
 _CENT = Fraction(1, 100)
+_RESTORE_NOTICE_DAYS = 30
 _LAPSE_NOTICE_DAYS = 60
 _LAPSE_WORTH_NOTICE = 0.02
 _UNFUNDED_NOTICE_DAYS = 21
@@ -106,7 +107,14 @@ def money_warnings(snapshot: Snapshot, prospects: Mapping[str, Prospect]) -> Ite
 def _loss_warning(snapshot: Snapshot) -> Iterator[str]:
     doubted = [name for name, balance in snapshot.balances.items() if balance.in_doubt]
     loss = next((balance.loss for balance in snapshot.balances.values() if balance.loss), None)
-    if loss and (doubted or snapshot.now - loss.at < SECONDS_PER_DAY):
+    if loss and loss.since and not doubted:
+        stale = [name for name, b in snapshot.balances.items() if b.loss and b.live_grants]
+        if stale and snapshot.now - loss.at < _RESTORE_NOTICE_DAYS * SECONDS_PER_DAY:
+            yield (
+                f"{loss.reason}, so charges from {timestamp(loss.since)} to {timestamp(loss.at)} "
+                f"are missing. Run 'autoscaler credits set' for {', '.join(stale)}"
+            )
+    elif loss and (doubted or snapshot.now - loss.at < SECONDS_PER_DAY):
         balances = f"run 'autoscaler credits set' for {', '.join(doubted)}, and " if doubted else ""
         yield (
             f"THE LEDGER WAS LOST: at {timestamp(loss.at)} {loss.reason}. "

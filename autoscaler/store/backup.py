@@ -1,5 +1,6 @@
 """Copy everything worth keeping from Redis to a file, while the service runs."""
 
+import asyncio
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -11,6 +12,8 @@ from autoscaler.store import backup_file
 from autoscaler.store.backup_file import PART, VERSION, Header, Part
 from autoscaler.store.connection import Connection, key
 from autoscaler.store.keeping import Keeping, keeping, names_in
+from autoscaler.store.lease import Fence
+from autoscaler.store.records import Records
 from autoscaler.store.store import FORMAT
 
 T = TypeVar("T")
@@ -33,6 +36,7 @@ async def back_up(connection: Connection, path: Path) -> tuple[datetime, int]:
     names, kept = await _kept_names(connection), set[str]()
     if not names:
         raise UserError("Redis holds nothing to back up. Check AUTOSCALER_REDIS_URL or --data-dir.")
+    await _spare_an_older_backup(connection, path)
     while True:
         async with connection.call() as redis:
             taken_at = datetime.fromtimestamp((await redis.time())[0], UTC)
@@ -105,3 +109,14 @@ def pages(items: Collection[T] | Iterator[T], size: int = _PAGE) -> Iterator[lis
     rest = iter(items)
     while page := list(islice(rest, size)):
         yield page
+
+
+async def _spare_an_older_backup(connection: Connection, path: Path) -> None:
+    """A nightly job would else overwrite the only good copy, the night after a loss."""
+    if written_at := await asyncio.to_thread(lambda: path.is_file() and path.stat().st_mtime):
+        trail = await Records(connection, Fence(connection)).adjustments()
+        if any(a.kind == "lost" and not a.since and a.at > written_at for a in trail):
+            raise UserError(
+                f"the books were lost after {path} was written, so it may be the only copy. "
+                "Restore it, or give another name."
+            )

@@ -34,7 +34,7 @@ class _Key(BaseModel):
     """In milliseconds since 1970."""
 
 
-class _String(_Key):
+class Text(_Key):
     type: Literal["string"]
     value: str
 
@@ -54,7 +54,7 @@ class _Entries(_Key):
     value: dict[str, dict[str, str]] = Field(min_length=1)
 
 
-Part = _String | _Members | _Fields | _Entries
+Part = Text | _Members | _Fields | _Entries
 """A key's content. That of a large one comes in several parts."""
 
 PART = TypeAdapter[Part](Annotated[Part, Field(discriminator="type")])

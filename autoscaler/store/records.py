@@ -1,9 +1,10 @@
 """Runners and the ledger. They change together, in numbered transactions."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from autoscaler.model.adjustments import Adjustment
@@ -28,6 +29,9 @@ _RUNNERS = key("runners")
 _LEDGER = key("ledger")
 _ADJUSTMENTS = key("adjustments")
 _RESULTS = key("results")
+DOUBT = key("doubt")
+"""`new` while empty books are unverified, or the time of a backup that was just restored."""
+_FAILOVER_REVISIONS = 600  # as many as may go with a Redis master, and mend themselves
 _LOAD_DEADLINE_SECONDS = 60
 
 
@@ -39,7 +43,12 @@ class StaleRevisionError(StoreError):
 class _Memory:
     """What outlasts a term."""
 
-    saw_books: bool = False
+    revision: int = 0
+    """The latest that was seen."""
+    seen_at: float = 0
+
+    def note(self, revision: int) -> None:
+        self.revision, self.seen_at = revision, time.time()
 
 
 class Records:
@@ -51,33 +60,39 @@ class Records:
 
     async def glance(self) -> None:
         """Lets a standby tell, once it leads, an emptied Redis from a new one."""
-        if not self._memory.saw_books:
-            async with self._connection.call() as redis:
-                if await redis.exists(_REVISION):
-                    self._memory.saw_books = True
+        async with self._connection.call() as redis:
+            seen = int(await redis.get(_REVISION) or 0)
+        if not _has_lost(self._memory.revision, seen):
+            self._memory.note(seen)
 
     async def load(self) -> Stored:
-        expected = self._memory.saw_books  # a first commit may overtake this reading
+        expected = replace(self._memory)  # a first commit may overtake this reading
         async with (
             self._connection.call(_LOAD_DEADLINE_SECONDS) as redis,
             redis.pipeline() as transaction,
         ):
             transaction.get(_REVISION).hvals(_RUNNERS).hgetall(RESCUES).hgetall(_LEDGER)
-            transaction.lrange(_ADJUSTMENTS, 0, -1).hgetall(_RESULTS)
+            transaction.lrange(_ADJUSTMENTS, 0, -1).hgetall(_RESULTS).get(DOUBT)
             for week in await redis.zrange(history.WEEKS, 0, -1):
                 transaction.hgetall(week)
             replies = await transaction.execute()
-        revision, runners, rescues, ledger, adjustments, results, *weeks = replies
-        self._memory.saw_books |= revision is not None
+        revision, runners, rescues, ledger, adjustments, results, doubt, *weeks = replies
+        revision = int(revision or 0)
+        if not (lost := _has_lost(expected.revision, revision)):
+            self._memory.note(revision)
+        trail = await asyncio.to_thread(_adjustments, adjustments)
+        reported = any(a.kind == "lost" and a.at >= expected.seen_at for a in trail)  # by another
         return Stored(
-            revision=int(revision or 0),
+            revision=revision,
             runners=[RUNNER.load(text) for text in runners],
             rescues={int(job_id): RESCUE.load(text) for job_id, text in rescues.items()},
             charges=await asyncio.to_thread(_charges, ledger),  # years of it would delay webhooks
-            adjustments=await asyncio.to_thread(_adjustments, adjustments),
+            adjustments=trail,
             history=history.parse(weeks),
             results={TALLY.load(text): int(count) for text, count in results.items()},
-            emptied=expected and revision is None,
+            emptied=lost and not reported,
+            unverified=doubt == "new",
+            restored_from=None if doubt in (None, "new") else float(doubt),
         )
 
     async def commit(self, revision: int, changes: Changes) -> int:
@@ -89,7 +104,7 @@ class Records:
                 "the records in Redis changed under the scheduler: either Redis lost data, "
                 "or a second autoscaler uses it"
             )
-        self._memory.saw_books = True
+        self._memory.note(revision + 1)
         return revision + 1
 
     async def runner(self, name: str) -> Runner | None:
@@ -106,6 +121,10 @@ class Records:
     async def usage(self, first: date, last: date) -> Usage:
         """Of these days, both included."""
         return await usage.read(self._connection, first, last)
+
+
+def _has_lost(seen: int, found: int) -> bool:
+    return found < seen and (not found or found < seen - _FAILOVER_REVISIONS)
 
 
 def _adjustments(texts: Iterable[str]) -> list[Adjustment]:
@@ -137,6 +156,8 @@ def commands_for(changes: Changes) -> Iterator[Command]:
         yield "RPUSH", _ADJUSTMENTS, ADJUSTMENT.dump(adjustment)
     for tally, count in changes.results.items():
         yield "HINCRBY", _RESULTS, TALLY.dump(tally), count
+    if changes.unverified is not None:
+        yield ("SET", DOUBT, "new") if changes.unverified else ("DEL", DOUBT)
     yield from history.commands(changes.history)
     yield from usage.commands(changes.usage)
     for job_id, rescue in changes.rescues.items():

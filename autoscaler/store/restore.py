@@ -16,6 +16,7 @@ from autoscaler.store.backup_file import Part
 from autoscaler.store.connection import Command, Connection, StoreError, key
 from autoscaler.store.keeping import Keeping, keeping, names_in
 from autoscaler.store.lease import LEASE
+from autoscaler.store.records import DOUBT
 
 FRESH = timedelta(minutes=10)
 
@@ -102,6 +103,11 @@ async def restore(
         if keeping(part.key) not in skipped and part.key != _REVISION
         if part.expires_at is None or part.expires_at > now.timestamp() * 1000
     )
+    if now - taken_at > FRESH:  # so that the leader records the gap, and warns of it
+        gap = backup_file.Text(
+            key=DOUBT.removeprefix(key("")), type="string", value=str(taken_at.timestamp())
+        )
+        parts = (part for part in chain(parts, [gap]))
     aside, expiries = key("staged", secrets.token_hex(4), ""), dict[str, int]()
     try:
         for page in pages(parts, _PARTS_PER_CALL):

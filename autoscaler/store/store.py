@@ -18,7 +18,8 @@ from autoscaler.store.relay import Relay
 from autoscaler.store.roster import Roster
 from autoscaler.store.traces import Traces
 
-FORMAT = 1
+FORMAT = 2
+"""It only adds to format 1, whose releases would fail on the additions."""
 _OLDEST_REDIS = 7
 
 _FORMAT = key("format")
@@ -59,12 +60,12 @@ class Store:
             await redis.ping()
 
     async def check_format(self, *, claim: bool) -> None:
-        """Refuse data that a later release wrote. `claim` marks an empty store as ours."""
+        """Refuse data that a later release wrote. `claim` marks the store as this release's."""
         async with self._connection.call() as redis:
-            if claim:
-                await redis.set(_FORMAT, FORMAT, nx=True)
             found = await redis.get(_FORMAT)
-        if found not in (None, str(FORMAT)):
+            if claim and found in (None, "1"):
+                await redis.set(_FORMAT, FORMAT)
+        if found not in (None, "1", str(FORMAT)):
             raise UserError(
                 f"Redis holds data of format {found}, and this release reads format {FORMAT}. "
                 "Run the release that wrote it, or a later one. Nothing was changed."

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.model.changes import Stored
-from autoscaler.model.clusters import Phase, Sighting
+from autoscaler.model.clusters import ClusterView, Phase, Sighting
 from autoscaler.model.runners import RunnerState
 from autoscaler.model.scale_sets import ScaleSetView
 from autoscaler.model.timings import Timings
@@ -93,7 +93,7 @@ def test_arc_is_not_dead_while_it_works_through_a_burst():
 
 
 def test_arc_is_not_blamed_while_github_is_down():
-    fleet = make_fleet()
+    fleet = make_fleet(pools={"cpu": {"min_idle": 1}})
     runner = make_runner(fleet, state=RunnerState.STARTING)
     books = Books(Stored(1, [runner]), Timings())
     views = healthy_views(fleet, {"a": {"r": Sighting("r", runner.namespace, "cpu", 1)}})
@@ -103,8 +103,8 @@ def test_arc_is_not_blamed_while_github_is_down():
         scale_sets = {"cpu": ScaleSetView(1, problem=problem)}
         return decide(books.snapshot(fleet, NOW + seconds, scale_sets)).retirements.get("r")
 
-    assert "unregistered" not in (retired(0, "503"), retired(600, "503"), retired(700, None))
-    assert retired(730, None) == "unregistered"
+    assert (retired(0, "503"), retired(1600, "503"), retired(1700, None)) == (None, None, None)
+    assert retired(1730, None) == "unregistered"
 
 
 def test_field_report_1_a_cluster_out_of_stock_is_left_alone_and_then_probed():
@@ -197,3 +197,43 @@ def test_a_gone_runners_registration_is_looked_for_unless_its_job_ended_it(field
     runner = make_runner(make_fleet(), state=RunnerState.GONE, **fields)
 
     assert needs_deregistering(runner, NOW + 60, Timings()) == swept
+
+
+def test_an_outage_long_ago_does_not_ration_the_next_burst():
+    fleet = VirtualFleet(make_fleet())
+    fleet.outages.add("a")
+    fleet.run(60)
+    fleet.outages.clear()
+    fleet.run(1000, step=100)
+
+    fleet.queue("cpu", count=50)
+    fleet.step(5)
+
+    assert len(fleet.plan.placements) == 50
+
+
+def test_a_job_pod_that_was_long_without_a_node_leaves_no_long_rest_behind():
+    fleet = VirtualFleet(make_fleet())
+    fleet.queue("cpu", seconds=7200)
+    fleet.run(60)
+    [runner] = fleet.books.runners.values()
+    fleet.show(runner, job_pod_unschedulable=True)
+    fleet.run(1260, step=10)
+
+    fleet.show(runner, job_pod_unschedulable=False)
+    queued_at, job = fleet.now, fleet.queue("cpu")
+    fleet.run(60)
+
+    assert fleet.started[job][0] - queued_at == 30
+
+
+def test_a_runner_is_not_late_for_the_time_that_it_could_not_be_created():
+    fleet = make_fleet({"a": {"unreachable_timeout": "10m"}}, {"cpu": {"min_idle": 1}})
+    books = Books(Stored(1, [make_runner(fleet, state=RunnerState.PLACED)]), Timings())
+
+    def retired(seconds):
+        books.hear_clusters(healthy_views(fleet), fleet, NOW + seconds)
+        return decide(books.snapshot(fleet, NOW + seconds, {"cpu": ScaleSetView(1)})).retirements
+
+    books.hear_clusters({"a": ClusterView("cut off")}, fleet, NOW)
+    assert (retired(180), retired(300)) == ({}, {"r": "never_started"})

@@ -6,7 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from autoscaler.errors import UserError
 from autoscaler.model.clusters import Phase
+from autoscaler.store.backup import back_up
+from autoscaler.store.restore import restore
 from tests.support.fleets import grant
 from tests.support.harness import FAST
 from tests.support.programs import eventually
@@ -135,3 +138,22 @@ async def test_an_emptied_redis_is_never_taken_for_unspent_credit(harness, valke
         account = await h.entry("accounts", "gift")
         assert (account["balance_unknown"], round(account["credit_left"])) == (False, 400)
         assert not [w for w in (await h.status())["warnings"] if "credits set" in w]
+
+
+async def test_after_a_loss_the_last_backup_is_spared_and_restoring_it_leaves_a_record(
+    harness, valkey, store, tmp_path
+):
+    path, connection = tmp_path / "nightly.gz", store._connection
+    async with harness({"a": {"account": "gift"}}, accounts={"gift": GIFT}) as h:
+        await h.succeed(h.queue())
+        taken_at, _ = await back_up(connection, path)
+        valkey.client.flushall()
+        await h.warning("THE LEDGER WAS LOST")
+
+        with pytest.raises(UserError, match="may be the only copy"):
+            await back_up(connection, path)
+        await restore(connection, path, taken_at - timedelta(hours=9), replace=True)
+
+        assert "credits set' for gift" in await h.warning("a backup was restored, so charges from")
+        assert not (await h.entry("accounts", "gift"))["balance_unknown"]
+        assert (await h.service.get("credits/audit"))["credits"][0]["since"]

@@ -91,3 +91,14 @@ async def test_a_stale_commit_stores_no_part(store):
 
     assert await store.records.load() == before
     assert not await store.records.usage(DAY, DAY)
+
+
+@pytest.mark.parametrize(("revision", "lost"), [(4990, False), (100, True), (None, True)])
+async def test_books_that_come_back_far_older_count_as_lost(store, valkey, revision, lost):
+    valkey.client.set("autoscaler:revision", 5000)
+    await store.records.glance()
+
+    valkey.client.set("autoscaler:revision", revision) if revision else valkey.client.flushall()
+    await store.records.glance()
+
+    assert (await store.records.load()).emptied == lost

@@ -38,7 +38,7 @@ def trail_of(
                 yield entry | {"until": None if ends_a_lift else timestamp(change.until)}
         elif isinstance(change, BooksLost):
             if first <= day_of(change.at):  # it may have taken any earlier day with it
-                yield entry
+                yield entry | {"since": change.since and timestamp(change.since)}
         elif change.account not in opened:  # its first grants are no change
             opened.add(change.account)
         elif first <= day_of(change.at) <= last:
