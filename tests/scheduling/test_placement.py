@@ -87,7 +87,7 @@ READY = {("ci-runners", "cpu"): None}
             {},
             {"views": {"a": ClusterView(None, {}, READY, {"ci-runners": "403"})}},
         ),
-        ("backing_off", {}, {"backoffs": {("a", "cpu"): Backoff(1, NOW + 1, "failed")}}),
+        ("backing_off", {}, {"backoffs": {("a", "cpu"): Backoff(1, NOW + 1, "failed", NOW + 9)}}),
         ("max_runners", {"pools": {"cpu": {"max_runners": 0}}}, {}),
     ],
 )
