@@ -170,6 +170,7 @@ class Books:
             unreachable_since=self._standing.unreachable_since,
             unregistering_since=dict(self._standing.unregistering_since),
             excused_until=dict(self._standing.excused_until),
+            uncounted=self._uncounted(now),
             results=self._accounting.results,
             cordons=cordons,
             backoffs=dict(self._standing.backoffs),
@@ -247,10 +248,14 @@ class Books:
                     self._update(replace(runner, mishap=mishap), now)
 
     def _note_loss(self, fleet: Fleet, scale_sets: Mapping[str, ScaleSetView], now: float) -> None:
-        if loss := self._suspicion.review(scale_sets, self._changes):
+        if loss := self._suspicion.review(scale_sets, now, self._changes):
             self._changes.loss = None if loss.since else loss.sign
             for account in fleet.accounts:
                 self.adjust(BooksLost(now, account, *loss))
+
+    def _uncounted(self, now: float) -> Collection[str]:
+        lacking = self._suspicion.may_lack_runners(now - self._timings.trial)
+        return self._views.keys() - self._standing.seen if lacking else ()
 
     def _remember(self, runner: Runner, now: float) -> None:
         expired = runner.ended_at and now >= runner.state_since + self._timings.remembered

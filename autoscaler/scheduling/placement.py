@@ -84,6 +84,10 @@ class Placer:
         most, demand = self._snapshot.fleet.pools[pool].max_runners, self._demands[pool]
         if most is not None and demand.active + demand.withdrawing + self.placed[pool] >= most:
             return Wait.POOL_MAX_RUNNERS
+        if most is not None and any(
+            c in self._snapshot.uncounted for c in self._snapshot.fleet.terms[pool]
+        ):
+            return Wait.POOL_MAX_RUNNERS
         if self._snapshot.observing:
             return None
         if self._snapshot.scale_set(pool).id is None:

@@ -52,6 +52,8 @@ class Snapshot:
     """By cluster: since when ARC could have registered a runner, and has not."""
     excused_until: Mapping[str, float] = field(default_factory=dict)
     """By cluster: the last moment at which it, GitHub or this service was out of action."""
+    uncounted: Collection[str] = ()
+    """Clusters that have not been seen since the books were lost, and may hold any runners."""
     cordons: Collection[Cordon] = ()
     backoffs: Mapping[tuple[str, str], Backoff] = field(default_factory=dict)
     """By cluster and pool."""

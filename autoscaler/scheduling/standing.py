@@ -17,6 +17,7 @@ class Standing:
         self.unregistering_since: dict[str, float] = {}
         """For each cluster, since when ARC could have registered a runner, and has not."""
         self.excused_until: dict[str, float] = {}
+        self.seen: set[str] = set()
         self._timings = timings
 
     def hear_clusters(self, views: Mapping[str, ClusterView], fleet: Fleet, now: float) -> None:
@@ -30,6 +31,7 @@ class Standing:
             if view.reachable
         }
         self.excused_until = {n: self.excused_until.get(n, now) for n in self.unregistering_since}
+        self.seen.update(self.unregistering_since)
         for name in before.keys() - self.unreachable_since.keys():
             if name in fleet.clusters and now - before[name] >= fleet.unreachable_timeout(name):
                 for offer in ((name, pool) for pool in fleet.clusters[name].pools):

@@ -1,6 +1,7 @@
 """Whether empty books are new or lost. Only what has outlived them can tell."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import NamedTuple
 
 from autoscaler.model.changes import Changes, Stored
@@ -20,13 +21,16 @@ class Suspicion:
         self._on_record = stored.unverified or stored.restored_from is not None
         self._open = not observing and (stored.unverified or not stored.revision)
         self._loss = Loss("Redis had lost its data") if stored.emptied else None
+        self._lost_at = max((a.at for a in stored.adjustments if a.kind == "lost"), default=-inf)
         if stored.restored_from is not None:
             self._loss = Loss("a backup was restored", stored.restored_from)
 
     def hear_of_stray(self, cluster: str) -> None:
         self._note(f"{cluster} had runners of ours")
 
-    def review(self, scale_sets: Mapping[str, ScaleSetView], changes: Changes) -> Loss | None:
+    def review(
+        self, scale_sets: Mapping[str, ScaleSetView], now: float, changes: Changes
+    ) -> Loss | None:
         """Each loss once."""
         if self._open:
             for pool in (pool for pool, view in scale_sets.items() if view.inherited):
@@ -36,7 +40,11 @@ class Suspicion:
         if self._open != self._on_record:
             changes.unverified = self._on_record = self._open
         loss, self._loss = self._loss, None
+        self._lost_at = now if loss else self._lost_at
         return loss
+
+    def may_lack_runners(self, since: float) -> bool:
+        return self._open or self._lost_at > since
 
     def _note(self, sign: str) -> None:
         if self._open:

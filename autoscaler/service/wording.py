@@ -142,6 +142,9 @@ def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
             return matter, "Run 'autoscaler doctor FLEET'."
         case Wait.POOL_MAX_RUNNERS:
             most = snapshot.fleet.pools[pool].max_runners
+            if unseen := sorted(set(snapshot.uncounted) & snapshot.fleet.terms[pool].keys()):
+                matter = f"the books were lost, and {unseen[0]} may hold the pool's {most} runners"
+                return matter, "Wait until it is in sight, or for 15 minutes."
             return f"the pool is at its limit of {most} runners", f"Raise pools.{pool}.max_runners."
         case Wait.GITHUB_THROTTLED:
             fix = "If this recurs, lower github.registrations_per_5_minutes."

@@ -237,3 +237,15 @@ def test_a_runner_is_not_late_for_the_time_that_it_could_not_be_created():
 
     books.hear_clusters({"a": ClusterView("cut off")}, fleet, NOW)
     assert (retired(180), retired(300)) == ({}, {"r": "never_started"})
+
+
+def test_after_a_loss_a_capped_pool_waits_a_while_for_a_cluster_that_may_hold_its_runners():
+    fleet = make_fleet(TWO, {"cpu": {"max_runners": 3, "min_idle": 1}, "other": {"min_idle": 1}})
+    books, views = Books(Stored(emptied=True), Timings()), healthy_views(fleet)
+
+    def served(seconds):
+        books.hear_clusters(views | {"a": ClusterView("cut off")}, fleet, NOW + seconds)
+        scale_sets = dict.fromkeys(fleet.pools, ScaleSetView(1))
+        return {p.pool for p in decide(books.snapshot(fleet, NOW + seconds, scale_sets)).placements}
+
+    assert (served(0), served(899), served(900)) == ({"other"}, {"other"}, {"cpu", "other"})

@@ -10,7 +10,9 @@ INHERITED = {"cpu": ScaleSetView(1, inherited=True)}
 
 def review(stored, *views, observing=False):
     suspicion, changes = Suspicion(stored, observing=observing), Changes()
-    return [loss for view in views if (loss := suspicion.review(view, changes))], changes.unverified
+    return [
+        loss for view in views if (loss := suspicion.review(view, 0, changes))
+    ], changes.unverified
 
 
 def test_it_outlasts_a_restart_while_github_is_down():
