@@ -72,7 +72,7 @@ def limit_lifted(
     account_named(fleet, name)
     if not 0 < seconds <= LONGEST_LIFT_DAYS * SECONDS_PER_DAY:
         raise UserError(
-            f"a lift lasts from a second to {LONGEST_LIFT_DAYS} days. "
+            f"a lift lasts more than 0 s and at most {LONGEST_LIFT_DAYS} days. "
             f"For longer, raise accounts.{name}.cash_limit_per_month."
         )
     if not reason.strip():

@@ -23,7 +23,9 @@ _secrets: list[str] = []
 
 def conceal(secret: str) -> None:
     """The last guard: no code should log a secret, but a library or a peer may quote one."""
-    spellings = {secret, repr(secret)[1:-1], *secret.splitlines(), *_secrets}
+    # A PEM's first line is no secret, and hiding it would hide the shape of other keys.
+    lines = (line for line in secret.splitlines() if not line.startswith("-----"))
+    spellings = {secret, repr(secret)[1:-1], *lines, *_secrets}
     long_enough = (text for text in spellings if len(text) >= _SHORTEST_SECRET)
     _secrets[:] = sorted(long_enough, key=len, reverse=True)  # one may be part of another
 

@@ -58,12 +58,15 @@ async def test_report_10_a_crash_in_the_middle_of_100_deletions(harness):
             deleted.add(runner.name)
             await delete(runner)
 
-        cluster.delete = half_of_them
+        cluster.delete, cluster.arc_down = half_of_them, True  # or ARC would tidy up by itself
         h.write_fleet({"a": {"capacity": {"cpu": 800}}})
-        await eventually(lambda: len(cluster.runners) == 50)
+        await eventually(lambda: len(deleted) == 50)
         await h.stop()
+        assert sum(sighting.deleting for sighting in cluster.runners.values()) == 50
         cluster.delete = delete
         await h.start()
+        await eventually(lambda: all(sighting.deleting for sighting in cluster.runners.values()))
+        cluster.arc_down = False
 
         await h.settle()
         assert (await h.entry("clusters", "a"))["used"] == {"cpu": "0"}

@@ -49,3 +49,10 @@ def test_ordinary_lines_are_left_alone():
     line = "placed cpu-a-bcdfghjk on https://10.0.0.1:6443/api for ci@example.com"
 
     assert redact(line) == line
+
+
+def test_knowing_one_key_does_not_unmask_another():
+    pem = "-----BEGIN EC PRIVATE KEY-----\n{}\n-----END EC PRIVATE KEY-----".format
+    conceal(pem("the known one"))
+
+    assert "hush" not in redact(pem("hush"))
