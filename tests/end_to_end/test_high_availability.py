@@ -176,7 +176,10 @@ async def test_the_master_behind_sentinel_is_killed(pair, tmp_path):
         async with pair(redis.variables) as p:
             redis.master.kill()
             killed_at = time.time()
-            await eventually(lambda: redis.replica.client.info()["role"] == "master")
+            sentinel = redis.sentinels[0].client  # a promotion drops the replica's own clients
+            await eventually(
+                lambda: sentinel.sentinel_masters()["main"]["port"] == redis.replica.port
+            )
             await p.recovers("Valkey master killed", killed_at)
 
     logs = p.leader.log.read_text() + p.standby.log.read_text()

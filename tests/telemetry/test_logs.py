@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from autoscaler.telemetry.logs import redact
+from autoscaler.telemetry.logs import conceal, redact
 
 CRASH = """
 import logging, sys
