@@ -13,6 +13,7 @@ from autoscaler.model.runners import ACTIVE, AVAILABLE, Farewell, Runner, Runner
 from autoscaler.model.scale_sets import Notice, NoticeKind
 from autoscaler.model.timings import Timings
 
+_MISSED_SECONDS = 60
 _FAREWELLS = {Phase.FAILED: Farewell.FAILED, Phase.OUTDATED: Farewell.OUTDATED}
 
 
@@ -193,5 +194,8 @@ def in_hindsight(runner: Runner, now: float, timings: Timings) -> Runner:
 
 
 def _finish(runner: Runner, at: float | None, now: float) -> Runner:
+    if at and runner.stopped_at and at - runner.stopped_at >= _MISSED_SECONDS:
+        # ARC can replace a lost pod between two passes, and the new one exits cleanly.
+        runner = replace(runner, mishap=runner.mishap or "its runner ended without telling GitHub")
     runner = replace(runner, finished_at=runner.finished_at or at or now)
     return runner.become(RunnerState.FINISHED, now) if runner.state is RunnerState.BUSY else runner

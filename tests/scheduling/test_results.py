@@ -44,6 +44,7 @@ def story(*events):
         pytest.param([LOST, "failure"], "infrastructure", id="node-lost"),
         pytest.param([KILLED, "failure"], "infrastructure", id="runner-killed"),
         pytest.param([ABSENT, ABSENT, "failure"], "infrastructure", id="vanishes"),
+        pytest.param([ENDED, ENDED, "failure"], "infrastructure", id="pod-replaced-unseen"),
         pytest.param([LOST, RUNNING, "failure"], "failure", id="node-comes-back"),
         pytest.param([LOST, "success"], "success", id="passes-all-the-same"),
         pytest.param(["failure", KILLED], "failure", id="killed-after-its-job"),
