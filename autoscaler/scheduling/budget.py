@@ -55,7 +55,7 @@ class Budget:
         if not (account := self._limited_payer(cluster, pool)):
             return None
         jobs, balance = self.durations(pool), self._snapshot.balances[account]
-        needed = self.reserve(account).plus(1, self.price(cluster, pool), jobs).amount
+        needed = self._with_one_more(account, cluster, pool).amount
         if needed < funds(balance, self._snapshot.now + jobs.long):
             return None
         return Reason.EXPIRING if needed < funds(balance) else Reason.RESERVED
@@ -65,13 +65,12 @@ class Budget:
         if not (account := self._limited_payer(cluster, pool)):
             return True
         jobs, balance = self.durations(pool), self._snapshot.balances[account]
-        needed = self.reserve(account).plus(1, self.price(cluster, pool), jobs).usual
+        needed = self._with_one_more(account, cluster, pool).usual
         return needed < funds(balance, self._snapshot.now + jobs.usual)
 
     def place(self, cluster: str, pool: str) -> None:
         if account := self._limited_payer(cluster, pool):
-            price, jobs = self.price(cluster, pool), self.durations(pool)
-            self._reserves[account] = self.reserve(account).plus(1, price, jobs)
+            self._reserves[account] = self._with_one_more(account, cluster, pool)
 
     def is_overcommitted(self, cluster: str, pool: str) -> bool:
         """Whether a job that a warm runner took there might not be paid for."""
@@ -79,6 +78,9 @@ class Budget:
             return False
         until = self._snapshot.now + self.durations(pool).long
         return self.reserve(account).amount >= funds(self._snapshot.balances[account], until)
+
+    def _with_one_more(self, account: str, cluster: str, pool: str) -> Reserve:
+        return self.reserve(account).plus(1, self.price(cluster, pool), self.durations(pool))
 
     def _limited_payer(self, cluster: str, pool: str) -> str | None:
         account = self._snapshot.fleet.clusters[cluster].account

@@ -48,18 +48,15 @@ def cheapest(board: Board, pool: str, candidates: Collection[str]) -> dict[str, 
     return {cluster: None if cluster in chosen else reason(cluster) for cluster in candidates}
 
 
-def worth_waiting_for(board: Board, pool: str, chosen: Collection[str]) -> str | None:
-    """The cheapest cluster that lacks only room, if it is cheaper than the chosen ones."""
+def worth_waiting(board: Board, pool: str, chosen: Collection[str]) -> bool:
+    """Whether a cluster that lacks only room is cheaper than the chosen ones."""
     offers = board.snapshot.fleet.terms[pool].items()
     crowded = [c for c, t in offers if t.offer.max_runners != 0 and board.refusal(c, pool) in BRIEF]
     if not (crowded and chosen):
-        return None
-    best = min(crowded, key=lambda cluster: board.budget.cash_cost(cluster, pool))
-    cost, now = (
-        board.budget.cash_cost(best, pool),
-        min(board.budget.cash_cost(c, pool) for c in chosen),
-    )
-    return best if cost + ABOUT_EQUAL * _scale(board, pool, cost) < now else None
+        return False
+    later = min(board.budget.cash_cost(cluster, pool) for cluster in crowded)
+    now = min(board.budget.cash_cost(cluster, pool) for cluster in chosen)
+    return later + ABOUT_EQUAL * _scale(board, pool, later) < now
 
 
 def _keeping_longer(board: Board, pool: str, ties: list[str]) -> set[str]:

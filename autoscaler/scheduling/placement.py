@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from autoscaler.scheduling.board import Board
 from autoscaler.scheduling.demand import Demand
-from autoscaler.scheduling.lowest_cash import worth_waiting_for
+from autoscaler.scheduling.lowest_cash import worth_waiting
 from autoscaler.scheduling.pacing import Pacer
 from autoscaler.scheduling.reasons import Reason, Wait
 from autoscaler.scheduling.snapshot import Rotation
@@ -107,7 +107,7 @@ class Placer:
             )
         missing = demand.short_for_jobs - self.placed[pool]
         patient = 0 < missing <= self._patient[pool]
-        return patient and worth_waiting_for(self._board, pool, chosen) is not None
+        return patient and worth_waiting(self._board, pool, chosen)
 
     def _place_one(self, pool: str) -> Wait | None:
         """Smooth weighted round robin: exact shares with no chance, even in small numbers."""
