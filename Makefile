@@ -25,7 +25,8 @@ soak: .venv/.dev  ## The fault suite, on every core
 
 bench: dev  ## Measure against the targets
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
-	$(BIN)/pytest -qs tests/end_to_end/test_high_availability.py | grep -E 'placing again|passed|failed'
+	out=$$($(BIN)/pytest -qs tests/end_to_end/test_high_availability.py) || { echo "$$out"; exit 1; }; \
+	echo "$$out" | grep 'placing again'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
