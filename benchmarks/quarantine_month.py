@@ -6,7 +6,7 @@ The rates are assumptions, chosen to resemble a large open-source project. None 
 import heapq
 import random
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, count
@@ -19,6 +19,7 @@ HOUR, DAY = 3600, 86400
 # Name, nodes, jobs per node, and whether its scheduler fills one node before it uses the next.
 CLUSTERS = (("spread", 160, 2, False), ("packed", 100, 4, True), ("big", 40, 8, True))
 SMALL = ("small", 3, 32, True)
+DONATED = ("big", "small")
 FAULTS = ("every job", "half of jobs", "a fifth of jobs", "a third of job kinds", "every start")
 
 
@@ -68,9 +69,17 @@ class Findings:
 
 
 class Month:
-    def __init__(self, seed: int, days: float = 30, *, harsh: bool = False) -> None:
+    def __init__(
+        self,
+        seed: int,
+        days: float = 30,
+        *,
+        harsh: bool = False,
+        donated: Collection[str] = DONATED,
+    ) -> None:
         """`harsh` adds more kinds of trouble, a small cluster, and nodes that are partly bad."""
         self._harsh, self._clusters = harsh, (*CLUSTERS, SMALL) if harsh else CLUSTERS
+        self._donated = donated
         self._kinds_of_fault = FAULTS if harsh else FAULTS[:1]
         self._chance, self._end = random.Random(seed), days * DAY
         self._now, self._numbers = 0.0, count()
@@ -194,7 +203,8 @@ class Month:
     def _start(self, job: Job, machine: Machine) -> None:
         chance, number = self._chance.random, next(self._numbers)
         where = machine.cluster, machine.name, "linux", self._now, str(self._image)
-        work = Work(*where, job.kind.repository, "CI", job.kind.name, job.branch, job.commit)
+        what = job.kind.repository, "CI", job.kind.name, job.branch, job.commit
+        work = Work(*where, *what, owned=machine.cluster not in self._donated)
         machine.running[number] = job, work
         bad_image = self._now < self._bad_image_until
         if (

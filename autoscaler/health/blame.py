@@ -4,20 +4,29 @@ A faulty node is taken to spoil a share of the work that a sound one would pass.
 weighs by how unlikely it was on a sound node, and a pass weighs against.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import inf, log
-from operator import attrgetter
+from math import exp, inf, log
+from operator import attrgetter, itemgetter
 
-from autoscaler.health.expectation import chance_of, has_witness
+from autoscaler.health.expectation import chances_of, least_chances_of
+from autoscaler.health.inquiry import Chance
+from autoscaler.health.outage import has_witness
 from autoscaler.health.outcomes import Outcomes
+from autoscaler.health.witnesses import Witnesses
 from autoscaler.health.work import Ending, Outcome
 
-WINDOW, _WIDEST_WINDOW = 60, 300
-THRESHOLD = 12
-"""In nats. In the simulations by which it was chosen, no sound node came above 11.1."""
-_SPOILED = ((1.0, 0.0), (0.4, 2.0))
-"""Each share that is tested for, with the further evidence that it needs."""
+_WINDOW, _WIDEST_WINDOW = 60, 300
+_TOLERATED = 5
+_OVERWHELMING, _ENOUGH = 15, 9.3
+"""In nats. The lower does once a node, if it is bad, has spoiled as many jobs as are tolerated.
+
+Sound nodes have three or four failures in a row far more often than five, so waiting for the fifth
+is what allows so low a threshold.
+"""
+_TELLING = 0.5
+_PARTLY_BAD = 0.4
+"""Beside one that spoils every job, a node that spoils this share of them is tested for."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class Case:
     passes: int = 0
     witnessed: bool = False
     """Other nodes have done well meanwhile, so this is no outage and no bad image."""
+    effort: int = 0
+    """How many failures were weighed."""
 
     @property
     def is_proven(self) -> bool:
@@ -36,46 +47,69 @@ class Case:
 
 
 def case_against(cluster: str, node: str, outcomes: Outcomes) -> Case:
-    history = outcomes.on_node(cluster, node)[-_WIDEST_WINDOW:]
-    # Mishaps that overlap count once, and a large node's would fill the window by themselves.
-    window = WINDOW + sum(not outcome.has_result for outcome in history)
-    weighed = list(_weighed(history[-window:], outcomes))
-    weight, start = max(_strongest_run(weighed, share, more) for share, more in _SPOILED)
-    run = weighed[start:]
-    failures = [(outcome, chance) for outcome, chance in run if outcome.ending is not Ending.PASSED]
-    if weight <= 0 or not failures:
-        return Case()
-    # From the middle one, since the first may have been a flake from before an outage.
-    since = failures[(len(failures) - 1) // 2][0]
-    witnessed = any(has_witness(failure, since, outcomes) for failure, _ in failures[-3:])
-    return Case(weight, failures, len(run) - len(failures), witnessed)
+    history = _history(cluster, node, outcomes)
+    chances = chances_of(history, outcomes)
+    weight, run = _weigh(history, chances)
+    if not (failures := [outcome for outcome in run if outcome in chances]):
+        return Case(effort=len(chances))
+    telling = [failure for failure in failures if chances[failure].alone < _TELLING] or failures
+    witnessed = _is_witnessed(telling, run, outcomes)
+    weighed = [(failure, chances[failure].in_turn) for failure in failures]
+    return Case(weight, weighed, len(run) - len(failures), witnessed, len(chances))
 
 
-def _weighed(history: Sequence[Outcome], outcomes: Outcomes) -> Iterator[tuple[Outcome, float]]:
+def is_worth_hearing(cluster: str, node: str, outcomes: Outcomes) -> bool:
+    """Whether it would be convicted if each failure weighed all it can. That is quick to tell."""
+    history = _history(cluster, node, outcomes)
+    return _weigh(history, least_chances_of(history, outcomes))[0] >= 1
+
+
+def _is_witnessed(failures: Sequence[Outcome], run: Sequence[Outcome], outcomes: Outcomes) -> bool:
+    last = failures[-1]
+    # Not from the first of those that it takes, which may have been a flake before an outage.
+    since = failures[1 - _TOLERATED :][0].began
+    # Once the node itself passes again, an outage may be over.
+    passes = (o.began for o in run if o.ending is Ending.PASSED and o.began > last.began)
+    until, witnesses = next(passes, inf), Witnesses.credible(outcomes, last)
+    return any(has_witness(failure, since, until, witnesses) for failure in failures[-3:])
+
+
+def _history(cluster: str, node: str, outcomes: Outcomes) -> list[Outcome]:
     """In the order of their beginning: a job from before a fault may pass long after it."""
-    earlier: set[Outcome] = set()
-    mishap_ended = -inf
-    for outcome in sorted(history, key=attrgetter("began")):
-        if outcome.ending is Ending.PASSED:
-            yield outcome, 0
-        elif outcome.ending is Ending.FAILED:
-            yield outcome, chance_of(outcome, earlier, outcomes)
-        elif outcome.began <= mishap_ended:  # a reclaimed machine takes all of its pods at once
-            yield outcome, 1
-        else:
-            mishap_ended = outcome.ended
-            yield outcome, chance_of(outcome, earlier, outcomes)
-        earlier.add(outcome)
+    latest = outcomes.on_node(cluster, node)[-_WIDEST_WINDOW:]
+    # Mishaps that overlap count once, and a large node's would fill the window by themselves.
+    window = _WINDOW + sum(not outcome.has_result for outcome in latest)
+    return sorted(latest[-window:], key=attrgetter("began"))
+
+
+def _weigh(
+    history: Sequence[Outcome], chances: Mapping[Outcome, Chance]
+) -> tuple[float, Sequence[Outcome]]:
+    wholly, unbroken = _strongest_run(history, chances, 1)
+    partly, mixed = _strongest_run(history, chances, _PARTLY_BAD)
+    needed = _needed(chances[failure] for failure in unbroken)
+    return max((wholly / needed, unbroken), (partly / _OVERWHELMING, mixed), key=itemgetter(0))
 
 
 def _strongest_run(
-    weighed: Sequence[tuple[Outcome, float]], share: float, more: float
-) -> tuple[float, int]:
-    """The weight of the most damning run that ends with the latest outcome, and its start."""
+    history: Sequence[Outcome], chances: Mapping[Outcome, Chance], share: float
+) -> tuple[float, Sequence[Outcome]]:
+    """The most damning run that ends with the latest outcome, and its weight in nats."""
     total, start = 0.0, 0
-    for index, (outcome, chance) in enumerate(weighed):
+    for index, outcome in enumerate(history):
         if outcome.ending is not Ending.PASSED:
+            chance = chances[outcome].in_turn
             total += log(1 + share * (1 - chance) / chance)
         elif share == 1 or (total := total + log(1 - share)) <= 0:
             total, start = 0.0, index + 1
-    return total / (THRESHOLD + more), start
+    return total, history[start:]
+
+
+def _needed(failures: Iterable[Chance]) -> float:
+    """More, the likelier it is that too few of them were the node's doing, even if it is bad."""
+    exactly = [1.0] + [0.0] * (_TOLERATED - 1)  # the chance that just so many were
+    for chance in failures:
+        one_fewer = [0.0, *exactly[:-1]]
+        anyway = chance.alone
+        exactly = [a * anyway + b * (1 - anyway) for a, b in zip(exactly, one_fewer, strict=True)]
+    return _ENOUGH - log(max(1 - sum(exactly), exp(_ENOUGH - _OVERWHELMING)))

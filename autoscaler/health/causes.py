@@ -1,122 +1,138 @@
-"""The chance that a job failed by the doing of its code, and not of its node.
+"""What may be wrong with a commit, and how well each such cause explains what its jobs did.
 
-A job fails by itself, or along with its suite, or with its whole commit. Its past says how often
-each happens. The jobs that would have failed with it say whether that happened this time.
+A commit may break all of its jobs, some here and there, those in one cluster, those with a trait in
+common, one suite, or one job. Adding up all those ways, each by its odds, is Bayes' rule.
 """
 
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import exp, log, prod
+from itertools import combinations
+from math import prod
 
-from autoscaler.health.outcomes import Company, Outcomes, around, elsewhere
+from autoscaler.health.habits import Habits
 from autoscaler.health.work import Ending, Outcome, Work
 
-_ASSUMED = {Company.NONE: 0.02, Company.SUITE: 0.01, Company.COMMIT: 0.02}
-_ASSUMED_RUNS = 20
-"""A job with no past is taken to have run so often, and to have failed at those rates."""
-_SOME_JOBS, _THIS_JOB, _JUST_THESE = 0.01, 0.005, 0.001
-"""How often a commit breaks jobs here and there, one job alone, or just what ran on this node."""
-_IF_BROKEN, _IF_PARTLY_BROKEN, _IF_SOUND = 0.95, 0.3, 0.03
-"""The share of jobs that fail."""
-_RUNS, _NEAREST_RUNS, _SIBLINGS = 120, 3, 50
-"""How many are looked at, before the failure and after it."""
-_HEAD_START_SECONDS = 60
-_LEAST_LIKELY_ORDER = 0.03  # a node with a warm cache reaches a broken step first, every time
+BROKEN, HALF_BROKEN = 0.95, 0.45
+"""The share of jobs that then fail."""
+OF_A_WITNESS = Habits(alone=0.03, with_suite=0.02, with_commit=0.02)
+"""Those of the jobs on other nodes are not looked up."""
+_SOME_JOBS, _ALIKE_JOBS, _SOME_OF_A_SUITE, _ONE_JOB = 0.005, 0.003, 0.002, 0.005
+"""The odds that a commit breaks those."""
+_ALL_JOBS = 0.015
+"""At least, however well they have done so far."""
+_ONLY_HERE = 0.02
+"""The share of broken commits and suites that are broken in a given cluster and no other."""
+_MOST_LIKENESSES = 6
 
 
-@dataclass(frozen=True)
-class Inquiry:
-    failure: Outcome
-    earlier: Collection[Outcome]
-    """What its node began before it. Later ones do not count, or two would excuse each other."""
-    kin: Sequence[Outcome]
-    """Those of them that may have the same cause."""
-    outcomes: Outcomes
-    cluster: str | None
-    """Whose jobs bear witness. None is the whole fleet."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Sighting:
+    """A job, and how many times likelier what it did is if its code is broken than if it is not."""
 
-    def chance(self) -> float:
-        failure, outcomes = self.failure, self.outcomes
-        commit = self._siblings(outcomes.of_commit(failure, self.cluster))
-        suite = self._siblings(outcomes.of_suite(failure, self.cluster))
-        twins = [other for other in suite if other.name == failure.name]
-        running = elsewhere(outcomes.running(failure, self.cluster, 2 * _SIBLINGS), failure)
-        running_suite = [work for work in running if work.suite == failure.suite]
-        usual = self._usual()
-        causes = (
-            usual[Company.NONE],
-            self._if_shared(usual[Company.COMMIT], commit, running),
-            self._if_shared(usual[Company.SUITE], suite, running_suite),
-            self._if_shared(_SOME_JOBS, commit, failing=_IF_PARTLY_BROKEN),
-            self._if_shared(_THIS_JOB, twins),
-            self._if_shared(_JUST_THESE, self._with_its_kin(commit)),
-        )
-        return 1 - prod(1 - chance for chance in causes)
+    work: Work
+    suite: tuple[str, str]
+    traits: frozenset[str]
+    has_ended: bool
+    if_broken: float
+    if_half_broken: float
 
-    def _with_its_kin(self, commit: Sequence[Outcome]) -> list[Outcome]:
-        """Its node's failures that may be one, and how those very jobs did elsewhere.
+    @classmethod
+    def ended(cls, outcome: Outcome, habits: Habits = OF_A_WITNESS) -> "Sighting":
+        failed = outcome.ending is Ending.FAILED
+        return cls._of(outcome, habits, lambda share: share if failed else 1 - share)
 
-        One value of a matrix may be broken, and all of its jobs be on this node. So kin alone
-        convict no node, however well the jobs around them do.
+    @classmethod
+    def running(cls, work: Work, lasting: float) -> "Sighting":
+        """`lasting` is the chance that a job which is going to fail has not failed by now."""
+        return cls._of(work, OF_A_WITNESS, lambda share: share * lasting + 1 - share)
+
+    @classmethod
+    def _of(cls, work: Work, habits: Habits, chance: Callable[[float], float]) -> "Sighting":
+        usual = habits.alone
+        ratios = (chance(max(share, usual)) / chance(usual) for share in (BROKEN, HALF_BROKEN))
+        return cls(work, work.suite, work.traits, isinstance(work, Outcome), *ratios)
+
+
+Reach = Callable[[Sighting], bool]
+"""Whether a cause would break that job."""
+
+
+class Causes:
+    def __init__(self, failures: Mapping[Outcome, Habits], outage: float, in_step: float) -> None:
+        """For the failures of one commit on one node.
+
+        `outage` is the odds that their cluster was failing every commit. `in_step` is the chance
+        that the jobs which still run prove nothing, since this node was merely the first.
         """
-        failure, kin = self.failure, list(self.kin)
-        jobs = {other.job for other in (failure, *kin) if other.commit == failure.commit}
-        return kin + [other for other in elsewhere(commit, failure) if other.job in jobs]
+        self._in_step = in_step
+        self._suites = defaultdict[tuple[str, str], float](float)
+        for failure, habits in failures.items():
+            self._suites[failure.suite] = max(self._suites[failure.suite], _odds(habits.with_suite))
+        self._by_suite: dict[tuple[Sighting, ...], float] = {}
+        """Most suites look the same under every wider cause."""
+        self._wide = list(self._beyond_one_suite(failures, outage))
 
-    def _usual(self) -> dict[Company, float]:
-        """How often the job fails in each company: in the long run, just then, or on its branch."""
-        failure = self.failure
-        runs = self._near(self.outcomes.of_job(failure, self.cluster), _RUNS)
-        past = elsewhere(runs[-_RUNS:], failure)
-        nearest = around(runs, failure, _NEAREST_RUNS)
-        on_branch = around([run for run in runs if run.branch == failure.branch], failure, 1)
-        ever, just_then, there = map(self._failures, (past, nearest, on_branch))
-        return {
-            company: max(
-                (ever[company] + rate * _ASSUMED_RUNS) / (len(past) + _ASSUMED_RUNS),
-                just_then[company] / (len(nearest) + 1) if just_then[company] > 1 else 0,
-                there[company] / (len(on_branch) + 1),
-            )
-            for company, rate in _ASSUMED.items()
-        }
+    def support(self, seen: Sequence[Sighting]) -> float:
+        """In proportion to the chance of all this, over that if jobs only failed by themselves."""
+        total = self._suite_by_suite(seen) + _SOME_JOBS * self._if_half_broken(seen)
+        for odds, reaches in self._wide:
+            within = [sighting for sighting in seen if reaches(sighting)]
+            beyond = [sighting for sighting in seen if not reaches(sighting)]
+            total += odds * self._if_broken(within) * self._suite_by_suite(beyond)
+        return total
 
-    def _if_shared(
-        self,
-        prior: float,
-        ended: Sequence[Outcome],
-        running: Sequence[Work] = (),
-        failing: float = _IF_BROKEN,
-    ) -> float:
-        """The chance of failing by a cause that these other jobs would share, by Bayes' rule."""
-        failed = [other for other in ended if other.ending is Ending.FAILED]
-        log_odds = log(prior / (1 - prior))
-        log_odds += len(failed) * log(failing / _IF_SOUND)
-        log_odds += (len(ended) - len(failed)) * log((1 - failing) / (1 - _IF_SOUND))
-        if running:
-            log_odds += log(self._chance_of_order([self.failure, *failed], running))
-        return failing / (1 + exp(min(-log_odds, 50)))
+    def _beyond_one_suite(
+        self, failures: Mapping[Outcome, Habits], outage: float
+    ) -> Iterator[tuple[float, Reach]]:
+        cluster = next(iter(failures)).cluster
+        commit = max(_ALL_JOBS, *(_odds(habits.with_commit) for habits in failures.values()))
+        yield commit, lambda _: True
+        yield commit * _ONLY_HERE + outage, lambda seen: seen.work.cluster == cluster
+        for suite, odds in self._suites.items():
+            yield odds * _ONLY_HERE, _in_suite(suite, cluster)
+        pairs = combinations((failure.traits for failure in failures), 2)
+        for traits in list(dict.fromkeys(a & b for a, b in pairs))[:_MOST_LIKENESSES]:
+            yield _ALIKE_JOBS, _having(traits)
 
-    def _chance_of_order(self, failed: Sequence[Outcome], running: Sequence[Work]) -> float:
-        """Jobs with one cause fail in any order, so it is odd if these were the very quickest."""
-        ages = sorted(self.outcomes.now - work.began for work in running)
-        chance = 1.0
-        for rank, seconds in enumerate(sorted((f.seconds for f in failed), reverse=True), 1):
-            outlasting = len(ages) - bisect_left(ages, seconds + _HEAD_START_SECONDS)
-            chance *= rank / (rank + outlasting)
-        return max(chance, _LEAST_LIKELY_ORDER)
+    def _suite_by_suite(self, seen: Sequence[Sighting]) -> float:
+        suites = defaultdict[tuple[str, str], list[Sighting]](list)
+        for sighting in seen:
+            suites[sighting.suite].append(sighting)
+        total = 1.0
+        for members in map(tuple, suites.values()):
+            if members not in self._by_suite:
+                self._by_suite[members] = self._one_suite(members)
+            total *= self._by_suite[members]
+        return total
 
-    def _failures(self, runs: Sequence[Outcome]) -> Counter[Company]:
-        failed = (run for run in runs if run.ending is Ending.FAILED)
-        return Counter(self.outcomes.company_of(run, self.cluster) for run in failed)
+    def _one_suite(self, seen: Sequence[Sighting]) -> float:
+        odds = self._suites.get(seen[0].suite, OF_A_WITNESS.with_suite)
+        jobs = defaultdict[str, float](lambda: _ONE_JOB)
+        for sighting in seen:
+            jobs[sighting.work.name] *= sighting.if_broken
+        job_by_job = prod((1 + job) / (1 + _ONE_JOB) for job in jobs.values())
+        together = odds * self._if_broken(seen) + _SOME_OF_A_SUITE * self._if_half_broken(seen)
+        return (job_by_job + together) / (1 + odds + _SOME_OF_A_SUITE)
 
-    def _siblings(self, listed: Sequence[Outcome]) -> list[Outcome]:
-        """A pass from before it began proves little: a nightly run may break with no new commit."""
-        near, began = self._near(listed, _SIBLINGS), self.failure.began
-        return [other for other in near if other.ending is Ending.FAILED or other.ended >= began]
+    def _if_broken(self, seen: Sequence[Sighting]) -> float:
+        ended = prod(sighting.if_broken for sighting in seen if sighting.has_ended)
+        running = prod(sighting.if_broken for sighting in seen if not sighting.has_ended)
+        return ended * max(running, self._in_step)
 
-    def _near(self, listed: Sequence[Outcome], most: int) -> list[Outcome]:
-        node, cluster, earlier = self.failure.node, self.failure.cluster, self.earlier
-        near = around(listed, self.failure, most)
-        return [o for o in near if o.node != node or o.cluster != cluster or o in earlier]
+    def _if_half_broken(self, seen: Sequence[Sighting]) -> float:
+        ended = prod(sighting.if_half_broken for sighting in seen if sighting.has_ended)
+        running = prod(sighting.if_half_broken for sighting in seen if not sighting.has_ended)
+        return ended * max(running, self._in_step)
+
+
+def _in_suite(suite: tuple[str, str], cluster: str) -> Reach:
+    return lambda seen: seen.suite == suite and seen.work.cluster == cluster
+
+
+def _having(traits: frozenset[str]) -> Reach:
+    return lambda seen: traits <= seen.traits
+
+
+def _odds(chance: float) -> float:
+    return chance / (1 - chance)

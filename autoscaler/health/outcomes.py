@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from enum import Enum, auto
 from itertools import islice
 from operator import attrgetter
 from typing import TypeVar
@@ -15,20 +14,13 @@ _FEWEST, _MOST = 500, 20_000  # of one cluster
 
 AnyWork = TypeVar("AnyWork", bound=Work)
 
-
-class Company(Enum):
-    """What failed along with a job: most of its commit, most of its suite, or neither."""
-
-    COMMIT = auto()
-    SUITE = auto()
-    NONE = auto()
+Circle = str
+"""All owned clusters, all donated ones, or a donated one by its name."""
+OWNED, DONATED = "(owned)", "(donated)"
 
 
 class Outcomes:
-    """Each list is oldest first. A cluster's news pushes out only that cluster's past.
-
-    Where a method takes a `cluster` that may be None, None is the whole fleet.
-    """
+    """Each list is oldest first. A cluster's news pushes out only that cluster's past."""
 
     def __init__(self) -> None:
         self.now = 0.0
@@ -36,28 +28,28 @@ class Outcomes:
         self._by_cluster: dict[str, deque[Outcome]] = {}
         self._index: dict[Hashable, list[Outcome]] = {}
         self._failed = Counter[Hashable]()
-        """How many of each list in the index."""
+        """How many of each commit's list in the index, and of each suite's."""
         self._nodes = defaultdict[str, Counter[str]](Counter)
         self._room = _MOST
         self._discredited: set[Outcome] = set()
         self._running: dict[str, Work] = {}
-        self._running_by_commit: dict[Hashable, dict[str, Work]] = {}
+        self._running_index: dict[Hashable, dict[str, Work]] = {}
 
     def set_running(self, runner: str, work: Work | None) -> None:
         """None once it has stopped. It is kept until then."""
         if before := self._running.pop(runner, None):
-            for key in (_commit(before, before.cluster), _commit(before, None)):
-                del self._running_by_commit[key][runner]
-                if not self._running_by_commit[key]:
-                    del self._running_by_commit[key]
+            for key in _running_keys(before):
+                del self._running_index[key][runner]
+                if not self._running_index[key]:
+                    del self._running_index[key]
         if work:
             self._running[runner] = work
-            for key in (_commit(work, work.cluster), _commit(work, None)):
-                self._running_by_commit.setdefault(key, {})[runner] = work
+            for key in _running_keys(work):
+                self._running_index.setdefault(key, {})[runner] = work
 
     def forget_running(self) -> None:
         self._running.clear()
-        self._running_by_commit.clear()
+        self._running_index.clear()
 
     def share_among(self, clusters: int) -> None:
         self._room = min(max(_IN_ALL // max(clusters, 1), _FEWEST), _MOST)
@@ -66,25 +58,25 @@ class Outcomes:
         kept = self._by_cluster.setdefault(outcome.cluster, deque())
         kept.append(outcome)
         self._nodes[outcome.cluster][outcome.node] += 1
+        self._index.setdefault(_node(outcome.cluster, outcome.node), []).append(outcome)
         for key in _keys(outcome):
             self._index.setdefault(key, []).append(outcome)
-            if outcome.ending is Ending.FAILED:
-                self._failed[key] += 1
+        if outcome.ending is Ending.FAILED:
+            self._failed.update(_tallied_keys(outcome))
         self.now = max(self.now, outcome.ended)
         for _ in range(min(len(kept) - self._room, 2)):  # so that less room takes effect gradually
             self._drop(kept.popleft())
 
     def forget_node(self, cluster: str, node: str) -> None:
         """What happened there still tells of the jobs, but no longer of the node."""
-        self._index.pop(key := ("node", cluster, node), None)
-        del self._failed[key]
+        self._index.pop(_node(cluster, node), None)
 
     def discredit(self, failures: Iterable[Outcome]) -> None:
         """A bad node's failures say nothing of those jobs, and would excuse the next bad node."""
         for failure in failures:
             if failure not in self._discredited:
                 self._discredited.add(failure)
-                self._unlist(failure, _keys(failure)[1:])
+                self._withdraw(failure)
 
     def forget_cluster(self, cluster: str) -> None:
         for outcome in self._by_cluster.pop(cluster, ()):
@@ -94,64 +86,78 @@ class Outcomes:
     def nodes_of(self, cluster: str) -> int:
         return len(self._nodes.get(cluster, ()))
 
+    def has_donor_besides(self, cluster: str) -> bool:
+        return any(
+            name != cluster and not kept[-1].owned for name, kept in self._by_cluster.items()
+        )
+
     def latest(self, cluster: str) -> Iterator[Outcome]:
         """Newest first."""
         return reversed(self._by_cluster.get(cluster, ()))
 
     def on_node(self, cluster: str, node: str) -> Sequence[Outcome]:
-        return self._index.get(("node", cluster, node), ())
+        return self._index.get(_node(cluster, node), ())
 
-    def of_pool(self, like: Outcome) -> Sequence[Outcome]:
+    def of_pool(self, like: Work) -> Sequence[Outcome]:
         """In its cluster, and from its template."""
-        return self._index.get(("pool", like.cluster, like.pool, like.template), ())
+        return self._index.get(_pool(like), ())
 
-    def of_job(self, like: Outcome, cluster: str | None) -> Sequence[Outcome]:
-        return self._index.get(("job", cluster, *like.job), ())
+    def of_job(self, like: Work, circle: Circle) -> Sequence[Outcome]:
+        """Here an owned cluster's name is a circle too."""
+        return self._index.get(_job(like, circle), ())
 
-    def of_commit(self, like: Outcome, cluster: str | None) -> Sequence[Outcome]:
-        return self._index.get(_commit(like, cluster), ())
+    def of_commit(self, like: Work, circle: Circle) -> Sequence[Outcome]:
+        return self._index.get(_commit(like, circle), ())
 
-    def of_suite(self, like: Outcome, cluster: str | None) -> Sequence[Outcome]:
+    def of_suite(self, like: Work, circle: Circle) -> Sequence[Outcome]:
         """At the same commit."""
-        return self._index.get(_suite(like, cluster), ())
+        return self._index.get(_suite(like, circle), ())
 
-    def losses_of(self, like: Outcome) -> Sequence[Outcome]:
+    def failures_of_commit(self, like: Work, circle: Circle) -> int:
+        return self._failed[_commit(like, circle)]
+
+    def failures_of_suite(self, like: Work, circle: Circle) -> int:
+        return self._failed[_suite(like, circle)]
+
+    def losses_of(self, like: Work) -> Sequence[Outcome]:
         """Of the same job, in the whole fleet."""
-        return self._index.get(("lost", *like.job), ())
+        return self._index.get(_losses(like), ())
 
-    def running(self, like: Outcome, cluster: str | None, most: int) -> list[Work]:
-        """Jobs of the same commit."""
-        return list(islice(self._running_by_commit.get(_commit(like, cluster), {}).values(), most))
+    def running_of_commit(self, like: Work, circle: Circle, most: int) -> Iterator[Work]:
+        """Those that began first."""
+        return islice(self._running_index.get(_commit(like, circle), {}).values(), most)
 
-    def company_of(self, failure: Outcome, cluster: str | None) -> Company:
-        for company, key in ((Company.COMMIT, _commit), (Company.SUITE, _suite)):
-            group = key(failure, cluster)
-            others, failed = len(self._index.get(group, ())) - 1, self._failed[group] - 1
-            if failed > others / 2:
-                return company
-        return Company.NONE
+    def running_in_pool(self, like: Work, most: int) -> Iterator[Work]:
+        """Those that began last."""
+        return islice(reversed(self._running_index.get(_pool(like), {}).values()), most)
 
     def _drop(self, outcome: Outcome) -> None:
         counts = self._nodes[outcome.cluster]
         counts[outcome.node] -= 1
         if not counts[outcome.node]:
             del counts[outcome.node]
-        self._unlist(outcome, _keys(outcome)[: 1 if outcome in self._discredited else None])
-        self._discredited.discard(outcome)
+        self._unlist(outcome, _node(outcome.cluster, outcome.node))
+        if outcome in self._discredited:
+            self._discredited.remove(outcome)
+        else:
+            self._withdraw(outcome)
 
-    def _unlist(self, outcome: Outcome, keys: Sequence[Hashable]) -> None:
-        for key in keys:
-            listed = self._index.get(key, [])
-            if outcome in listed:
-                listed.remove(outcome)
-                self._failed[key] -= outcome.ending is Ending.FAILED
-                if not self._failed[key]:
-                    del self._failed[key]
-                if not listed:
-                    del self._index[key]
+    def _withdraw(self, outcome: Outcome) -> None:
+        for key in _keys(outcome):
+            self._unlist(outcome, key)
+        for key in _tallied_keys(outcome) if outcome.ending is Ending.FAILED else ():
+            self._failed[key] -= 1
+            if not self._failed[key]:
+                del self._failed[key]
+
+    def _unlist(self, outcome: Outcome, key: Hashable) -> None:
+        if outcome in (listed := self._index.get(key, [])):
+            listed.remove(outcome)
+            if not listed:
+                del self._index[key]
 
 
-def elsewhere(listed: Sequence[AnyWork], failure: Outcome) -> list[AnyWork]:
+def elsewhere(listed: Iterable[AnyWork], failure: Work) -> list[AnyWork]:
     node, cluster = failure.node, failure.cluster
     return [other for other in listed if other.node != node or other.cluster != cluster]
 
@@ -162,23 +168,45 @@ def around(listed: Sequence[Outcome], failure: Outcome, most: int) -> Sequence[O
     return listed[max(index - most, 0) : index + most]
 
 
-def _commit(work: Work, cluster: str | None) -> Hashable:
-    return "commit", cluster, work.repository, work.commit
+def _node(cluster: str, node: str) -> Hashable:
+    return "node", cluster, node
 
 
-def _suite(work: Work, cluster: str | None) -> Hashable:
-    return "suite", cluster, work.repository, work.commit, *work.suite
+def _pool(work: Work) -> Hashable:
+    return "pool", work.cluster, work.pool, work.template
+
+
+def _job(work: Work, circle: Circle) -> Hashable:
+    return "job", circle, *work.job
+
+
+def _losses(work: Work) -> Hashable:
+    return "lost", *work.job
+
+
+def _commit(work: Work, circle: Circle) -> Hashable:
+    return "commit", circle, work.repository, work.commit
+
+
+def _suite(work: Work, circle: Circle) -> Hashable:
+    return "suite", circle, work.repository, work.commit, *work.suite
+
+
+def _circles(work: Work) -> tuple[Circle, ...]:
+    return (OWNED,) if work.owned else (DONATED, work.cluster)
+
+
+def _running_keys(work: Work) -> list[Hashable]:
+    return [_pool(work), *(_commit(work, circle) for circle in _circles(work))]
+
+
+def _tallied_keys(work: Work) -> list[Hashable]:
+    return [key(work, circle) for circle in _circles(work) for key in (_commit, _suite)]
 
 
 def _keys(outcome: Outcome) -> list[Hashable]:
-    cluster = outcome.cluster
-    keys: list[Hashable] = [
-        ("node", cluster, outcome.node),
-        ("pool", cluster, outcome.pool, outcome.template),
-    ]
-    if outcome.ending is Ending.LOST:
-        keys.append(("lost", *outcome.job))
-    elif outcome.has_result:
-        for scope in (cluster, None):
-            keys += ("job", scope, *outcome.job), _commit(outcome, scope), _suite(outcome, scope)
-    return keys
+    """Of the lists in which it tells of other nodes."""
+    if outcome.has_result:
+        jobs = (_job(outcome, circle) for circle in {*_circles(outcome), outcome.cluster})
+        return [_pool(outcome), *jobs, *_tallied_keys(outcome)]
+    return [_pool(outcome), *([_losses(outcome)] if outcome.ending is Ending.LOST else [])]

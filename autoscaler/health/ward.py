@@ -9,7 +9,7 @@ from hashlib import sha256
 from itertools import islice
 
 from autoscaler.fleet.schema.health import Health
-from autoscaler.health.blame import case_against
+from autoscaler.health.blame import Case, case_against
 from autoscaler.health.charges import charge_of_case, charge_of_faults
 from autoscaler.health.faults import faults_of
 from autoscaler.health.jury import Jury
@@ -59,11 +59,14 @@ class Ward:
         share, size = self._policy.max_quarantined, self.size
         return max(min(max(int(share * size), 1), size - 1, MOST_HELD), 0) if share else 0
 
-    def score_of(self, node: str) -> float:
-        """From 1 down to 0, at which it is quarantined."""
-        if node in self.faults or node in self.held or node in self.accused:
-            return 0
-        return max(1 - case_against(self.cluster, node, self._jury.outcomes).weight, 0)
+    def standing_of(self, node: str) -> tuple[float, Charge | None]:
+        """Its score, from 1 down to the 0 of a quarantine, and what a suspect is suspected of."""
+        if node in self.faults:
+            return 0, charge_of_faults(self.faults[node], self.pool_seen_on(node))
+        if node in self.held or node in self.accused:
+            return 0, None
+        case = case_against(self.cluster, node, self._jury.outcomes)
+        return max(1 - case.weight, 0), charge_of_case(case) if case.weight >= _SUSPECT else None
 
     def score(self, now: float) -> float:
         """The share of its nodes that are sound, times that of its runners that did as usual."""
@@ -75,12 +78,6 @@ class Ward:
         """Those that show a fault, and then those that failed last."""
         latest = islice(self._jury.outcomes.latest(self.cluster), _LATEST)
         return dict.fromkeys([*self.faults, *(o.node for o in latest if o.ending != Ending.PASSED)])
-
-    def charge_so_far(self, node: str) -> Charge | None:
-        if node in self.faults:
-            return charge_of_faults(self.faults[node], self.pool_seen_on(node))
-        case = case_against(self.cluster, node, self._jury.outcomes)
-        return charge_of_case(case) if case.weight >= _SUSPECT else None
 
     def pool_seen_on(self, node: str) -> str | None:
         history = self._jury.outcomes.on_node(self.cluster, node)
@@ -100,13 +97,12 @@ class Ward:
             for node in list(self.accused)[: max(self.cap - len(self.held), 0)]:
                 self.confine(node, self.accused[node], now)
 
-    def hear_case(self, node: str) -> None:
-        if node in self.held or node in self.faults:
+    def hear_case(self, node: str, case: Case) -> None:
+        if node in self.faults:
             return
-        case = case_against(self.cluster, node, self._jury.outcomes)
         if not case.is_proven:
             self.accused.pop(node, None)
-        elif len(self.accused) < _MOST_ACCUSED:
+        elif node not in self.held and len(self.accused) < _MOST_ACCUSED:
             self.accused[node] = charge_of_case(case)
 
     def confine(self, node: str, charge: Charge, now: float) -> None:

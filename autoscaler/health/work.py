@@ -1,7 +1,11 @@
 """A runner's stay on a node, and how it ended."""
 
+import re
 from dataclasses import dataclass, fields
 from enum import StrEnum
+from functools import lru_cache
+
+_WORD = re.compile(r"[^\W\d]\w*")
 
 
 class Ending(StrEnum):
@@ -29,6 +33,8 @@ class Work:
     """Or its run, if no webhook has named the commit."""
     job_id: int | None = None
     url: str | None = None
+    owned: bool = False
+    """Whether its cluster is the project's own, and so may testify against another's nodes."""
 
     @property
     def job(self) -> tuple[str, str, str]:
@@ -38,6 +44,11 @@ class Work:
     def suite(self) -> tuple[str, str]:
         """What the jobs of one matrix have in common."""
         return self.workflow, self.name.partition(" (")[0]
+
+    @property
+    def traits(self) -> frozenset[str]:
+        """Its pool and the words of its name, such as a matrix's `cuda`, but no shard's number."""
+        return _traits(self.pool, self.workflow, self.name)
 
     def end(self, ending: Ending, now: float, detail: str | None = None) -> "Outcome":
         known = (getattr(self, name) for name in _FIELDS)
@@ -60,6 +71,11 @@ class Outcome(Work):
     @property
     def has_result(self) -> bool:
         return self.ending is Ending.PASSED or self.ending is Ending.FAILED
+
+
+@lru_cache(maxsize=4096)
+def _traits(pool: str, workflow: str, name: str) -> frozenset[str]:
+    return frozenset([f"pool {pool}", *_WORD.findall(f"{workflow} {name}")])
 
 
 def line_of(branch: str) -> str:

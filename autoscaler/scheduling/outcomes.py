@@ -14,12 +14,14 @@ _ENDINGS = {
 _FAILED_STARTS = frozenset({Farewell.IMAGE_PULL, Farewell.NEVER_STARTED, Farewell.FAILED})
 
 
-def running_work(runner: Runner, job: Job | None) -> Work | None:
+def running_work(runner: Runner, job: Job | None, *, owned: bool) -> Work | None:
     running = runner.state is RunnerState.BUSY and not (runner.conclusion or runner.mishap)
-    return _work_of(runner, job) if running else None
+    return _work_of(runner, job, owned) if running else None
 
 
-def outcome_of(runner: Runner, job: Job | None, timings: Timings, now: float) -> Outcome | None:
+def outcome_of(
+    runner: Runner, job: Job | None, timings: Timings, now: float, *, owned: bool
+) -> Outcome | None:
     """None until it has ended, and if its end says nothing of the node."""
     detail: str | None
     if runner.farewell in _FAILED_STARTS:
@@ -28,10 +30,10 @@ def outcome_of(runner: Runner, job: Job | None, timings: Timings, now: float) ->
         ending, detail = _ENDINGS[result], mishap_of(runner, timings)
     else:
         return None
-    return work.end(ending, now, detail) if (work := _work_of(runner, job)) else None
+    return work.end(ending, now, detail) if (work := _work_of(runner, job, owned)) else None
 
 
-def _work_of(runner: Runner, job: Job | None) -> Work | None:
+def _work_of(runner: Runner, job: Job | None, owned: bool) -> Work | None:
     if not runner.host:
         return None
     key = job.key if job else runner.job_key
@@ -48,4 +50,5 @@ def _work_of(runner: Runner, job: Job | None) -> Work | None:
         commit=(job and job.head_sha) or f"run {key.run_id if key else 0}",
         job_id=runner.job_id,
         url=job.url if job else None,
+        owned=owned,
     )

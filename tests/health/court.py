@@ -47,8 +47,10 @@ class Court:
         """That the suspect's last failure would have happened on a sound node."""
         return self.case().failures[-1][1]
 
-    def green(self, names, runs=100):
+    def green(self, names, runs=100, minutes=1):
         """A past in which these jobs have always passed."""
         for _ in range(runs):
             commit = f"c{next(self._numbers)}"
-            self.end(Ending.PASSED, *(self.work(name, commit, branch="main") for name in names))
+            works = [self.work(name, commit, branch="main") for name in names]
+            self.now += (minutes - 1) * MINUTE
+            self.end(Ending.PASSED, *works)

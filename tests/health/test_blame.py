@@ -1,7 +1,10 @@
 """`python -m benchmarks.quarantine` runs whole months."""
 
+import random
+
 import pytest
 
+from autoscaler.health.blame import is_worth_hearing
 from autoscaler.health.work import Ending
 from benchmarks.quarantine import TARGET
 from benchmarks.quarantine_month import Month
@@ -16,8 +19,51 @@ def test_five_unrelated_failures_convict_a_node_though_nothing_is_known_of_the_j
         court.fails(f"job{number}", node=SUSPECT)
         verdicts.append(court.case().is_proven)
 
-    assert verdicts[:3] == [False] * 3
-    assert verdicts[-1]
+    assert verdicts == [False] * 4 + [True]
+
+
+def test_failures_that_other_nodes_explain_do_not_count_towards_the_five():
+    court = Court()
+    for number in range(4):
+        court.fails(f"job{number}", node=SUSPECT)
+    weight = court.case().weight
+    for name in SHARDS * 5:
+        court.fails(name, "broken", SUSPECT)
+        court.fails(name, "broken", cluster="another", owned=True)
+
+    assert court.case().weight == pytest.approx(weight, abs=0.01)
+    assert weight < 1
+
+
+def test_a_packed_node_is_convicted_by_five_jobs_of_one_commit_whose_others_run_on():
+    court, names = Court(), [f"{suite} ({n})" for suite in "abcde" for n in range(4)]
+    court.green(names, runs=20, minutes=10)
+    own = [court.work(name, "head", SUSPECT) for name in names[::4]]
+    for name in set(names) - set(names[::4]):
+        court.start(name, "head")
+    for work in own:
+        court.end(Ending.FAILED, work)
+
+    assert court.case().is_proven
+
+
+def test_no_case_that_could_be_proven_is_passed_over():
+    chance, proven = random.Random(1), 0
+    for _ in range(60):
+        court = Court()
+        for _ in range(40):
+            node = chance.choice([SUSPECT, None, None])
+            failing = chance.random() < (0.8 if node else 0.15)
+            ending = (
+                chance.choice([Ending.FAILED] * 6 + [Ending.LOST]) if failing else Ending.PASSED
+            )
+            what = f"job{chance.randrange(9)}", f"commit{chance.randrange(12)}", node
+            court.end(ending, court.work(*what))
+        if court.case().weight >= 1:
+            proven += 1
+            assert is_worth_hearing("a", SUSPECT, court.outcomes)
+
+    assert proven >= 10
 
 
 @pytest.mark.parametrize("shards", [SHARDS, [f"test-{n}" for n in range(8)]])
@@ -91,6 +137,5 @@ def test_outages_and_odd_commits_blame_no_sound_node_either():
     assert harsh.wrongly_quarantined == 0
 
 
-@pytest.mark.xfail(strict=True, reason="the target is missed; docs/health.md says by how much")
 def test_every_bad_node_is_caught_within_five_jobs(findings):
     assert max(jobs for caught in findings.caught.values() for jobs, _ in caught) <= TARGET

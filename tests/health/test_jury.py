@@ -32,8 +32,23 @@ def test_a_case_that_lacks_only_a_witness_is_settled_when_one_comes(court):
     assert court.convicted == {SUSPECT}
 
 
-def test_a_bad_nodes_failures_excuse_no_other(court):
-    court.witnesses()
-    court.end(Ending.FAILED, court.work("job0", "head", "next"))
+def test_a_bad_nodes_failures_excuse_no_other():
+    court = Sitting()
+    for node in (SUSPECT, "next"):
+        for number in range(5):
+            court.fails(f"job{number}", f"commit{number}", node)
+        court.witnesses()
 
-    assert [run.node for run in court.outcomes.of_job(court.work("job0"), None)] == ["next"]
+    assert court.convicted == {SUSPECT, "next"}
+
+
+def test_a_doubtful_case_is_settled_by_what_happens_later_in_another_cluster():
+    court = Sitting()
+    for commit, suite in (("one", "build"), ("two", "test")):
+        court.end(Ending.FAILED, *(court.work(f"{suite} ({n})", commit, SUSPECT) for n in range(3)))
+    court.witnesses()
+    assert not court.convicted
+
+    for number in range(3, 8):
+        court.passes(f"test ({number})", "two", cluster="another", owned=True)
+    assert court.convicted == {SUSPECT}

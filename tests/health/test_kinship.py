@@ -42,6 +42,17 @@ def a_merge_queue(court):
         court.green(JOBS, runs=3)
 
 
+def a_commit_that_is_broken_in_this_cluster_only(court):
+    at_once(court, JOBS, "head")
+    at_once(court, MATRIX, "head", Ending.PASSED, node=None, cluster="another", owned=True)
+
+
+def a_broken_step_that_a_warm_cache_reaches_first(court):
+    for name in MATRIX:
+        court.start(name, "head")
+    at_once(court, JOBS, "head")
+
+
 def a_job_that_always_fails(court):
     for _ in range(60):
         court.fails("new", node=SUSPECT)
@@ -71,6 +82,8 @@ def court():
         a_nightly_run_with_no_new_commit,
         a_pull_request_pushed_again_and_again_with_fail_fast,
         a_merge_queue,
+        a_commit_that_is_broken_in_this_cluster_only,
+        a_broken_step_that_a_warm_cache_reaches_first,
         a_job_that_always_fails,
         a_commit_that_no_webhook_named,
         a_job_that_runs_out_of_memory,

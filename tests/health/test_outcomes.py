@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 from autoscaler.health.outcomes import Outcomes
 from autoscaler.health.work import Ending
@@ -12,6 +13,7 @@ def test_nothing_stays_of_clusters_that_have_left():
     for _ in range(3000):
         cluster, node, runner = chance.choice("ab"), chance.choice("xyz"), chance.choice("rst")
         work = court.work(f"test ({chance.randrange(3)})", chance.choice("cde"), node, cluster)
+        work = replace(work, owned=chance.random() < 0.5)  # a cluster's trust may change
         outcomes.set_running(runner, work)
         court.end(chance.choice(list(Ending)), work)
         if chance.random() < 0.01:

@@ -106,11 +106,14 @@ async def notable_nodes(ward: Ward) -> list[Json]:
     entries = {node: quarantine_report(record) for node, record in ward.records.items()}
     for node, charge in islice(ward.accused.items(), _MOST_LISTED):
         entries[node] = {"state": "over_cap"} | charge_report(charge)
-    for node in [n for n in ward.suspects() if n not in entries][:_MOST_LISTED]:
+    suspects = [node for node in ward.suspects() if node not in entries][:_MOST_LISTED]
+    notable = []
+    for node in sorted([*entries, *suspects]):
         await asyncio.sleep(0)  # each takes milliseconds, so a whole fleet's would stall the leader
-        if charge_so_far := ward.charge_so_far(node):
-            entries[node] = {"state": "suspect"} | charge_report(charge_so_far)
-    return [
-        {"cluster": ward.cluster, "node": node, "score": round(ward.score_of(node), 2)} | entry
-        for node, entry in sorted(entries.items())
-    ]
+        score, suspicion = ward.standing_of(node)
+        entry = entries.get(node) or (suspicion and {"state": "suspect"} | charge_report(suspicion))
+        if entry:
+            notable.append(
+                {"cluster": ward.cluster, "node": node, "score": round(score, 2)} | entry
+            )
+    return notable

@@ -26,6 +26,7 @@ class NodeKeeper:
         self._jury, self._writing = Jury(), asyncio.Lock()
         self._unstored: dict[str, Quarantine | None] = {}
         self._loaded = False
+        self._owned: set[str] = set()
         self._jobs: dict[str, Job] = {}
         self._heard: set[str] = set()
         """Both by runner, for as long as the books remember it."""
@@ -50,13 +51,15 @@ class NodeKeeper:
 
     def hear(self, changes: Changes, now: float) -> None:
         for name, runner in changes.runners.items():
-            job = self._jobs.get(name)
-            self._jury.outcomes.set_running(name, running_work(runner, job))
-            if name not in self._heard and (outcome := outcome_of(runner, job, self._timings, now)):
+            job, owned = self._jobs.get(name), runner.cluster in self._owned
+            self._jury.outcomes.set_running(name, running_work(runner, job, owned=owned))
+            if name in self._heard:
+                continue
+            if outcome := outcome_of(runner, job, self._timings, now, owned=owned):
                 self._heard.add(name)
                 self._jury.hear(outcome)
-                if outcome.node in (ward := self.ward(outcome.cluster)).accused:
-                    ward.hear_case(outcome.node)  # a pass may have cleared it
+                if outcome.node in self.ward(outcome.cluster).accused:  # a pass may have cleared it
+                    self._jury.retry((outcome.cluster, outcome.node))
         for name in changes.forgotten:
             self._jury.outcomes.set_running(name, None)
             self._heard.discard(name)
@@ -66,9 +69,9 @@ class NodeKeeper:
         self, fleet: Fleet, views: Mapping[str, ClusterView], now: float
     ) -> dict[str, dict[str, Quarantine]]:
         self._jury.outcomes.share_among(len(fleet.clusters))
+        self._owned = {name for name in fleet.clusters if not fleet.is_donated(name)}
         for (cluster, node), case in self._jury.deliberate():
-            if case.is_proven:
-                self.ward(cluster).hear_case(node)
+            self.ward(cluster).hear_case(node, case)
         for name in self.wards.keys() - fleet.clusters.keys():
             self._jury.forget_cluster(name)
             self._unstored |= {q.key: None for q in self.wards.pop(name).records.values()}

@@ -113,7 +113,7 @@ async def test_jobs_that_run_on_elsewhere_weigh_against_a_node_until_they_stop(s
         keeper.hear_job(Job(1, JobState.IN_PROGRESS, (), now, runner_name=name, head_sha=commit))
         runner = make_runner(fleet, name, state, host=name, **fields)
         keeper.hear(Changes({name: runner}), now)
-        return keeper.ward(runner.cluster).score_of("bad")
+        return keeper.ward(runner.cluster).standing_of("bad")[0]
 
     over = {"state": RunnerState.FINISHED, "counted": True}
     hear("bad", now=NOW + 10, conclusion="failure", **over)
@@ -123,7 +123,7 @@ async def test_jobs_that_run_on_elsewhere_weigh_against_a_node_until_they_stop(s
     assert hear("sibling", conclusion="cancelled", **over) == alone
     assert hear("vanishing") < alone
     keeper.hear(Changes(forgotten={"vanishing"}), NOW)
-    assert keeper.ward(next(iter(fleet.clusters))).score_of("bad") == alone
+    assert keeper.ward(next(iter(fleet.clusters))).standing_of("bad")[0] == alone
 
 
 async def test_a_node_on_which_pods_do_not_start_is_quarantined(harness):

@@ -42,6 +42,35 @@ def test_nor_is_a_lucky_job_in_an_outage():
     assert verdicts == [False, False, True]
 
 
+@pytest.mark.parametrize(("own", "witnessed"), [(0, True), (24, False)])
+def test_jobs_that_run_on_are_witnesses_unless_the_node_takes_nearly_all_the_work(own, witnessed):
+    court = Court()
+    old = court.work("old", node="other")
+    court.now += 1
+    for number in range(8):
+        court.start(f"long{number}", node="other")
+    for number in range(own):
+        court.start(f"own{number}", node=SUSPECT)
+    failures = [court.work(name, node=SUSPECT) for name in JOBS[:5]]
+    court.now += 3000
+    court.end(Ending.FAILED, *failures)
+    assert not case_against("a", SUSPECT, court.outcomes).witnessed  # they may all be hanging
+    court.end(Ending.PASSED, old)
+
+    assert case_against("a", SUSPECT, court.outcomes).witnessed == witnessed
+
+
+def test_an_outage_that_only_one_node_was_at_work_in_does_not_convict_it_afterwards():
+    court = Court()
+    for name in JOBS[:12]:
+        court.fails(name, node=SUSPECT)
+    court.passes("lint", node=SUSPECT)
+
+    case = court.case()
+    assert case.weight > 1
+    assert not case.is_proven
+
+
 def test_pods_that_start_nowhere_blame_no_node():
     court = Court()
     for _ in range(10):

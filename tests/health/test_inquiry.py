@@ -89,7 +89,47 @@ def test_siblings_that_have_only_just_begun_say_nothing():
 
 
 @pytest.mark.parametrize("how", [Court.passes, Court.start])
-def test_another_cluster_cannot_accuse(how):
-    theirs = siblings(how, SHARDS * 5, cluster="another")
+def test_an_owned_cluster_can_accuse_but_a_donated_one_cannot(how):
+    def chance(owned):
+        theirs = siblings(how, SHARDS[1:] * 5, cluster="another", owned=owned)
+        return chance_after(theirs, the_failure, an_hour)
 
-    assert chance_after(theirs, the_failure, an_hour) == WITH_NOTHING_KNOWN
+    assert chance(owned=False) == WITH_NOTHING_KNOWN
+    assert chance(owned=True) < WITH_NOTHING_KNOWN * 0.7
+
+
+def test_a_donor_cannot_drown_an_owned_clusters_excuse():
+    excuse = siblings(Court.fails, SHARDS[1:3], cluster="ours", owned=True)
+    flood = siblings(Court.passes, SHARDS * 50, cluster="theirs")
+
+    assert chance_after(the_failure, flood, excuse) == chance_after(the_failure, excuse) > 0.75
+
+
+def test_a_job_that_fails_only_in_this_cluster_is_expected_to():
+    def too_slow_here(court):
+        for _ in range(6):
+            court.fails("test (0)")
+            for _ in range(19):
+                court.passes("test (0)", cluster="fast", owned=True)
+        for _ in range(20):  # so that it is no outage
+            court.passes("lint")
+
+    assert chance_after(too_slow_here, the_failure) > 0.5
+
+
+def test_a_suite_that_was_broken_everywhere_is_no_excuse_once_it_is_mended():
+    def the_last_push(court):
+        for name in SHARDS:
+            court.fails(name, "before", SUSPECT if name in SHARDS[:2] else None, branch="head")
+
+    assert chance_after(the_last_push, the_failure, siblings(Court.passes)) < 0.1
+
+
+def test_a_commit_of_thousands_of_jobs_is_weighed_like_any_other():
+    def nearly_all(court):
+        for number in range(3000):
+            (court.fails if number % 6 else court.passes)(f"job{number}", "head", cluster="b")
+            if number % 100 == 0:
+                court.fails(f"own{number}", "head", SUSPECT)
+
+    assert chance_after(nearly_all, the_failure) > 0.75
