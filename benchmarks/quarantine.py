@@ -1,38 +1,52 @@
-"""A simulated month of flaky tests and broken commits: which nodes are quarantined, and how soon.
+"""Simulated months of flaky tests and broken commits: which nodes are quarantined, and how soon.
 
-Usage: python -m benchmarks.quarantine [SEED]
+Usage: python -m benchmarks.quarantine [FIRST_SEED [PLAIN_MONTHS]]
 """
 
 import statistics
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks.quarantine_month import Findings, Month
+from benchmarks.quarantine_month import CLUSTERS, Findings, Month
 
 TARGET = 5
 
 
-def _month(seed: int, harsh: bool) -> Findings:
-    return Month(seed, harsh=harsh).run()
+def _month(kind: str, seed: int) -> Findings:
+    if kind == "all donated":
+        return Month(seed, donated=[name for name, *_ in CLUSTERS]).run()
+    return Month(seed, harsh=kind == "harsh").run()
 
 
 def _spread(counts: Sequence[int]) -> str:
-    within = sum(count <= TARGET for count in counts)
-    return f"{within} within {TARGET}, median {statistics.median(counts):g}, most {max(counts)}"
+    within, median = sum(count <= TARGET for count in counts), statistics.median(counts)
+    return f"{within} of {len(counts)} within {TARGET}, median {median:g}, most {max(counts)}"
 
 
-def main(seed: int = 4) -> None:
+def _headline(month: Findings) -> str:
+    spoiled = [jobs for caught in month.caught.values() for jobs in caught]
+    return (
+        f"{month.jobs:,} jobs, {month.failed / month.jobs:.0%} failed; "
+        f"healthy nodes quarantined: {month.wrongly_quarantined}; bad nodes: {_spread(spoiled)}; "
+        f"still at large after {TARGET}: {month.missed or 'none'}"
+    )
+
+
+def main(seed: int = 4, plain_months: int = 6) -> None:
+    plain = [("plain", seed + month) for month in range(plain_months)]
+    runs = [("harsh", seed), *plain, ("all donated", seed)]  # the slowest first
+    caught = defaultdict[tuple[str, str, str], list[int]](list)
     with ProcessPoolExecutor() as processes:
-        months = processes.map(_month, (seed, seed), (False, True))
-        for name, month in zip(("plain", "harsh"), months, strict=True):
-            print(f"{name}: {month.jobs:,} jobs, of which {month.failed / month.jobs:.0%} failed")
-            print(f"  healthy nodes quarantined: {month.wrongly_quarantined} (target 0)")
-            for (fault, cluster), caught in sorted(month.caught.items()):
-                jobs, commits = zip(*caught, strict=True)
-                print(f"  {fault}, {cluster}: {len(caught)} caught")
-                print(f"    jobs: {_spread(jobs)}; their commits: {_spread(commits)}")
-            print(f"  not caught after {TARGET}: {month.missed or 'none'}")
+        print(f"Simulating {len(runs)} months, each of which takes minutes.", flush=True)
+        months = processes.map(_month, *zip(*runs, strict=True))
+        for (kind, its_seed), month in zip(runs, months, strict=True):
+            print(f"{kind}, seed {its_seed}: {_headline(month)}", flush=True)
+            for (fault, cluster), spoiled in month.caught.items():
+                caught[kind, fault, cluster] += spoiled
+    for group, spoiled in sorted(caught.items()):
+        print(f"{', '.join(group)}: {_spread(spoiled)}")
 
 
 if __name__ == "__main__":

@@ -53,8 +53,8 @@ class Machine:
     pace: float
     running: dict[int, tuple[Job, Work]] = field(default_factory=dict)
     fault: str | None = None
-    spoiled: list[str] = field(default_factory=list)
-    """The commit of each job that it failed, and that a sound node would have passed."""
+    spoiled: int = 0
+    """The jobs that it failed, and that a sound node would have passed."""
 
 
 @dataclass
@@ -62,8 +62,8 @@ class Findings:
     jobs: int = 0
     failed: int = 0
     wrongly_quarantined: int = 0
-    caught: dict[tuple[str, str], list[tuple[int, int]]] = field(default_factory=dict)
-    """By fault and cluster: the jobs that each node spoiled, and of how many commits."""
+    caught: dict[tuple[str, str], list[int]] = field(default_factory=dict)
+    """By fault and cluster: the jobs that each node spoiled."""
     missed: dict[str, int] = field(default_factory=dict)
     """Faults that had spoiled five jobs or more when the simulation ended."""
 
@@ -116,7 +116,7 @@ class Month:
             while self._queue and (machine := self._free_machine()):
                 self._start(self._queue.popleft(), machine)
         for machine in chain.from_iterable(self._machines.values()):
-            if machine.fault and len(machine.spoiled) >= 5:
+            if machine.fault and machine.spoiled >= 5:
                 missed = self._findings.missed
                 missed[machine.fault] = missed.get(machine.fault, 0) + 1
         return self._findings
@@ -243,7 +243,7 @@ class Month:
         findings.failed += ending in (Ending.FAILED, Ending.LOST)
         if ending is Ending.PASSED:
             return
-        machine.spoiled += [job.commit] * own
+        machine.spoiled += own
         if self._harsh and ending is Ending.FAILED and job.kind.repository == "org/r1":
             self._fail_fast(job)
         if ending is Ending.NOT_STARTED:
@@ -294,8 +294,8 @@ class Month:
             if machine.name != node:
                 continue
             if machine.fault:
-                counts = len(machine.spoiled), len(set(machine.spoiled))
-                self._findings.caught.setdefault((machine.fault, cluster), []).append(counts)
+                caught = self._findings.caught.setdefault((machine.fault, cluster), [])
+                caught.append(machine.spoiled)
             else:
                 self._findings.wrongly_quarantined += 1
             machines[index] = self._machine(cluster, machine.slots)

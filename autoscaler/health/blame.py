@@ -18,7 +18,7 @@ from autoscaler.health.work import Ending, Outcome
 
 _WINDOW, _WIDEST_WINDOW = 60, 300
 _TOLERATED = 5
-_OVERWHELMING, _ENOUGH = 15, 9.3
+_OVERWHELMING, _ENOUGH = 15, 9
 """In nats. The lower does once a node, if it is bad, has spoiled as many jobs as are tolerated.
 
 Sound nodes have three or four failures in a row far more often than five, so waiting for the fifth

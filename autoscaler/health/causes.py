@@ -19,7 +19,7 @@ OF_A_WITNESS = Habits(alone=0.03, with_suite=0.02, with_commit=0.02)
 """Those of the jobs on other nodes are not looked up."""
 _SOME_JOBS, _ALIKE_JOBS, _SOME_OF_A_SUITE, _ONE_JOB = 0.005, 0.003, 0.002, 0.005
 """The odds that a commit breaks those."""
-_ALL_JOBS = 0.015
+_ALL_JOBS = 0.02
 """At least, however well they have done so far."""
 _ONLY_HERE = 0.02
 """The share of broken commits and suites that are broken in a given cluster and no other."""

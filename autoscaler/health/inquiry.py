@@ -45,7 +45,7 @@ class Inquiry:
             f: Past(f, set(self.history[: self.history.index(f)]), self.witnesses).habits()
             for f in failures
         }
-        outage = odds_of_outage(failures[0], self.witnesses.outcomes)
+        outage = odds_of_outage(failures[0], self.witnesses)
         causes = Causes(habits, outage, _IN_STEP if self._are_in_step(failures) else _OUT_OF_STEP)
         abroad = list(self._sightings(failures))
         chances, seen, unprompted = {}, list(abroad), causes.support(abroad)

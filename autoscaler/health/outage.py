@@ -9,12 +9,12 @@ from autoscaler.health.outcomes import Outcomes, around, elsewhere
 from autoscaler.health.witnesses import Witnesses
 from autoscaler.health.work import Ending, Outcome
 
-_NEIGHBOURS, _SEARCHED = 20, 100
+_NEIGHBOURS, _SEARCHED, _LATEST = 20, 100, 200
 _UNHERALDED = 2e-5
 """The odds of an outage. They are low because no node is convicted without `has_witness`."""
 _MOST_ODDS = 1000
 _IN_OUTAGE = (0.7, 0.95)
-_OTHERWISE = {OF_A_WITNESS.alone: 0.88, HALF_BROKEN: 0.06, BROKEN: 0.06}
+_OTHERWISE = {OF_A_WITNESS.alone: 0.94, HALF_BROKEN: 0.03, BROKEN: 0.03}
 """The share of a commit's jobs that fail, and the share of commits of which that is so."""
 _ONSET_SECONDS = 300
 _CLEAR_LEAD = 3  # of passes over failures, since an outage may let a lucky job through
@@ -27,10 +27,14 @@ def neighbours(failure: Outcome, outcomes: Outcomes) -> Sequence[Outcome]:
     return around(others, failure, _NEIGHBOURS)
 
 
-def odds_of_outage(failure: Outcome, outcomes: Outcomes) -> float:
+def odds_of_outage(failure: Outcome, witnesses: Witnesses) -> float:
     """Judging by other commits. It may only just have begun, so the latest are also heard alone."""
-    others = neighbours(failure, outcomes)
-    results = [other for other in others if other.has_result and other.commit != failure.commit]
+    results = [
+        other
+        for other in neighbours(failure, witnesses.outcomes)
+        if other.has_result and other.commit != failure.commit
+        if other.ending is Ending.PASSED or not _fails_abroad(other, witnesses)
+    ]
     latest = (other for other in results if other.began >= failure.began - _ONSET_SECONDS)
     return min(_UNHERALDED * max(_if_outage(results), _if_outage(latest)), _MOST_ODDS)
 
@@ -39,28 +43,33 @@ def has_witness(failure: Outcome, since: float, until: float, witnesses: Witness
     """Whether jobs from the same template do well on its cluster's other nodes.
 
     Only those count that began during its node's trouble: an older one may have been past the step
-    that an outage breaks. Those that still run count in part. If they are on few nodes they must
-    also be many beside the node's own, or an outage would show there first as well.
+    that an outage breaks. Those that still run count in part, provided that others are passing.
     """
     outcomes = witnesses.outcomes
-    ended = [o for o in outcomes.of_pool(failure)[-2 * _SEARCHED :] if o.ended >= since]
-    later = [other for other in ended if since <= other.began < until]
-    newest = outcomes.running_in_pool(failure, 2 * _SEARCHED)
-    running = [other for other in newest if since <= other.began < until]
-    ended_elsewhere, running_elsewhere = elsewhere(later, failure), elsewhere(running, failure)
-    failed = [other for other in ended_elsewhere if other.ending is not Ending.PASSED]
-    passes = len(ended_elsewhere) - len(failed)
-    if passes - len(failed) >= _CLEAR_LEAD:
+    ended = [other for other in outcomes.of_pool(failure)[-_LATEST:] if other.ended >= since]
+    at_work = (*ended, *outcomes.running_in_pool(failure, _LATEST))
+    begun = [work for work in at_work if since <= work.began < until]
+    others = elsewhere(begun, failure)
+    results = [other for other in others if isinstance(other, Outcome)]
+    passes = _passes(results)
+    if passes - (len(results) - passes) >= _CLEAR_LEAD:
         return True
-    if not any(other.ending is Ending.PASSED for other in elsewhere(ended, failure)):
+    lately = elsewhere(ended, failure)
+    failed = {
+        o for o in lately if o.ending is not Ending.PASSED and not _fails_abroad(o, witnesses)
+    }
+    if _passes(lately) <= len(failed):
         return False
-    others = [*ended_elsewhere, *running_elsewhere]
-    unexplained = sum(not _fails_abroad(other, witnesses) for other in failed)
-    lead = passes + sum(map(witnesses.progress, running_elsewhere))
-    if len({other.node for other in others}) >= _MANY_NODES:  # one flake is to be expected
-        return lead - _FAILURE_COSTS * max(unexplained - 1, 0) >= _FAIR_LEAD
-    own = len(later) + len(running) - len(others)
-    return lead - _FAILURE_COSTS * unexplained > max(_FAIR_LEAD, _FAIR_SHARE * own)
+    lead = passes + sum(witnesses.progress(o) for o in others if not isinstance(o, Outcome))
+    lead -= _FAILURE_COSTS * len({result.commit for result in results if result in failed})
+    if len({other.node for other in others}) >= _MANY_NODES:
+        return lead > _FAIR_LEAD
+    # An outage too would show first on a node that takes nearly all the work.
+    return lead > max(_FAIR_LEAD, _FAIR_SHARE * (len(begun) - len(others)))
+
+
+def _passes(outcomes: Iterable[Outcome]) -> int:
+    return sum(outcome.ending is Ending.PASSED for outcome in outcomes)
 
 
 def _fails_abroad(failure: Outcome, witnesses: Witnesses) -> bool:

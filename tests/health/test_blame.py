@@ -138,4 +138,4 @@ def test_outages_and_odd_commits_blame_no_sound_node_either():
 
 
 def test_every_bad_node_is_caught_within_five_jobs(findings):
-    assert max(jobs for caught in findings.caught.values() for jobs, _ in caught) <= TARGET
+    assert max(jobs for caught in findings.caught.values() for jobs in caught) <= TARGET

@@ -60,6 +60,22 @@ def test_jobs_that_run_on_are_witnesses_unless_the_node_takes_nearly_all_the_wor
     assert case_against("a", SUSPECT, court.outcomes).witnessed == witnessed
 
 
+def test_nor_are_jobs_that_run_on_while_most_that_end_fail():
+    court, nodes = Court(), ["x", "y", "z"]
+    old = [court.work(f"old{number}", node=nodes[number % 3]) for number in range(6)]
+    court.now += 1
+    for number in range(12):
+        court.start(f"long{number}", node=nodes[number % 3])
+    failures = [court.work(name, node=SUSPECT) for name in JOBS[:5]]
+    court.now += 3000
+    court.end(Ending.FAILED, *failures)
+    court.end(Ending.PASSED, *old[:2])
+    assert case_against("a", SUSPECT, court.outcomes).witnessed
+
+    court.end(Ending.FAILED, *old[2:])
+    assert not case_against("a", SUSPECT, court.outcomes).witnessed
+
+
 def test_an_outage_that_only_one_node_was_at_work_in_does_not_convict_it_afterwards():
     court = Court()
     for name in JOBS[:12]:
