@@ -19,7 +19,7 @@ OF_A_WITNESS = Habits(alone=0.03, with_suite=0.02, with_commit=0.02)
 """Those of the jobs on other nodes are not looked up."""
 _SOME_JOBS, _ALIKE_JOBS, _SOME_OF_A_SUITE, _ONE_JOB = 0.005, 0.003, 0.002, 0.005
 """The odds that a commit breaks those."""
-_ALL_JOBS = 0.02
+_ALL_JOBS, _ALL_JOBS_HERE = 0.015, 0.0004
 """At least, however well they have done so far."""
 _ONLY_HERE = 0.02
 """The share of broken commits and suites that are broken in a given cluster and no other."""
@@ -88,7 +88,8 @@ class Causes:
         cluster = next(iter(failures)).cluster
         commit = max(_ALL_JOBS, *(_odds(habits.with_commit) for habits in failures.values()))
         yield commit, lambda _: True
-        yield commit * _ONLY_HERE + outage, lambda seen: seen.work.cluster == cluster
+        here = max(_ALL_JOBS_HERE, commit * _ONLY_HERE) + outage
+        yield here, lambda seen: seen.work.cluster == cluster
         for suite, odds in self._suites.items():
             yield odds * _ONLY_HERE, _in_suite(suite, cluster)
         pairs = combinations((failure.traits for failure in failures), 2)
