@@ -20,7 +20,14 @@ HOUR, DAY = 3600, 86400
 CLUSTERS = (("spread", 160, 2, False), ("packed", 100, 4, True), ("big", 40, 8, True))
 SMALL = ("small", 3, 32, True)
 DONATED = ("big", "small")
-FAULTS = ("every job", "half of jobs", "a fifth of jobs", "a third of job kinds", "every start")
+FAULTS = (
+    "every job",
+    "every job at once",
+    "half of jobs",
+    "a fifth of jobs",
+    "a third of job kinds",
+    "every start",
+)
 
 
 @dataclass(frozen=True)
@@ -221,6 +228,7 @@ class Month:
         anyway = broken or outage or bad_image or chance() < job.kind.flakiness
         spoiled = chance() < {
             "every job": 1,
+            "every job at once": 1,
             "half of jobs": 0.5,
             "a fifth of jobs": 0.2,
             "a third of job kinds": job.kind.touches_the_fault,
@@ -229,6 +237,8 @@ class Month:
         seconds = job.kind.seconds * self._chance.uniform(*((0.05, 1) if fails else (0.8, 1.2)))
         if broken and job.fails_after:
             seconds = job.fails_after * machine.pace
+        if machine.fault == "every job at once":  # and so it is free for the next one
+            seconds = self._chance.uniform(10, 40)
         ending, own = Ending.FAILED if fails else Ending.PASSED, spoiled and not anyway
         self._after(seconds, self._finish, machine, number, ending, own)
 

@@ -4,14 +4,15 @@ A faulty node is taken to spoil a share of the work that a sound one would pass.
 weighs by how unlikely it was on a sound node, and a pass weighs against.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from math import exp, inf, log
+from dataclasses import dataclass, replace
+from math import exp, log
 from operator import attrgetter, itemgetter
 
-from autoscaler.health.expectation import chances_of, least_chances_of
+from autoscaler.health.corroboration import Trouble
+from autoscaler.health.expectation import EXCUSED, chances_of, least_chances_of
 from autoscaler.health.inquiry import Chance
-from autoscaler.health.outage import has_witness
 from autoscaler.health.outcomes import Outcomes
 from autoscaler.health.witnesses import Witnesses
 from autoscaler.health.work import Ending, Outcome
@@ -25,6 +26,7 @@ Sound nodes have three or four failures in a row far more often than five, so wa
 is what allows so low a threshold.
 """
 _TELLING = 0.5
+"""A failure that was less likely than this is not explained."""
 _PARTLY_BAD = 0.4
 """Beside one that spoils every job, a node that spoils this share of them is tested for."""
 
@@ -39,7 +41,7 @@ class Case:
     witnessed: bool = False
     """Other nodes have done well meanwhile, so this is no outage and no bad image."""
     effort: int = 0
-    """How many failures were weighed."""
+    """How many failures were looked at."""
 
     @property
     def is_proven(self) -> bool:
@@ -47,31 +49,46 @@ class Case:
 
 
 def case_against(cluster: str, node: str, outcomes: Outcomes) -> Case:
-    history = _history(cluster, node, outcomes)
-    chances = chances_of(history, outcomes)
-    weight, run = _weigh(history, chances)
-    if not (failures := [outcome for outcome in run if outcome in chances]):
-        return Case(effort=len(chances))
-    telling = [failure for failure in failures if chances[failure].alone < _TELLING] or failures
-    witnessed = _is_witnessed(telling, run, outcomes)
-    weighed = [(failure, chances[failure].in_turn) for failure in failures]
-    return Case(weight, weighed, len(run) - len(failures), witnessed, len(chances))
+    if not (history := _history(cluster, node, outcomes)):
+        return Case()
+    cases = [_case(history, panel) for panel in Witnesses.panels(outcomes, history[-1])]
+    weakest = min(cases, key=attrgetter("weight"))
+    witnessed, effort = all(case.witnessed for case in cases), sum(case.effort for case in cases)
+    return replace(weakest, witnessed=witnessed, effort=effort)
 
 
 def is_worth_hearing(cluster: str, node: str, outcomes: Outcomes) -> bool:
     """Whether it would be convicted if each failure weighed all it can. That is quick to tell."""
-    history = _history(cluster, node, outcomes)
-    return _weigh(history, least_chances_of(history, outcomes))[0] >= 1
+    if not (history := _history(cluster, node, outcomes)):
+        return False
+    witnesses = Witnesses.credible(outcomes, history[-1])
+    return _weigh(history, least_chances_of(history, witnesses))[0] >= 1
 
 
-def _is_witnessed(failures: Sequence[Outcome], run: Sequence[Outcome], outcomes: Outcomes) -> bool:
-    last = failures[-1]
-    # Not from the first of those that it takes, which may have been a flake before an outage.
-    since = failures[1 - _TOLERATED :][0].began
-    # Once the node itself passes again, an outage may be over.
-    passes = (o.began for o in run if o.ending is Ending.PASSED and o.began > last.began)
-    until, witnesses = next(passes, inf), Witnesses.credible(outcomes, last)
-    return any(has_witness(failure, since, until, witnesses) for failure in failures[-3:])
+def _case(history: Sequence[Outcome], witnesses: Witnesses) -> Case:
+    chances = chances_of(history, witnesses)
+    weight, run = _weigh(history, chances)
+    if not (failures := [(o, chances[o].in_turn) for o in run if o in chances]):
+        return Case(effort=len(chances))
+    witnessed = _is_witnessed(run, chances, witnesses)
+    return Case(weight, failures, len(run) - len(failures), witnessed, len(chances))
+
+
+def _is_witnessed(
+    run: Sequence[Outcome], chances: Mapping[Outcome, Chance], witnesses: Witnesses
+) -> bool:
+    """A pool that does not do well elsewhere may have a bad image, so its failures count once."""
+    failures = [outcome for outcome in run if outcome in chances]
+    telling = [failure for failure in failures if chances[failure].alone < _TELLING] or failures
+    trouble = Trouble(telling, [outcome for outcome in run if outcome not in chances], witnesses)
+    pools = defaultdict[tuple[str, str | None], list[Outcome]](list)
+    for failure in telling:
+        pools[failure.pool, failure.template].append(failure)
+    doubtful = [pool for pool in pools.values() if not trouble.is_its_own(pool[0])]
+    if len(doubtful) in (0, len(pools)):
+        return not doubtful
+    repeats = {failure: EXCUSED for pool in doubtful for failure in pool[1:]}
+    return _weigh(run, {**chances, **repeats})[0] >= 1
 
 
 def _history(cluster: str, node: str, outcomes: Outcomes) -> list[Outcome]:

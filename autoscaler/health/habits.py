@@ -1,16 +1,17 @@
 """How often a job fails anyway: by itself, along with its suite, or with its whole commit."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from autoscaler.health.kinship import are_kin
+from autoscaler.health.kinship import kin_among
 from autoscaler.health.outcomes import around, elsewhere
 from autoscaler.health.witnesses import Company, Witnesses
 from autoscaler.health.work import Ending, Outcome
 
 _RUNS, _LOCAL_RUNS, _NEAREST_RUNS = 120, 15, 3
 """How many are looked at, before the failure and after it."""
+_MOST_KIN = 12
 _BY_KIN = (0, 0.04, 0.5, 0.95)
 """By the number of earlier commits with which its node may have failed for the same reason."""
 
@@ -30,7 +31,7 @@ LEAST_RATE = _ASSUMED.alone * _ASSUMED_RUNS / (_RUNS + _ASSUMED_RUNS)
 @dataclass(frozen=True)
 class Past:
     failure: Outcome
-    earlier: Collection[Outcome]
+    earlier: Sequence[Outcome]
     """What its node began before it. Later ones do not count, or two would excuse each other."""
     witnesses: Witnesses
 
@@ -62,27 +63,30 @@ class Past:
         failure = self.failure
         listed = self.witnesses.outcomes.of_job(failure, failure.cluster)
         runs = elsewhere(self._admissible(around(listed, failure, _LOCAL_RUNS)), failure)
-        return max(
-            (self._failures(span)[Company.NONE] - by_luck) / (len(span) + 1)
-            for span, by_luck in ((runs, 2), (around(runs, failure, _NEAREST_RUNS), 1))
+        nearest = around(runs, failure, _NEAREST_RUNS)
+        return max(  # so few runs have a flake or two among them by luck
+            (self._failures(runs)[Company.NONE] - 2) / (len(runs) + 1),
+            (self._failures(nearest)[Company.NONE] - 1) / (len(nearest) + 1),
         )
 
     def _by_kin(self) -> float:
-        failure = self.failure
-        before = (other for other in self.earlier if other.commit != failure.commit)
-        kin = [other for other in before if are_kin(failure, other, self.witnesses)]
+        failure, failed = self.failure, defaultdict[str, set[tuple[str, str, str]]](set)
+        for other in self.earlier:
+            if other.ending is Ending.FAILED:
+                failed[other.commit].add(other.job)
+        before = [other for other in self.earlier if other.commit != failure.commit]
+        kin = kin_among(failure, before, self.witnesses)[-_MOST_KIN:]
         # What broke on other nodes too would show there again.
         kin = [other for other in kin if not self.witnesses.plainly_excuse(other)]
-        sizes = Counter(other.commit for other in self.earlier if other.ending is Ending.FAILED)
-        again = (
-            other for other in kin if (other.job, other.branch) == (failure.job, failure.branch)
-        )
-        if any(sizes[other.commit] > 1 for other in again):
-            return _BY_KIN[-1]  # or the same few jobs would count afresh at every push
+        for other in kin:  # or the same few jobs would count afresh at every push
+            pushed_again = other.branch == failure.branch and len(failed[other.commit]) > 1
+            same_pattern = failed[other.commit] & failed[failure.commit]
+            if other.job == failure.job and (pushed_again or same_pattern):
+                return _BY_KIN[-1]
         return _BY_KIN[min(len({other.commit for other in kin}), len(_BY_KIN) - 1)]
 
     def _admissible(self, runs: Sequence[Outcome]) -> list[Outcome]:
-        failure, earlier = self.failure, self.earlier
+        failure, earlier = self.failure, set(self.earlier)
         node, cluster, commit = failure.node, failure.cluster, failure.commit
         return [
             run

@@ -14,7 +14,9 @@ _ALL_BUT_CERTAIN = 0.9
 _EVEN_WEIGHT = 4
 """That a job may fail at any point weighs as much as so many that were seen to fail."""
 _IN_STEP, _OUT_OF_STEP = 0.03, 0.0005
+"""The chance that the node was merely the first, if its failures were in step and if not."""
 _SAME_TIME, _SAME_SECONDS, _LATE = 1.2, 10, 0.75
+"""In step is within that factor and those seconds of each other, or all beyond that progress."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,19 +32,24 @@ class Chance:
 @dataclass(frozen=True)
 class Inquiry:
     jobs: Sequence[Outcome]
-    """Of one commit on one node, with at least one failure."""
+    """Of one commit on one node."""
     history: Sequence[Outcome]
     """Of that node. Both are in the order of their beginning."""
     witnesses: Witnesses
 
     def chances(self) -> dict[Outcome, Chance]:
-        """A failure that is left out counts for nothing."""
-        failures = [job for job in self.jobs if job.ending is Ending.FAILED]
-        failures = [f for f in failures if not self.witnesses.plainly_excuse(f)][:_MOST_FAILURES]
+        """A failure that is left out counts for nothing, as does that of a job's second try."""
+        first_tries: dict[tuple[str, str, str], Outcome] = {}
+        for job in self.jobs:
+            if job.ending is Ending.FAILED:
+                first_tries.setdefault(job.job, job)
+        failures = [f for f in first_tries.values() if not self.witnesses.plainly_excuse(f)][
+            :_MOST_FAILURES
+        ]
         if not failures:
             return {}
         habits = {
-            f: Past(f, set(self.history[: self.history.index(f)]), self.witnesses).habits()
+            f: Past(f, self.history[: self.history.index(f)], self.witnesses).habits()
             for f in failures
         }
         outage = odds_of_outage(failures[0], self.witnesses)

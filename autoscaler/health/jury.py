@@ -47,7 +47,7 @@ class Jury:
                 case = case_against(*place, self.outcomes)
                 effort += case.effort
                 if case.is_proven:
-                    self.outcomes.discredit(failure for failure, _ in case.failures)
+                    self.outcomes.discredit(f for f, chance in case.failures if chance < 1)
                 elif case.weight >= _DOUBTFUL:  # what happens elsewhere may yet settle it
                     last = max(failure.ended for failure, _ in case.failures)
                     self._docket.adjourn(place, now, last, for_a_witness=case.weight >= 1)

@@ -119,9 +119,9 @@ class Outcomes:
     def failures_of_suite(self, like: Work, circle: Circle) -> int:
         return self._failed[_suite(like, circle)]
 
-    def losses_of(self, like: Work) -> Sequence[Outcome]:
-        """Of the same job, in the whole fleet."""
-        return self._index.get(_losses(like), ())
+    def losses_of(self, like: Work, circle: Circle) -> Sequence[Outcome]:
+        """Of the same job."""
+        return self._index.get(_losses(like, circle), ())
 
     def running_of_commit(self, like: Work, circle: Circle, most: int) -> Iterator[Work]:
         """Those that began first."""
@@ -180,8 +180,8 @@ def _job(work: Work, circle: Circle) -> Hashable:
     return "job", circle, *work.job
 
 
-def _losses(work: Work) -> Hashable:
-    return "lost", *work.job
+def _losses(work: Work, circle: Circle) -> Hashable:
+    return "lost", circle, *work.job
 
 
 def _commit(work: Work, circle: Circle) -> Hashable:
@@ -209,4 +209,6 @@ def _keys(outcome: Outcome) -> list[Hashable]:
     if outcome.has_result:
         jobs = (_job(outcome, circle) for circle in {*_circles(outcome), outcome.cluster})
         return [_pool(outcome), *jobs, *_tallied_keys(outcome)]
-    return [_pool(outcome), *([_losses(outcome)] if outcome.ending is Ending.LOST else [])]
+    if outcome.ending is Ending.LOST:
+        return [_pool(outcome), *(_losses(outcome, circle) for circle in _circles(outcome))]
+    return [_pool(outcome)]

@@ -8,7 +8,7 @@ from operator import attrgetter
 from autoscaler.health.outcomes import DONATED, OWNED, Circle, Outcomes, around, elsewhere
 from autoscaler.health.work import Ending, Outcome, Work
 
-_SIBLINGS = 25
+_SIBLINGS, _LOSSES = 25, 10
 """How many are looked at in each circle, before a failure and after it."""
 _PLAIN_FAILURES, _PLAIN_SHARE = 3, 0.9
 _TIMED_RUNS, _ASSUMED_SECONDS = 5, 3600
@@ -36,7 +36,7 @@ class Witnesses:
 
     @classmethod
     def panels(cls, outcomes: Outcomes, about: Work) -> list["Witnesses"]:
-        """The credible ones, and all of them too if that is not the same."""
+        """A node must be guilty before each: so a donor may excuse it, and never accuses it."""
         credible, everyone = cls.credible(outcomes, about), cls(outcomes, (OWNED, DONATED))
         return [credible, everyone] if outcomes.has_donor_besides(about.cluster) else [credible]
 
@@ -52,6 +52,10 @@ class Witnesses:
         """On other nodes."""
         return elsewhere(self._near(self.outcomes.of_commit, like, _SIBLINGS), like)
 
+    def losses(self, like: Outcome) -> list[Outcome]:
+        """Of the same job, on other nodes."""
+        return elsewhere(self._near(self.outcomes.losses_of, like, _LOSSES), like)
+
     def running(self, like: Work) -> list[Work]:
         """Of the same commit, on other nodes."""
         lists = (self.outcomes.running_of_commit(like, c, 2 * _SIBLINGS) for c in self.circles)
@@ -63,6 +67,13 @@ class Witnesses:
             endings = [other.ending for other in group(failure)]
             if endings.count(Ending.FAILED) >= max(_PLAIN_FAILURES, _PLAIN_SHARE * len(endings)):
                 return True
+        return False
+
+    def fails_abroad(self, failure: Outcome) -> bool:
+        """Whether its suite, or else its commit, mostly fails in other clusters too."""
+        for group in (self.suite, self.commit) if failure.has_result else ():
+            if abroad := [o.ending for o in group(failure) if o.cluster != failure.cluster]:
+                return abroad.count(Ending.FAILED) > len(abroad) / 2
         return False
 
     def company_of(self, failure: Outcome) -> Company:

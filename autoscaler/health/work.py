@@ -47,7 +47,7 @@ class Work:
 
     @property
     def traits(self) -> frozenset[str]:
-        """Its pool and the words of its name, such as a matrix's `cuda`, but no shard's number."""
+        """Its pool, each word of its name, such as `cuda`, and all its matrix's values as one."""
         return _traits(self.pool, self.workflow, self.name)
 
     def end(self, ending: Ending, now: float, detail: str | None = None) -> "Outcome":
@@ -75,7 +75,8 @@ class Outcome(Work):
 
 @lru_cache(maxsize=4096)
 def _traits(pool: str, workflow: str, name: str) -> frozenset[str]:
-    return frozenset([f"pool {pool}", *_WORD.findall(f"{workflow} {name}")])
+    _, bracket, values = name.partition(" (")
+    return frozenset([f"pool {pool}", bracket + values, *_WORD.findall(f"{workflow} {name}")])
 
 
 def line_of(branch: str) -> str:

@@ -14,12 +14,12 @@ class Court:
     def __init__(self):
         self.outcomes, self.now, self._numbers = Outcomes(), 0.0, count()
 
-    def work(self, name, commit=None, node=None, cluster="a", **more):
+    def work(self, name, commit=None, node=None, cluster="a", pool="cpu", **more):
         """On a node and a commit of its own, unless they are given."""
         number = next(self._numbers)
         commit, node = commit or f"c{number}", node or f"n{number}"
         known = {"repository": "org/r", "name": name, "branch": commit, "commit": commit}
-        return Work(cluster, node, "cpu", self.now, **known | more)
+        return Work(cluster, node, pool, self.now, **known | more)
 
     def start(self, *what, **more):
         self.outcomes.set_running(f"r{next(self._numbers)}", self.work(*what, **more))

@@ -5,10 +5,11 @@ import random
 import pytest
 
 from autoscaler.health.blame import is_worth_hearing
+from autoscaler.health.witnesses import Witnesses
 from autoscaler.health.work import Ending
 from benchmarks.quarantine import TARGET
 from benchmarks.quarantine_month import Month
-from tests.health.court import SUSPECT, Court
+from tests.health.court import MINUTE, SUSPECT, Court
 
 SHARDS = [f"test ({n})" for n in range(8)]
 
@@ -38,8 +39,9 @@ def test_failures_that_other_nodes_explain_do_not_count_towards_the_five():
 def test_a_packed_node_is_convicted_by_five_jobs_of_one_commit_whose_others_run_on():
     court, names = Court(), [f"{suite} ({n})" for suite in "abcde" for n in range(4)]
     court.green(names, runs=20, minutes=10)
-    own = [court.work(name, "head", SUSPECT) for name in names[::4]]
-    for name in set(names) - set(names[::4]):
+    theirs = {"a (0)", "b (1)", "c (2)", "d (3)", "e (0)"}
+    own = [court.work(name, "head", SUSPECT) for name in sorted(theirs)]
+    for name in sorted(set(names) - theirs):
         court.start(name, "head")
     for work in own:
         court.end(Ending.FAILED, work)
@@ -139,3 +141,14 @@ def test_outages_and_odd_commits_blame_no_sound_node_either():
 
 def test_every_bad_node_is_caught_within_five_jobs(findings):
     assert max(jobs for caught in findings.caught.values() for jobs in caught) <= TARGET
+
+
+def test_the_work_of_a_hearing_is_bounded_however_many_jobs_a_node_loses(monkeypatch):
+    court, searches, search = Court(), [], Witnesses.runs
+    monkeypatch.setattr(Witnesses, "runs", lambda *given: searches.append(1) or search(*given))
+    for _ in range(300):
+        court.now += 3 * MINUTE
+        court.end(Ending.LOST, court.work("build", node=SUSPECT))
+
+    assert court.case().failures
+    assert 0 < len(searches) <= 200

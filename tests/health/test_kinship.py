@@ -53,6 +53,27 @@ def a_broken_step_that_a_warm_cache_reaches_first(court):
     at_once(court, JOBS, "head")
 
 
+def one_test_in_the_same_shard_of_each_configuration(court):
+    for shard in range(4):
+        ending, node = (Ending.FAILED, SUSPECT) if shard == 2 else (Ending.PASSED, None)
+        works = [court.work(f"{job} / test (default, {shard})", "head", node) for job in JOBS]
+        for work in works:
+            court.end(ending, work)
+
+
+def a_commit_that_is_run_again(court):
+    for _ in range(3):
+        for name in JOBS[:3]:
+            court.fails(name, "head", SUSPECT)
+    at_once(court, MATRIX, "head", Ending.PASSED, node=None)
+
+
+def a_stack_of_pull_requests(court):
+    stack = [court.work(name, f"pr{number}", SUSPECT) for number in range(4) for name in JOBS[:2]]
+    court.green(JOBS, runs=1)
+    court.end(Ending.FAILED, *stack)
+
+
 def a_job_that_always_fails(court):
     for _ in range(60):
         court.fails("new", node=SUSPECT)
@@ -84,6 +105,9 @@ def court():
         a_merge_queue,
         a_commit_that_is_broken_in_this_cluster_only,
         a_broken_step_that_a_warm_cache_reaches_first,
+        one_test_in_the_same_shard_of_each_configuration,
+        a_commit_that_is_run_again,
+        a_stack_of_pull_requests,
         a_job_that_always_fails,
         a_commit_that_no_webhook_named,
         a_job_that_runs_out_of_memory,
@@ -92,7 +116,9 @@ def court():
 def test_it_convicts_no_node(court, mistake):
     mistake(court)
 
-    assert 0 < court.case().weight < 0.9
+    case = court.case()
+    assert len(case.failures) >= 5
+    assert case.weight < 0.9
 
 
 def test_one_job_on_one_branch_does_if_it_passes_elsewhere_in_between(court):
@@ -109,3 +135,13 @@ def test_a_loss_is_excused_by_the_same_on_another_node(court):
     court.end(Ending.LOST, court.work("build", "head", cluster="another"))
 
     assert (alone, court.chance()) == (0.02, 0.5)
+
+
+def test_a_donors_losses_do_not_push_out_that_excuse(court):
+    at_once(court, ["build"], "head", Ending.LOST)
+    for _ in range(50):
+        court.green(["build"], runs=1)
+        court.end(Ending.LOST, court.work("build", cluster="donor"))
+    court.end(Ending.LOST, court.work("build", "head", cluster="ours", owned=True))
+
+    assert court.chance() >= 0.5

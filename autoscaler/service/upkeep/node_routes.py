@@ -109,7 +109,7 @@ async def notable_nodes(ward: Ward) -> list[Json]:
     suspects = [node for node in ward.suspects() if node not in entries][:_MOST_LISTED]
     notable = []
     for node in sorted([*entries, *suspects]):
-        await asyncio.sleep(0)  # each takes milliseconds, so a whole fleet's would stall the leader
+        await asyncio.sleep(0)  # a whole fleet's cases at once would stall the leader
         score, suspicion = ward.standing_of(node)
         entry = entries.get(node) or (suspicion and {"state": "suspect"} | charge_report(suspicion))
         if entry:

@@ -126,6 +126,23 @@ async def test_jobs_that_run_on_elsewhere_weigh_against_a_node_until_they_stop(s
     assert keeper.ward(next(iter(fleet.clusters))).standing_of("bad")[0] == alone
 
 
+@pytest.mark.parametrize(("trust", "accuses"), [("owned", True), ("donated", False)])
+async def test_only_an_owned_clusters_passes_weigh_against_anothers_node(store, trust, accuses):
+    keeper = NodeKeeper(store, Timings())
+    fleet = make_fleet({"a": {}, "b": {"trust": trust}})
+    await keeper.review(fleet, {}, NOW)
+
+    def hear(name, cluster, conclusion):
+        keeper.hear_job(Job(1, JobState.COMPLETED, (), NOW, runner_name=name, head_sha="head"))
+        over = {"host": name, "conclusion": conclusion, "counted": True}
+        runner = make_runner(fleet, name, RunnerState.FINISHED, cluster=cluster, **over)
+        keeper.hear(Changes({name: runner}), NOW + 10)
+        return keeper.ward("a").standing_of("bad")[0]
+
+    alone = hear("bad", "a", "failure")
+    assert (hear("sibling", "b", "success") < alone) == accuses
+
+
 async def test_a_node_on_which_pods_do_not_start_is_quarantined(harness):
     async with harness(timings=replace(TIMINGS, backoff=0.05)) as h:
         add_nodes(h, 3)
