@@ -19,12 +19,14 @@ from autoscaler.health.work import Ending, Outcome
 
 _WINDOW, _WIDEST_WINDOW = 60, 300
 _TOLERATED = 5
-_OVERWHELMING, _ENOUGH = 15, 9
+_OVERWHELMING, _ENOUGH = 15.5, 9.3
 """In nats. The lower does once a node, if it is bad, has spoiled as many jobs as are tolerated.
 
 Sound nodes have three or four failures in a row far more often than five, so waiting for the fifth
 is what allows so low a threshold.
 """
+_CROWD = 8
+"""With more jobs running, a few quick failures are only the first to end, and say less."""
 _TELLING = 0.5
 """A failure that was less likely than this is not explained."""
 _PARTLY_BAD = 0.4
@@ -67,7 +69,7 @@ def is_worth_hearing(cluster: str, node: str, outcomes: Outcomes) -> bool:
 
 def _case(history: Sequence[Outcome], witnesses: Witnesses) -> Case:
     chances = chances_of(history, witnesses)
-    weight, run = _weigh(history, chances)
+    weight, run = _weigh(history, chances, _is_crowded(history[-1], witnesses.outcomes))
     if not (failures := [(o, chances[o].in_turn) for o in run if o in chances]):
         return Case(effort=len(chances))
     witnessed = _is_witnessed(run, chances, witnesses)
@@ -99,12 +101,17 @@ def _history(cluster: str, node: str, outcomes: Outcomes) -> list[Outcome]:
     return sorted(latest[-window:], key=attrgetter("began"))
 
 
+def _is_crowded(latest: Outcome, outcomes: Outcomes) -> bool:
+    running = outcomes.running_in_pool(latest, _WIDEST_WINDOW)
+    return sum(work.node == latest.node for work in running) > _CROWD
+
+
 def _weigh(
-    history: Sequence[Outcome], chances: Mapping[Outcome, Chance]
+    history: Sequence[Outcome], chances: Mapping[Outcome, Chance], crowded: bool = False
 ) -> tuple[float, Sequence[Outcome]]:
     wholly, unbroken = _strongest_run(history, chances, 1)
     partly, mixed = _strongest_run(history, chances, _PARTLY_BAD)
-    needed = _needed(chances[failure] for failure in unbroken)
+    needed = _OVERWHELMING if crowded else _needed(chances[failure] for failure in unbroken)
     return max((wholly / needed, unbroken), (partly / _OVERWHELMING, mixed), key=itemgetter(0))
 
 

@@ -60,13 +60,16 @@ class Trouble:
         begun = [work for work in (*ended, *running) if since <= work.began < until]
         others = elsewhere(begun, like)
         results = [other for other in others if isinstance(other, Outcome)]
+        lately = elsewhere(ended, like)
+        failed = {o for o in lately if o.ending is not Ending.PASSED}
+        failed = {failure for failure in failed if not witnesses.fails_abroad(failure)}
+        alongside = [result for result in results if result.began <= self.failures[-1].began]
+        if len({o.commit for o in alongside if o in failed}) > max(_passes(alongside), 1):
+            return False  # however well the later ones do
         passes = _passes(results)
         if passes - (len(results) - passes) >= _CLEAR_LEAD:
             return True
         # Failing that, those that still run count in part, provided that most which end pass.
-        lately = elsewhere(ended, like)
-        failed = {o for o in lately if o.ending is not Ending.PASSED}
-        failed = {failure for failure in failed if not witnesses.fails_abroad(failure)}
         if _passes(lately) <= len(failed):
             return False
         # A node that fails jobs at once is always free, and may leave no new ones to the others.

@@ -23,6 +23,18 @@ def test_five_unrelated_failures_convict_a_node_though_nothing_is_known_of_the_j
     assert verdicts == [False] * 4 + [True]
 
 
+def test_they_do_not_while_they_are_a_few_of_the_many_that_run_there():
+    court = Court()
+    for number in range(20):
+        court.start(f"long{number}", node=SUSPECT)
+    for number in range(5):
+        court.fails(f"job{number}", node=SUSPECT)
+    assert not court.case().is_proven
+
+    court.fails("job5", node=SUSPECT)
+    assert court.case().is_proven
+
+
 def test_failures_that_other_nodes_explain_do_not_count_towards_the_five():
     court = Court()
     for number in range(4):

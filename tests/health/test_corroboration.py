@@ -76,6 +76,19 @@ def test_an_outage_that_only_one_node_was_at_work_in_does_not_convict_it_afterwa
     assert not case.is_proven
 
 
+def test_passes_after_an_outage_do_not_outweigh_the_failures_during_it():
+    court = Court()
+    for number, name in enumerate(JOBS[:6]):
+        other = [court.work(f"other{number}")] if number > 3 else []
+        court.end(Ending.FAILED, court.work(name, node=SUSPECT), *other)
+    for _ in range(10):
+        court.witnesses()
+
+    case = court.case()
+    assert case.weight > 1
+    assert not case.is_proven
+
+
 def test_nor_once_it_is_over_and_its_own_jobs_run_on():
     court = Court()
     for name in JOBS[:5]:
