@@ -17,7 +17,8 @@ def charge_of_case(case: Case) -> Charge:
     summary = (
         f"{len(failures)} of its last {total} {what} failed, which is unlikely on a sound node"
     )
-    evidence = tuple(_evidence(*failure) for failure in failures[-_MOST_EVIDENCE:])
+    counted = [(outcome, chance) for outcome, chance in failures if chance < 1]
+    evidence = tuple(_evidence(*failure) for failure in counted[-_MOST_EVIDENCE:])
     return Charge(Cause.FAILURES, summary, evidence, failures[-1][0].pool)
 
 

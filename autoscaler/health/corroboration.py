@@ -1,6 +1,6 @@
 """Whether a cluster's other nodes did well during one node's trouble, so that it was no outage."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -14,6 +14,23 @@ _FAIR_LEAD, _FAILURE_COSTS = 2, 2
 _MANY_NODES, _FAIR_SHARE = 3, 0.5
 _SLOWER, _SLACK_SECONDS = 2, 30
 """A job has outlasted a failure once it has run so many times as long, and so much more."""
+
+
+@dataclass(frozen=True)
+class _Meanwhile:
+    """What a pool did on the other nodes."""
+
+    ended: Sequence[Outcome]
+    """Since the trouble started, whenever they began."""
+    failed: Collection[Outcome]
+    """Those of them that did not pass, and that no other cluster excuses."""
+    results: Sequence[Outcome]
+    running: Sequence[Work]
+    """Both of the jobs that began during the trouble."""
+    begun_here: int
+
+    def failing_commits(self, among: Iterable[Outcome]) -> int:
+        return len({outcome.commit for outcome in among if outcome in self.failed})
 
 
 @dataclass(frozen=True)
@@ -32,7 +49,8 @@ class Trouble:
         """
         running = list(self.witnesses.outcomes.running_in_pool(like, _LATEST))
         until = self._end(running)
-        return any(self._others_did_well(like, since, until, running) for since in self._starts())
+        spans = (self._meanwhile(like, since, until, running) for since in self._starts())
+        return any(self._others_did_well(others, until) for others in spans)
 
     def _starts(self) -> set[float]:
         """That of its last few failures, since earlier ones may have been flakes before an outage.
@@ -52,37 +70,47 @@ class Trouble:
         lasting = (work for work in running if work not in others and self._outlasting(work) > 0)
         return min((w.began for w in (*self.passes, *lasting) if w.began > last.began), default=inf)
 
-    def _others_did_well(
-        self, like: Outcome, since: float, until: float, running: Sequence[Work]
-    ) -> bool:
-        witnesses = self.witnesses
-        ended = [o for o in witnesses.outcomes.of_pool(like)[-_LATEST:] if o.ended >= since]
-        begun = [work for work in (*ended, *running) if since <= work.began < until]
-        others = elsewhere(begun, like)
-        results = [other for other in others if isinstance(other, Outcome)]
-        lately = elsewhere(ended, like)
-        failed = {o for o in lately if o.ending is not Ending.PASSED}
-        failed = {failure for failure in failed if not witnesses.fails_abroad(failure)}
-        alongside = [result for result in results if result.began <= self.failures[-1].began]
-        if len({o.commit for o in alongside if o in failed}) > max(_passes(alongside), 1):
+    def _others_did_well(self, others: _Meanwhile, until: float) -> bool:
+        alongside = [result for result in others.results if result.began <= self.failures[-1].began]
+        if others.failing_commits(alongside) > max(_passes(alongside), 1):
             return False  # however well the later ones do
-        passes = _passes(results)
-        if passes - (len(results) - passes) >= _CLEAR_LEAD:
+        passes = _passes(others.results)
+        if passes - (len(others.results) - passes) >= _CLEAR_LEAD:
             return True
-        # Failing that, those that still run count in part, provided that most which end pass.
-        if _passes(lately) <= len(failed):
-            return False
-        # A node that fails jobs at once is always free, and may leave no new ones to the others.
-        sound = {o.node for o in lately if o.ending is Ending.PASSED and o.ended < until}
-        if not failed and len(sound) >= _MANY_NODES and len(self._unbroken()) >= _LONG_RUN:
-            return True
-        going = (other for other in others if not isinstance(other, Outcome))
-        lead = passes + sum(max(witnesses.progress(w), self._outlasting(w)) for w in going)
-        lead -= _FAILURE_COSTS * len({result.commit for result in results if result in failed})
-        if len({other.node for other in others}) >= _MANY_NODES:
+        most_pass = _passes(others.ended) > len(others.failed)
+        return most_pass and (self._they_run_on(others) or self._takes_all_the_work(others, until))
+
+    def _they_run_on(self, others: _Meanwhile) -> bool:
+        """A job that still runs counts as a part of a pass."""
+        parts = (max(self.witnesses.progress(w), self._outlasting(w)) for w in others.running)
+        lead = _passes(others.results) + sum(parts)
+        lead -= _FAILURE_COSTS * others.failing_commits(others.results)
+        if len({work.node for work in (*others.results, *others.running)}) >= _MANY_NODES:
             return lead > _FAIR_LEAD
-        # An outage too would show first on a node that takes nearly all the work.
-        return lead > max(_FAIR_LEAD, _FAIR_SHARE * (len(begun) - len(others)))
+        # An outage too would show first on a node that has most of the jobs.
+        return lead > max(_FAIR_LEAD, _FAIR_SHARE * others.begun_here)
+
+    def _takes_all_the_work(self, others: _Meanwhile, until: float) -> bool:
+        """A node that fails jobs at once is always free, and may leave no new ones to the rest."""
+        sound = {o.node for o in others.ended if o.ending is Ending.PASSED and o.ended < until}
+        return (
+            not others.failed and len(sound) >= _MANY_NODES and len(self._unbroken()) >= _LONG_RUN
+        )
+
+    def _meanwhile(
+        self, like: Outcome, since: float, until: float, running: Sequence[Work]
+    ) -> _Meanwhile:
+        ended = [o for o in self.witnesses.outcomes.of_pool(like)[-_LATEST:] if o.ended >= since]
+        begun = [work for work in (*ended, *running) if since <= work.began < until]
+        lately, others = elsewhere(ended, like), elsewhere(begun, like)
+        failed = (outcome for outcome in lately if outcome.ending is not Ending.PASSED)
+        return _Meanwhile(
+            ended=lately,
+            failed={failure for failure in failed if not self.witnesses.fails_abroad(failure)},
+            results=[other for other in others if isinstance(other, Outcome)],
+            running=[other for other in others if not isinstance(other, Outcome)],
+            begun_here=len(begun) - len(others),
+        )
 
     def _outlasting(self, work: Work) -> float:
         """From 0 towards 1, as it runs on beyond the longest of the latest failures."""
