@@ -7,7 +7,7 @@ import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
 from benchmarks.quarantine_month import CLUSTERS, Findings, Month
 
@@ -40,8 +40,9 @@ def main(seed: int = 4, plain_months: int = 6) -> None:
     caught = defaultdict[tuple[str, str, str], list[int]](list)
     with ProcessPoolExecutor() as processes:
         print(f"Simulating {len(runs)} months, each of which takes minutes.", flush=True)
-        months = processes.map(_month, *zip(*runs, strict=True))
-        for (kind, its_seed), month in zip(runs, months, strict=True):
+        months = {processes.submit(_month, *run): run for run in runs}
+        for finished in as_completed(months):
+            (kind, its_seed), month = months[finished], finished.result()
             print(f"{kind}, seed {its_seed}: {_headline(month)}", flush=True)
             for (fault, cluster), spoiled in month.caught.items():
                 caught[kind, fault, cluster] += spoiled
