@@ -8,7 +8,7 @@ from autoscaler.health.outcomes import elsewhere
 from autoscaler.health.witnesses import Witnesses
 from autoscaler.health.work import Ending, Outcome, Work
 
-_LATEST, _LAST_FAILURES, _LONG_RUN = 200, 4, 8
+_LATEST, _LAST_FAILURES, _LONG_RUN, _VERY_LONG_RUN = 200, 4, 8, 16
 _CLEAR_LEAD = 3  # of passes over failures, since an outage may let a lucky job through
 _FAIR_LEAD, _FAILURE_COSTS = 2, 2
 _MANY_NODES, _FAIR_SHARE = 3, 0.5
@@ -92,10 +92,12 @@ class Trouble:
 
     def _takes_all_the_work(self, others: _Meanwhile, until: float) -> bool:
         """A node that fails jobs at once is always free, and may leave no new ones to the rest."""
-        sound = {o.node for o in others.ended if o.ending is Ending.PASSED and o.ended < until}
-        return (
-            not others.failed and len(sound) >= _MANY_NODES and len(self._unbroken()) >= _LONG_RUN
-        )
+        passed = [o for o in others.ended if o.ending is Ending.PASSED and o.ended < until]
+        failures = len(self._unbroken())
+        if failures >= _VERY_LONG_RUN:  # a small cluster has few other nodes, and some flakes
+            return len(passed) >= _CLEAR_LEAD * (len(others.failed) + 1)
+        many = len({outcome.node for outcome in passed}) >= _MANY_NODES
+        return many and not others.failed and failures >= _LONG_RUN
 
     def _meanwhile(
         self, like: Outcome, since: float, until: float, running: Sequence[Work]

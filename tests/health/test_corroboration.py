@@ -132,6 +132,14 @@ def test_nor_for_ever_if_it_takes_all_the_new_ones():
     assert failures_until_convicted(court, lambda n: court.end(Ending.PASSED, old[n])) == 8
 
 
+def test_nor_in_a_cluster_of_two_nodes():
+    court = Court()
+    old = [court.work(f"old{number}", node="other") for number in range(len(JOBS) + 1)]
+    court.now += 1
+
+    assert failures_until_convicted(court, lambda n: court.end(Ending.PASSED, old[n])) == 16
+
+
 def test_one_pools_witnesses_say_nothing_of_anothers_image():
     court = Court()
     for _ in range(6):
