@@ -64,7 +64,8 @@ def autoscaler_permissions(pools: Iterable[Pool]) -> list[Permission]:
 
 
 OPTIONAL_PERMISSIONS = (
-    Permission("", "pods", ("create", "delete", "get")),  # probes
+    Permission("", "pods", ("create", "delete", "get")),  # probes, and jobs' pods left behind
+    Permission("", "events", ("list", "watch")),  # evictions, and nodes on their way
     Permission("", "resourcequotas", ("list", "watch")),
 )
 """In each runner namespace too. Runners are placed without them, so `doctor` only warns."""

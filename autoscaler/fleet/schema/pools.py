@@ -13,7 +13,9 @@ from autoscaler.fleet.schema.privileges import Privileges
 from autoscaler.fleet.schema.promotion import ImagePolicy
 from autoscaler.fleet.values import Count, Flag, Hours, Integer, OneOrMany, Seconds, Weekdays
 
-DEFAULT_RUNNER_IMAGE = "ghcr.io/actions/actions-runner:2.336.0"
+RUNNER_REPOSITORY = "ghcr.io/actions/actions-runner"
+DEFAULT_RUNNER_IMAGE = f"{RUNNER_REPOSITORY}:2.336.0"
+"""What is rendered for a pool that follows releases. The service replaces it with newer ones."""
 DEFAULT_DIND_IMAGE = "docker:29.7.1-dind"
 
 _MOST_PATIENCE_HOURS = 12
@@ -60,7 +62,8 @@ class Pool(PodChoice):
     labels: Annotated[tuple[RunnerLabel, ...], OneOrMany] = ()
     """Further `runs-on` labels besides the scale set's name."""
     image: Image = DEFAULT_RUNNER_IMAGE
-    """The runner image. GitHub retires old runner versions, so keep it current."""
+    """Pins the runner image, which you must then keep current. Omitted, the pool follows GitHub's
+    runner releases, starting from this one."""
     image_policy: ImagePolicy | None = None
     """Have Kargo promote newer versions of `image`. Editing `image` resets every stage to it."""
     min_idle: Count = 0
@@ -103,6 +106,11 @@ class Pool(PodChoice):
             fix = f"Use {_MOST_PATIENCE_HOURS}h or less."
             raise BadValueError("GitHub cancels a job that has been queued for a day", fix)
         return seconds
+
+    @property
+    def follows_releases(self) -> bool:
+        """Whether the service moves the pool to each new release of GitHub's runner image."""
+        return "image" not in self.model_fields_set and self.image_policy is None
 
     @property
     def has_job_pod(self) -> bool:

@@ -217,6 +217,13 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - events
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
   - resourcequotas
   verbs:
   - list
