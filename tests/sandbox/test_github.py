@@ -7,6 +7,7 @@ import httpx
 import jwt
 import pytest
 
+from autoscaler.sandbox.github.state import ApiError
 from tests.support.programs import eventually
 
 
@@ -99,3 +100,52 @@ async def test_a_redelivery_keeps_its_guid(github):
 
     (again,), (first,) = newest.json(), oldest.json()
     assert (again["guid"], again["redelivery"], first["redelivery"]) == (first["guid"], True, False)
+
+
+async def test_a_runner_that_cannot_connect_is_registered_but_not_idle(github, scale_set):
+    world = github.world
+    world.can_connect = lambda runner: False
+    job = world.queue_job(["cpu"], 0)
+    runner = asyncio.create_task(world.work(world.register(scale_set, "offline")[1]))
+    await asyncio.sleep(3 * world.clock_seconds)
+
+    totals = world.statistics(scale_set)
+    assert (totals["totalRegisteredRunners"], totals["totalIdleRunners"]) == (1, 0)
+    assert (job.status, runner.done()) == ("queued", False)
+
+    world.can_connect = lambda runner: True
+    await runner
+    assert job.conclusion == "success"
+
+
+@pytest.mark.parametrize("named", [None, "spent"])
+async def test_the_runner_of_a_job_cancelled_before_pickup_exits(github, scale_set, named):
+    github.quirks.names_runner_of_cancelled_job = bool(named)
+    job = github.world.queue_job(["cpu"], 3600, cancelled_before_pickup=True)
+
+    await github.world.work(github.world.register(scale_set, "spent")[1])
+
+    assert (job.conclusion, job.started_at, github.world.runners) == ("cancelled", None, {})
+    told = [(item["messageType"], item.get("runnerName")) for item in scale_set.items]
+    assert told == [("JobAssigned", None), ("JobCompleted", named)]
+
+
+async def test_an_early_job_completed_leaves_the_runner_busy(github, scale_set):
+    github.quirks.early_job_completed = True
+    job = github.world.queue_job(["cpu"], 3600)
+    runner = await killed_runner(github, scale_set)
+
+    assert (scale_set.items[-1]["messageType"], job.status) == ("JobCompleted", "in_progress")
+    with pytest.raises(ApiError, match="still running"):
+        github.world.remove(runner)
+
+
+async def test_a_job_bound_to_a_dead_runner_goes_to_no_other(github, scale_set):
+    github.quirks.binds_jobs_to_dead_runners = True
+    await killed_runner(github, scale_set)
+    bound, later = (github.world.queue_job(["cpu"], 0) for _ in range(2))
+
+    await github.world.work(github.world.register(scale_set, "alive")[1])
+
+    assert (bound.status, later.status) == ("queued", "completed")
+    assert github.world.statistics(scale_set)["totalAssignedJobs"] == 1

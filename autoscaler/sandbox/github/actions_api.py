@@ -2,9 +2,9 @@
 
 import asyncio
 import json
+import time
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 
 from aiohttp import web
 
@@ -115,7 +115,7 @@ class ActionsApi:
         scale_set = self._set(request)
         if scale_set.session_id:
             raise ApiError(409, "a session is active", "RunnerScaleSetSessionConflictException")
-        scale_set.session_id = str(uuid.uuid4())
+        scale_set.session_id, scale_set.polled_at = str(uuid.uuid4()), time.time()
         scale_set.sessions_opened += 1
         return self._session_reply(request, scale_set)
 
@@ -155,7 +155,8 @@ class ActionsApi:
         _require_session(scale_set, session)
         self._world.advertise(scale_set, int(request.headers["X-ScaleSetMaxCapacity"]))
         seen = int(request.query.get("lastMessageId", 0))
-        with suppress(TimeoutError):
+        scale_set.polls += 1
+        try:
             async with asyncio.timeout(self._world.quirks.poll_seconds):
                 while (message := _next_message(scale_set, seen)) is None:
                     scale_set.news.clear()
@@ -169,7 +170,10 @@ class ActionsApi:
                         "body": json.dumps(message[1]),
                     }
                 )
-        return web.Response(status=202)
+        except TimeoutError:
+            return web.Response(status=202)
+        finally:
+            scale_set.polls, scale_set.polled_at = scale_set.polls - 1, time.time()
 
     async def _acknowledge(self, request: web.Request) -> web.Response:
         scale_set = self._set(request, "queue")
@@ -219,6 +223,8 @@ class ActionsApi:
 
 
 def _require_session(scale_set: SimScaleSet, session_id: str | None) -> None:
+    if session_id and session_id == scale_set.expired_session_id:
+        raise ApiError(400, "the session has expired", "RunnerScaleSetSessionExpiredException")
     if session_id is None or scale_set.session_id != session_id:
         raise ApiError(404, "no such session", "RunnerScaleSetSessionNotFoundException")
 

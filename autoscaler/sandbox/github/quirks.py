@@ -19,6 +19,8 @@ class Quirks:
     """Its `exp` is this much later than the truth."""
     queue_token_seconds: float = 3600
     refresh_forgets_session: bool = False
+    abandoned_session_seconds: float | None = None
+    """A session that nobody polls expires after this long. 50 has been reported."""
     fresh_token_refusals: int = 0
     """The next so many sign-ins are refused, as if their registration token were unknown."""
     poll_seconds: float = 50
@@ -46,6 +48,12 @@ class Quirks:
     """How long a job handed to a dead runner takes to be requeued; really 60."""
     dead_runner_seconds: float = 570
     """How long a killed runner's job is believed to run."""
+    binds_jobs_to_dead_runners: bool = False
+    """A job that is handed to a dead runner stays assigned, and goes to no other runner."""
+    early_job_completed: bool = False
+    """`JobCompleted` follows `JobStarted` at once, though the job runs on."""
+    names_runner_of_cancelled_job: bool = False
+    """`JobCompleted` names the runner of a job that was cancelled before pickup."""
 
     # Limits
     registration_limit: int = 1500

@@ -39,6 +39,11 @@ class SimJob:
     stalled: bool = False
     routable: bool = True
     """False if no runner group admits its repository."""
+    cancelled_before_pickup: bool = False
+    """It is cancelled as it is handed to a runner, which then exits 0."""
+    bound: bool = False
+    """It was handed to a runner that has died, and goes to no other."""
+    completion_announced: bool = False
     commit: str | None = None
     attempt: int = 1
     conclusion: str | None = None
@@ -72,6 +77,10 @@ class SimScaleSet:
     group_id: int
     labels: tuple[str, ...]
     session_id: str | None = None
+    expired_session_id: str | None = None
+    polls: int = 0
+    """How many are under way."""
+    polled_at: float = field(default_factory=_now)
     capacity: int | None = None
     connected_at: float = field(default_factory=_now)
     # Dicts serve as ordered sets.

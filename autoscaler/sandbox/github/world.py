@@ -10,6 +10,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from autoscaler.sandbox.github import payloads
 from autoscaler.sandbox.github.quirks import Quirks
@@ -33,6 +34,8 @@ class World:
         """How often timeouts are checked."""
         self.conclusion_of: Callable[[SimJob], str] = lambda job: "success"
         """How a job ends that runs to its end."""
+        self.can_connect: Callable[[SimRunner], bool] = lambda runner: True
+        """While this is false of a runner, it stays offline, and keeps trying without exiting."""
         self._repository, self._announce = repository, announce
         # Job ids are unique on a whole host; those of sets and runners only for one owner.
         self._ids, self._job_ids = itertools.count(1001), itertools.count(first_job_id)
@@ -50,6 +53,8 @@ class World:
         rerun: bool = False,
         silent: bool = False,
         routable: bool = True,
+        cancelled_before_pickup: bool = False,
+        bound: bool = False,
         name: str | None = None,
         commit: str | None = None,
         run_id: int | None = None,
@@ -72,6 +77,8 @@ class World:
             silent=silent,
             stalled=rerun and self.quirks.stalls_reruns,
             routable=routable,
+            cancelled_before_pickup=cancelled_before_pickup,
+            bound=bound,
         )
         self._open_jobs[job] = None
         self._webhook("queued", job)
@@ -121,6 +128,10 @@ class World:
             job.scale_set = None
             self._route(job)
 
+    def expire_session(self, scale_set: SimScaleSet) -> None:
+        scale_set.expired_session_id, scale_set.session_id = scale_set.session_id, None
+        scale_set.news.set()
+
     def advertise(self, scale_set: SimScaleSet, capacity: int) -> None:
         scale_set.capacity, scale_set.connected_at = capacity, time.time()
         scale_set.capacities_advertised.add(capacity)
@@ -136,12 +147,13 @@ class World:
 
     def statistics(self, scale_set: SimScaleSet) -> Json:
         running = len(scale_set.running)
+        registered = sum(runner.scale_set is scale_set for runner in self.runners.values())
         totals = {
             "totalAvailableJobs": len(scale_set.offered),
             "totalAcquiredJobs": 0,
             "totalAssignedJobs": len(scale_set.assigned) + running,
             "totalRunningJobs": running,
-            "totalRegisteredRunners": len(scale_set.idle) + running,
+            "totalRegisteredRunners": registered,
             "totalBusyRunners": running,
             "totalIdleRunners": len(scale_set.idle),
         }
@@ -186,6 +198,8 @@ class World:
 
         `prepare` stands for the container hook, which runs once the job has been taken.
         """
+        if runner := self.runner_holding(jit_config):
+            await self._stay_offline(runner)
         runner = self.runner_holding(jit_config)
         if runner is None or runner.job:
             return  # as the real one does on spent credentials, it exits 0
@@ -203,6 +217,11 @@ class World:
             runner.died_at = time.time()
             raise
 
+    async def _stay_offline(self, runner: SimRunner) -> None:
+        """It does not even learn that it has been deregistered."""
+        while not self.can_connect(runner):
+            await asyncio.sleep(self.clock_seconds)
+
     # Time
 
     async def keep_time(self) -> None:
@@ -218,11 +237,18 @@ class World:
                 ):
                     self._drop(runner)
             for scale_set in list(self.scale_sets.values()):
+                self._age_session(scale_set, now)
                 unconnected = now - scale_set.connected_at > quirks.unconnected_scale_set_seconds
                 if unconnected and not scale_set.running:
                     self.delete_scale_set(scale_set)
                 else:
                     self._dispatch(scale_set)
+
+    def _age_session(self, scale_set: SimScaleSet, now: float) -> None:
+        seconds = self.quirks.abandoned_session_seconds
+        abandoned = scale_set.session_id and not scale_set.polls
+        if abandoned and seconds is not None and now - scale_set.polled_at > seconds:
+            self.expire_session(scale_set)
 
     def _age(self, job: SimJob, now: float) -> None:
         quirks, scale_set = self.quirks, job.scale_set
@@ -232,7 +258,7 @@ class World:
         elif job.status == "queued" and now - job.created_at > quirks.queued_job_seconds:
             self.complete(job, "cancelled")
         elif scale_set and job in scale_set.assigned and job.requeues < _MOST_REQUEUES:
-            if now - (job.assigned_at or now) <= quirks.assignment_seconds:
+            if job.bound or now - (job.assigned_at or now) <= quirks.assignment_seconds:
                 return
             job.requeues += 1
             del scale_set.assigned[job]
@@ -269,9 +295,18 @@ class World:
                 self._notice("JobAvailable", job)
             else:
                 self._assign(scale_set, job)
-        while scale_set.assigned and scale_set.idle:
-            job, runner = next(iter(scale_set.assigned)), next(iter(scale_set.idle))
-            if runner.died_at is None:
+        self._hand_out(scale_set)
+
+    def _hand_out(self, scale_set: SimScaleSet) -> None:
+        while scale_set.idle and (
+            job := next((job for job in scale_set.assigned if not job.bound), None)
+        ):
+            runner = next(iter(scale_set.idle))
+            if runner.died_at is None and job.cancelled_before_pickup:
+                job.runner = runner if self.quirks.names_runner_of_cancelled_job else None
+                self._drop(runner)
+                self.cancel(job)
+            elif runner.died_at is None:
                 self._start(job, runner)
             elif (
                 time.time() - max(runner.died_at, job.assigned_at or 0) < self.quirks.pickup_seconds
@@ -279,7 +314,7 @@ class World:
                 return  # it has been handed to a runner that will never pick it up
             else:
                 del scale_set.idle[runner]
-                runner.connected = False
+                runner.connected, job.bound = False, self.quirks.binds_jobs_to_dead_runners
 
     def _assign(self, scale_set: SimScaleSet, job: SimJob) -> None:
         scale_set.assigned[job], job.assigned_at = None, time.time()
@@ -293,6 +328,14 @@ class World:
         runner.called.set()
         self._notice("JobStarted", job)
         self._webhook("in_progress", job)
+        if self.quirks.early_job_completed:
+            self.announce_completion(job)
+
+    def announce_completion(self, job: SimJob) -> None:
+        """Sends `JobCompleted` for a job that runs on, so its runner cannot be deregistered yet."""
+        job.completion_announced = True
+        ended = replace(job, conclusion="success", completed_at=time.time())
+        self._notice("JobCompleted", ended)
 
     def complete(self, job: SimJob, conclusion: str) -> None:
         if job.status == "completed":
@@ -303,7 +346,7 @@ class World:
             self._drop(job.runner)
         self._webhook("completed", job)
         if scale_set := job.scale_set:
-            if job not in scale_set.backlog:
+            if job not in scale_set.backlog and not job.completion_announced:
                 self._notice("JobCompleted", job)
             for jobs in (
                 scale_set.backlog,
