@@ -76,6 +76,11 @@ class Actions:
         response = await self._call(what, "GET", SCALE_SETS, query)
         return next(iter(read(what, response, Listing[ScaleSet]).value), None)
 
+    async def scale_set(self, scale_set_id: int) -> ScaleSet | None:
+        what, path = f"reading scale set {scale_set_id}", f"{SCALE_SETS}/{scale_set_id}"
+        response = await self._call(what, "GET", path, absent_is_fine=True)
+        return None if response.status_code == 404 else read(what, response, ScaleSet)
+
     async def create_scale_set(self, group_id: int, name: str, labels: Sequence[str]) -> ScaleSet:
         what = f"creating scale set '{name}'"
         body = {
@@ -104,7 +109,12 @@ class Actions:
 
     async def delete_session(self, scale_set_id: int, session_id: str) -> None:
         path = f"{SCALE_SETS}/{scale_set_id}/sessions/{session_id}"
-        await self._call("closing a message session", "DELETE", path, absent_is_fine=True)
+        try:
+            await self._call("closing a message session", "DELETE", path, absent_is_fine=True)
+        except GitHubError as error:
+            # RunnerScaleSetSessionExpiredException. An error in plain text does not name its type.
+            if error.status != 400:
+                raise
 
     async def acquire_jobs_url(self, scale_set_id: int) -> httpx.URL:
         url = f"{(await self._connection()).url}/{SCALE_SETS}/{scale_set_id}/acquirejobs"

@@ -73,6 +73,8 @@ class Listener:
         self._last_message_id = 0
         self._failures = 0
         self._failing_since: float | None = None
+        self._conflict_since: float | None = None
+        self._statistics: Statistics | None = None
 
     def view(self) -> ScaleSetView:
         """Without statistics, which reach the audience in step with their notices."""
@@ -161,7 +163,9 @@ class Listener:
         response = await self._queue_call(what, "GET", queue.copy_merge_params(after), headers)
         if response.status_code == 200:
             await self._handle(read(what, response, Message), queue)
-        else:  # a proxy that answers at once must not make this a busy loop
+        else:
+            await self._recount_idle_runners()
+            # A proxy that answers at once must not make this a busy loop.
             await asyncio.sleep(began + self._timings.retry - time.monotonic())
         self._failures = 0
         self._healthy()
@@ -177,7 +181,33 @@ class Listener:
         self._last_message_id = message.message_id
 
     async def _tell(self, notices: Sequence[Notice], totals: Totals | None) -> None:
-        await self._audience.hear(self._pool, notices, totals.as_statistics() if totals else None)
+        statistics = totals.as_statistics() if totals else None
+        await self._audience.hear(self._pool, notices, statistics)
+        self._statistics = statistics or self._statistics
+
+    async def _recount_idle_runners(self) -> None:
+        """No message says that a runner has connected, so the last one's count has gone stale.
+
+        The counts of jobs stay as they are, since they must keep in step with the notices.
+        """
+        if (last := self._statistics) is None:
+            return
+        recounted = replace(last, idle_runners=await self._idle() if last.waiting_jobs else None)
+        if recounted != last:
+            await self._audience.hear(self._pool, [], recounted)
+            self._statistics = recounted
+
+    async def _idle(self) -> int | None:
+        try:
+            scale_set = await self._actions.scale_set(self._view.id or 0)
+        except GitHubError as error:  # the session is not at fault
+            log.debug("pool %s: %s", self._pool, error)
+            return None
+        if scale_set is None or scale_set.statistics is None:
+            return None
+        # GitHub sometimes answers with zeros throughout, which say nothing about the runners.
+        statistics = scale_set.statistics.as_statistics()
+        return statistics.idle_runners if statistics.waiting_jobs else None
 
     async def _unless_absent(
         self, what: str, method: str, url: httpx.URL, body: object = None
@@ -219,14 +249,19 @@ class Listener:
         if str(error) != self._view.problem:
             log.warning("pool %s: %s", self._pool, error)
         conflict = isinstance(error, GitHubError) and error.status == 409
-        self._view = replace(self._view, problem=str(error), conflict=conflict)
+        now = time.monotonic()
+        self._conflict_since = (self._conflict_since or now) if conflict else None
+        lasting = now - (self._conflict_since or now) > self._timings.session_conflict
+        self._view = replace(
+            self._view, problem=str(error), conflict=conflict, lasting_conflict=lasting
+        )
         await asyncio.sleep(pause)
 
     def _healthy(self) -> None:
         if self._view.problem:
             log.info("pool %s: listening", self._pool)
-        self._failing_since = None
-        self._view = replace(self._view, problem=None, conflict=False)
+        self._failing_since = self._conflict_since = None
+        self._view = replace(self._view, problem=None, conflict=False, lasting_conflict=False)
 
     async def _close(self) -> None:
         session, self._session = self._session, None

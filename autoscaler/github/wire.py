@@ -41,14 +41,18 @@ class Label(Wire):
 class Totals(Wire):
     total_assigned_jobs: Number = 0
     total_running_jobs: Number = 0
+    total_idle_runners: int | None = None
 
     def as_statistics(self) -> Statistics:
-        return Statistics(self.total_assigned_jobs, self.total_running_jobs)
+        return Statistics(
+            self.total_assigned_jobs, self.total_running_jobs, self.total_idle_runners
+        )
 
 
 class ScaleSet(Wire):
     id: int
     labels: list[Label] | None = None
+    statistics: Totals | None = None
 
     def lacks(self, labels: tuple[str, ...]) -> tuple[str, ...]:
         present = {label.name.casefold() for label in self.labels or ()}

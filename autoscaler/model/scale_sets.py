@@ -11,6 +11,12 @@ class Statistics:
     assigned_jobs: int
     """Waiting and running together."""
     running_jobs: int = 0
+    idle_runners: int | None = None
+    """Those that are connected to GitHub and have no job. None unless the count is fresh."""
+
+    @property
+    def waiting_jobs(self) -> int:
+        return max(self.assigned_jobs - self.running_jobs, 0)
 
 
 class NoticeKind(StrEnum):
@@ -43,3 +49,5 @@ class ScaleSetView:
     """GitHub had the scale set already, and Redis knew of no session with it."""
     conflict: bool = False
     """Another session is open, and its id is unknown."""
+    lasting_conflict: bool = False
+    """That session has outlived the time in which GitHub expires an abandoned one."""

@@ -30,6 +30,8 @@ class Timings:
     """How long statistics may trail webhooks before that is reported."""
     stale_statistics: float = 120
     """How long statistics outlive their session."""
+    session_conflict: float = 180
+    """How long another's session is waited out. An abandoned one has been seen to expire in 50."""
     registration_window: float = 300
     creation: float = 120
     """How long a placed runner may stay unseen in its cluster."""

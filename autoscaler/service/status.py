@@ -255,7 +255,7 @@ def _warnings(
     for pool, scale_set in snapshot.scale_sets.items():
         if scale_set.problem:
             yield f"pool {pool} is not listening: {scale_set.problem}"
-        if scale_set.conflict:
+        if scale_set.lasting_conflict:
             yield f"pool {pool}: if no other listener runs, try 'autoscaler pool recreate {pool}'"
         if missing := ", ".join(scale_set.missing_labels):
             yield f"pool {pool}: GitHub lacks the labels {missing}; 'doctor' gives the fix"

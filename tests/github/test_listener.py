@@ -1,5 +1,6 @@
 """The listener against the simulated GitHub."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
@@ -9,6 +10,7 @@ from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.actions import Actions
 from autoscaler.github.listener import Listener, NotHandledError
 from autoscaler.github.rest import Rest
+from autoscaler.model.scale_sets import Statistics
 from autoscaler.service.tasks import background
 from tests.support.harness import FAST
 from tests.support.programs import eventually
@@ -17,6 +19,7 @@ from tests.support.programs import eventually
 class Audience:
     def __init__(self):
         self.heard, self.refusals, self.room, self.sessions = [], 0, 10, {}
+        self.statistics = None
 
     def labels(self, pool):
         return pool, "extra"
@@ -29,6 +32,7 @@ class Audience:
             self.refusals -= 1
             raise NotHandledError("Redis is down")
         self.heard += [notice.kind for notice in notices]
+        self.statistics = statistics or self.statistics
 
     async def session_id(self, scale_set_id):
         return self.sessions.get(scale_set_id)
@@ -149,3 +153,52 @@ async def test_it_rides_out_an_outage_in_the_same_session(github, listening, aud
         await hears_a_job(github, audience)
 
     assert github.world.scale_set_named("cpu").sessions_opened == 1
+
+
+async def test_idle_runners_are_counted_afresh_while_jobs_wait(github, listening, audience):
+    world, github.quirks.poll_seconds = github.world, 0.05
+    async with listening():
+        job = world.queue_job(["cpu"], 1, bound=True)
+        _, config = world.register(world.scale_set_named("cpu"), "late")
+        await eventually(lambda: github.calls["get_set", 200])
+        assert audience.statistics == Statistics(1, 0, idle_runners=0)
+
+        runner = asyncio.create_task(world.work(config))  # which causes no message
+        await eventually(lambda: audience.statistics == Statistics(1, 0, idle_runners=1))
+
+        github.quirks.zero_statistics = True
+        await eventually(lambda: audience.statistics == Statistics(1, 0, idle_runners=None))
+
+        github.quirks.zero_statistics = False
+        world.cancel(job)
+        await eventually(lambda: audience.statistics == Statistics(0, 0, idle_runners=None))
+        readings, polls = github.calls["get_set", 200], github.calls["poll", 202]
+        await eventually(lambda: github.calls["poll", 202] > polls + 2)
+        assert github.calls["get_set", 200] == readings
+        runner.cancel()
+
+
+@pytest.mark.parametrize("plain_text", [False, True])
+async def test_an_expired_session_counts_as_deleted_and_hides_no_conflict(
+    github, listening, audience, plain_text
+):
+    github.quirks.plain_text_errors = plain_text
+    scale_set = github.world.create_scale_set("cpu", 1, ["cpu", "extra"])
+    scale_set.session_id = audience.sessions[f"/{scale_set.id}"] = "ours"
+    github.world.expire_session(scale_set)
+    scale_set.session_id = "another's"
+    async with listening() as listener:
+        assert github.calls["close_session", 400]
+        assert (listener.view().conflict, listener.view().lasting_conflict) == (True, False)
+
+        github.quirks.abandoned_session_seconds = 0.5
+        await hears_a_job(github, audience)
+        assert not listener.view().conflict
+
+
+async def test_it_replaces_its_own_session_when_that_expires(github, listening, audience):
+    async with listening():
+        github.world.expire_session(github.world.scale_set_named("cpu"))
+        await hears_a_job(github, audience)
+
+    assert github.world.scale_set_named("cpu").sessions_opened == 2
