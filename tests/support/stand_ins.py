@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import copy
 import json
 import time
 from collections import defaultdict
@@ -18,7 +19,8 @@ from autoscaler.model.objects import JOB_POD_KEY, PROBE_KEY
 from autoscaler.sandbox.arc_client import ArcCallError, ArcClient
 from autoscaler.service.tasks import background
 
-FINALIZER = "ephemeralrunner.actions.github.com/finalizer"
+CLEANUP_FINALIZER = "ephemeralrunner.actions.github.com/finalizer"
+REGISTRATION_FINALIZER = "ephemeralrunner.actions.github.com/runner-registration-finalizer"
 
 
 class _Watched:
@@ -87,6 +89,44 @@ def _probe_ending(pod, found):
 
 def _deleting(item):
     return "deletionTimestamp" in item["metadata"]
+
+
+def _owned_by(runner):
+    owner = {key: runner[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    owner |= {key: runner["metadata"][key] for key in ("name", "uid")}
+    return {"name": owner["name"], "ownerReferences": [owner]}
+
+
+def _runner_container(pod_spec):
+    return next(c for c in pod_spec["containers"] if c["name"] == "runner")
+
+
+def _runner_pod(runner):
+    """The pod that ARC makes of an EphemeralRunner."""
+    metadata, spec = _owned_by(runner), copy.deepcopy(runner["spec"]["spec"])
+    for key in ("labels", "annotations"):
+        metadata[key] = runner["metadata"].get(key, {}) | runner["spec"]["metadata"].get(key, {})
+    metadata["labels"]["actions-ephemeral-runner"] = "True"
+    source = {"secretKeyRef": {"name": metadata["name"], "key": "jitToken"}}
+    config = {"name": "ACTIONS_RUNNER_INPUT_JITCONFIG", "valueFrom": source}
+    _runner_container(spec).setdefault("env", []).append(config)
+    return {"metadata": metadata, "spec": spec}
+
+
+def _has_hooks(runner):
+    env = _runner_container(runner["spec"]["spec"]).get("env", ())
+    return any(variable["name"] == "ACTIONS_RUNNER_CONTAINER_HOOKS" for variable in env)
+
+
+def _exit_code(pod):
+    for container in pod["status"].get("containerStatuses", ()):
+        if container["name"] == "runner":
+            return container["state"].get("terminated", {}).get("exitCode")
+    return None
+
+
+def _has_ended(pod):
+    return pod["status"]["phase"] in ("Succeeded", "Failed") or _exit_code(pod) is not None
 
 
 class StandIns:
@@ -166,8 +206,10 @@ class StandIns:
         await self._patch(f"{self._pods_path}/{name}/status", {"status": status})
 
     async def controller(self, name):
+        """ARC 0.14's handling of one EphemeralRunner, except that it never starts a second pod."""
         path, github_id = f"{self._runners_path}/{name}", 0
-        if not (runner := await self._patch(path, {"metadata": {"finalizers": [FINALIZER]}})):
+        finalizers = {"metadata": {"finalizers": [CLEANUP_FINALIZER, REGISTRATION_FINALIZER]}}
+        if not (runner := await self._patch(path, finalizers)):
             return
         spec = runner["spec"]
 
@@ -177,22 +219,40 @@ class StandIns:
                 spec, lambda arc: arc.register(spec["runnerScaleSetId"], name)
             )
             await self._patch(f"{path}/status", {"status": {"runnerId": github_id}})
-            secret = {"metadata": {"name": name}, "stringData": {"jitToken": config}}
+            secret = {"metadata": _owned_by(runner), "stringData": {"jitToken": config}}
             await self._api.request("POST", self._secrets_path, body=secret)
-            pod = {"metadata": spec["metadata"] | {"name": name}, "spec": spec["spec"]}
-            await self._api.request("POST", self._pods_path, body=pod)
-            if await self.pods.until(name, lambda pod: pod["status"]["phase"] == "Succeeded"):
-                await self._try("DELETE", path)
+            await self._api.request("POST", self._pods_path, body=_runner_pod(runner))
+            if pod := await self.pods.until(name, _has_ended):
+                status = self.runners.items.get(name, {}).get("status", {})
+                if _exit_code(pod) == 0 or status.get("jobId"):
+                    await self._try("DELETE", path)
 
         async with asyncio.TaskGroup() as tasks:
             pod = tasks.create_task(run_pod())
             await self.runners.until(name, _deleting)
             pod.cancel()
-        while not await self._gateway(spec, lambda arc: arc.remove(github_id)):
+        await self._finalize(runner, github_id)
+
+    async def _finalize(self, runner, github_id):
+        """Like ARC, it skips the step of a finalizer that someone else has removed."""
+        name = runner["metadata"]["name"]
+        path = f"{self._runners_path}/{name}"
+
+        def held_by(finalizer):
+            metadata = self.runners.items.get(name, {}).get("metadata", {})
+            return finalizer in metadata.get("finalizers", ())
+
+        while held_by(CLEANUP_FINALIZER) and held_by(REGISTRATION_FINALIZER):
+            if await self._gateway(runner["spec"], lambda arc: arc.remove(github_id)):
+                await self._patch(path, {"metadata": {"finalizers": [CLEANUP_FINALIZER]}})
+                break
             await asyncio.sleep(0.2)
-        for pod in (name, f"{name}-workflow"):
-            await self._try("DELETE", f"{self._pods_path}/{pod}")
-        await self._try("DELETE", f"{self._secrets_path}/{name}")
+        if not held_by(CLEANUP_FINALIZER):
+            return
+        for kind in (self._pods_path, self._secrets_path):
+            await self._try("DELETE", f"{kind}/{name}")
+            if _has_hooks(runner):
+                await self._try("DELETE", kind, {"labelSelector": f"runner-pod={name}"})
         await self._patch(path, {"metadata": {"finalizers": None}})
 
     async def _gateway(self, spec, call):
@@ -232,14 +292,14 @@ async def watched_pods(plane, namespace):
 
 
 @asynccontextmanager
-async def stand_ins(plane, namespace, work, *, arc=True):
+async def stand_ins(plane, namespace, work, *, arc=True, kubelet=True):
     async with (
         connect("admin", str(plane.kubeconfig), deadline=120) as api,
         aiohttp.ClientSession() as session,
     ):
         stand = StandIns(api, session, namespace, work)
         loops = {
-            "kubelet": lambda: stand.pods.run(stand.kubelet),
+            "kubelet": lambda: stand.pods.run(stand.kubelet if kubelet else _only_watch),
             "ARC": lambda: stand.runners.run(stand.controller if arc else _only_watch),
         }
         async with background(loops):
