@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/.tools/valkey/bin:$(CURDIR)/.tools/kubernetes/bin:$(PAT
 # Or each of the many processes that the tests start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-heavy soak bench lint wheel-demo docs install dev clean
+.PHONY: demo test test-all test-heavy test-node soak bench lint wheel-demo docs install dev clean
 
 demo: install  ## Run the service against simulated clouds
 	@$(MAKE) --silent .tools/valkey/.ready || echo "Going on without Valkey."
@@ -23,6 +23,10 @@ test-heavy: dev  ## Only the slow and the opt-in suites
 	$(PYTEST) -m "$(HEAVY)"
 
 test-all: test test-heavy
+
+test-node: .venv/.dev .tools/valkey/.ready .tools/kubernetes/.ready .tools/gitops/.ready .tools/node/.ready  ## Jobs in real containers
+	$(BIN)/python -m tests.node
+	$(BIN)/pytest tests/node/test_launcher.py
 
 soak: .venv/.dev  ## The fault suite, on every core
 	$(BIN)/python -m tests.faults --first $(FIRST) --seeds $(SEEDS)
@@ -73,6 +77,9 @@ clean:
 
 .tools/debian/.ready: scripts/install_debian.sh
 	@scripts/install_debian.sh .tools/debian && touch $@ || echo "Tests that need them will be skipped."
+
+.tools/node/.ready: scripts/install_node.sh
+	@scripts/install_node.sh .tools/node && touch $@ || echo "The test node cannot run without them."
 
 .tools/%/.ready: scripts/install_programs.py | .venv/.installed
 	@$(BIN)/python scripts/install_programs.py $* .tools/$*

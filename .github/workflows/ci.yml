@@ -27,4 +27,5 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: .ci/run
+      # This is .ci/run without `make test-node`, which needs cgroup v1. These machines have v2.
+      - run: make test test-all lint wheel-demo HEAVY='heavy and not lengthy'

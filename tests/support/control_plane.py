@@ -20,17 +20,18 @@ from autoscaler.sandbox.rig import free_port
 from tests.support.programs import SHARED, program, spawn, wait_for
 
 ARC_KINDS = ["EphemeralRunner", "EphemeralRunnerSet", "AutoscalingRunnerSet", "AutoscalingListener"]
+API_SERVICE_ADDRESS = "10.96.0.1"
 
 
 class ControlPlanes:
     """They share one etcd, start when first asked for, and last for the test session."""
 
-    def __init__(self, folder, *, fill_tokens=False):
-        self.fill_tokens = fill_tokens
+    def __init__(self, folder, *, fill_tokens=False, address="127.0.0.1"):
+        self.fill_tokens, self.address = fill_tokens, address
         self.folder, self.processes, self._planes = folder, [], []
         self.token = secrets.token_hex(16)
         (folder / "tokens.csv").write_text(f'{self.token},admin,1,"system:masters"\n')
-        _write_certificate(folder)
+        _write_certificate(folder, address)
         self.etcd, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         self.start(
             "etcd",
@@ -67,23 +68,24 @@ class ControlPlanes:
 
 
 class ControlPlane:
-    def __init__(self, planes, number):
+    def __init__(self, planes, number, *flags, port=None):
         self._planes, folder = planes, planes.folder
-        self.port, self.ca = free_port(), folder / "tls.crt"
-        self.url = f"https://127.0.0.1:{self.port}"
+        self.port, self.ca = port or free_port(), folder / "tls.crt"
+        self.url = f"https://{planes.address}:{self.port}"
         self.kubeconfig = folder / f"admin-{number}.kubeconfig"
         write_kubeconfig(self.kubeconfig, {"admin": (self, {"token": planes.token})})
         self._processes = []
         self._start(
             "kube-apiserver",
             f"--etcd-servers={planes.etcd} --etcd-prefix=/c{number} --secure-port={self.port}",
-            "--bind-address=127.0.0.1 --advertise-address=127.0.0.1",
+            f"--bind-address={planes.address} --advertise-address={planes.address}",
             "--endpoint-reconciler-type=none --authorization-mode=RBAC --allow-privileged=true",
             f"--tls-cert-file={self.ca} --tls-private-key-file={folder}/tls.key",
             f"--token-auth-file={folder}/tokens.csv --service-account-issuer=https://127.0.0.1",
             f"--service-account-key-file={folder}/tls.key",
             f"--service-account-signing-key-file={folder}/tls.key",
             "--service-cluster-ip-range=10.96.0.0/16",
+            *flags,
         )
         self.http = httpx.Client(
             base_url=self.url,
@@ -227,15 +229,15 @@ def _minimal_crd(kind):
     }
 
 
-def _write_certificate(folder):
+def _write_certificate(folder, address):
     key, now = rsa.generate_private_key(65537, 2048), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=test")
-    address = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
+    addresses = [x509.IPAddress(ipaddress.ip_address(a)) for a in (address, API_SERVICE_ADDRESS)]
     certificate = (
         x509.CertificateBuilder(
             name, name, key.public_key(), 1, now - timedelta(hours=1), now + timedelta(days=1)
         )
-        .add_extension(x509.SubjectAlternativeName([address]), critical=False)
+        .add_extension(x509.SubjectAlternativeName(addresses), critical=False)
         .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
         .sign(key, hashes.SHA256())
     )

@@ -26,8 +26,8 @@ def autoscaler(*arguments, env=None, cwd=None):
 
 
 class Serve:
-    def __init__(self, folder, env, *flags):
-        self._public, self._admin = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+    def __init__(self, folder, env, *flags, host="127.0.0.1"):
+        self._public, self._admin = f"{host}:{free_port()}", f"127.0.0.1:{free_port()}"
         self.url, self.admin_url = f"http://{self._public}", f"http://{self._admin}"
         self.fleet, self.log = folder / "fleet.yaml", folder / "serve.log"
         self._flags, self.env = ["--data-dir", folder / "data", *flags], env
