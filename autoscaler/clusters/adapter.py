@@ -22,12 +22,13 @@ from autoscaler.clusters.identity import read_identity
 from autoscaler.clusters.namespace import Namespace
 from autoscaler.clusters.nodes import NODES_PATH, read_node
 from autoscaler.clusters.objects import Template, core_path, runners_path
-from autoscaler.clusters.optional import OptionalWatch
+from autoscaler.clusters.optional import OptionalObjects
 from autoscaler.clusters.pace import Pace
 from autoscaler.clusters.probe import run_probe
 from autoscaler.clusters.quotas import lowest
 from autoscaler.clusters.revisions import template_in
 from autoscaler.clusters.stamping import stamped
+from autoscaler.clusters.terminations import Terminations
 from autoscaler.model.admission import Identity
 from autoscaler.model.clusters import (
     CONNECTING,
@@ -60,7 +61,8 @@ class KubernetesCluster:
         self._identity = Identity()
         self._api: Api | None = None
         self._namespaces: dict[str, Namespace] = {}
-        self._nodes: OptionalWatch[Node] | None = None
+        self._nodes: OptionalObjects[Node] | None = None
+        self._terminations = Terminations()
         self._problem = CONNECTING.problem
 
     def view(self) -> ClusterView:
@@ -79,6 +81,8 @@ class KubernetesCluster:
                 for pool, (_, flaw) in space.vetted.items()
             },
             revisions={key: r for space in spaces.values() for key, r in space.revisions.items()},
+            terminations=self._terminations.items,
+            orphans=[pod for space in spaces.values() for pod in space.hook_pods.orphans.values()],
             closed={name: s.problem for name, s in self._namespaces.items() if s.problem},
         )
 
@@ -102,10 +106,13 @@ class KubernetesCluster:
     async def _session(self, changed: Callable[[], None]) -> None:
         async with self._connect() as api:
             identity = await read_identity(api)
-            spaces = {name: Namespace(api, name, changed) for name in self._address.namespaces}
+            spaces = {
+                name: Namespace(api, name, changed, self._terminations)
+                for name in self._address.namespaces
+            }
             for space in spaces.values():
                 await space.load()
-            nodes = OptionalWatch(api, NODES_PATH, read_node, changed)
+            nodes = OptionalObjects(api, NODES_PATH, read_node, changed)
             await nodes.load()
             self._api, self._namespaces, self._problem = api, spaces, None
             self._identity, self._nodes = identity, nodes
@@ -168,9 +175,19 @@ class KubernetesCluster:
             await self._connected().request("DELETE", path, {"gracePeriodSeconds": 0})
 
     async def strip_finalizers(self, runner: Runner) -> None:
-        path, patch = f"{runners_path(runner.namespace)}/{runner.name}", {"finalizers": None}
+        space = self._namespaces.get(runner.namespace)
+        seen = space.sightings.get(runner.name) if space else None
+        # Only ARC may list the Secrets that the hooks have left, so it must still get to clean up.
+        patch = {"finalizers": [objects.CLEANUP_FINALIZER] if seen and seen.has_hooks else None}
+        path = f"{runners_path(runner.namespace)}/{runner.name}"
         with _already(404):
             await self._connected().request("PATCH", path, None, {"metadata": patch}, MERGE_PATCH)
+
+    async def delete_pod(self, namespace: str, name: str) -> None:
+        # The job's container is `tail -f`, which as the first process ignores SIGTERM.
+        path = f"{core_path(namespace, 'pods')}/{name}"
+        with _already(404):
+            await self._connected().request("DELETE", path, {"gracePeriodSeconds": 1})
 
     async def mark_busy(self, runner: Runner) -> None:
         path = f"{runners_path(runner.namespace)}/{runner.name}/status"

@@ -18,6 +18,7 @@ from kubernetes_asyncio.client import Configuration
 from autoscaler.clusters import bodies, untrusted
 from autoscaler.clusters.kubeconfig import load_context
 from autoscaler.clusters.pace import Pace
+from autoscaler.clusters.throttling import ThrottledError, retrying_throttled
 from autoscaler.clusters.transport import session_for
 from autoscaler.model.clusters import ClusterError, ClusterRefusedError
 from autoscaler.model.objects import PROJECT
@@ -30,7 +31,7 @@ APPLY_PATCH = "application/apply-patch+yaml"
 NOT_KUBERNETES = "the answer is not a Kubernetes API server's"
 
 _WATCH_SECONDS = 60  # also the longest that a silently dead watch goes unnoticed
-_PASSING = (401, 408, 429)
+_PASSING = (401, 408)
 _LONGEST_MESSAGE = 500
 _MALFORMED = (ValueError, TypeError, KeyError, RecursionError, zlib.error)
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": PROJECT}
@@ -69,12 +70,16 @@ class Api:
         body: Json | None = None,
         content_type: str = "application/json",
     ) -> Json:
-        with self._translated():
-            async with (
-                asyncio.timeout(self._deadline),
-                await self._send(method, path, query, body, content_type) as response,
-            ):
-                return await self._read(response)
+        async def once() -> Json:
+            with self._translated():
+                async with (
+                    asyncio.timeout(self._deadline),
+                    await self._send(method, path, query, body, content_type) as response,
+                ):
+                    return await self._read(response)
+
+        # After a wait, a write may no longer be wanted. Its caller decides whether to repeat it.
+        return await (retrying_throttled(once) if method == "GET" else once())
 
     async def watch(self, path: str, query: Mapping[str, object]) -> AsyncGenerator[Json, None]:
         """Events until the server ends the watch. An expired one raises StatusError(410).
@@ -125,6 +130,8 @@ class Api:
             status: Json = {"message": response.reason}
             with suppress(*_MALFORMED, bodies.TooLargeError):
                 status["message"] = (await self._read(response))["message"]
+        with suppress(ValueError):
+            status["details"] = {"retryAfterSeconds": int(response.headers.get("Retry-After", ""))}
         raise _status_error(response.status, status)
 
     async def _read(self, response: aiohttp.ClientResponse) -> Json:
@@ -160,8 +167,11 @@ async def connect(
         yield Api(session, configuration, trust.digest, deadline, pace or Pace())
 
 
-def _status_error(code: int, status: Json) -> StatusError:
+def _status_error(code: int, status: Json) -> ClusterError:
     refused = 400 <= code < 500 and code not in _PASSING
     why = untrusted.text(status.get("message"), _LONGEST_MESSAGE)
     message = f"the API server answered {code}: {why}"
+    if code == 429:
+        wait = untrusted.part(status, "details").get("retryAfterSeconds")
+        return ThrottledError(message, untrusted.whole(wait))
     return (RefusedStatusError if refused else StatusError)(message, code)

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from autoscaler.clusters import untrusted
 from autoscaler.clusters.api import NOT_KUBERNETES, Api, Json, StatusError
 from autoscaler.clusters.bodies import TooLargeError
+from autoscaler.clusters.throttling import retrying_throttled
 from autoscaler.model.clusters import ClusterError, ClusterRefusedError
 from autoscaler.model.objects import MANAGED_BY
 
@@ -17,23 +18,29 @@ OURS = ",".join(f"{name}={value}" for name, value in MANAGED_BY.items())
 _PAGE, _MOST_PAGES = 250, 5000
 _PAUSE_SECONDS = 0.1
 _ROOM = 8 * 2**20
-"""Characters, for all that is kept of one kind. 10,000 runners take half of it."""
+"""Characters, for all that is kept of one kind. 10,000 runners take up to three quarters of it."""
 _LONGEST_TOKEN = 2000
 
 
 class Informer(Generic[T]):
-    """Keeps only what `digest` takes from each object, and reports only changes to that."""
+    """Keeps only what `digest` takes from each object, and reports only changes to that.
+
+    An object whose digest is None is not kept.
+    """
 
     def __init__(
         self,
         api: Api,
         path: str,
-        digest: Callable[[Json], T],
+        digest: Callable[[Json], T | None],
         changed: Callable[[str], None],
         selector: str = OURS,
+        fields: str = "",
     ) -> None:
         self.items: dict[str, T] = {}
         self._api, self._path, self._query = api, path, {"labelSelector": selector}
+        if fields:
+            self._query["fieldSelector"] = fields
         self._digest, self._changed = digest, changed
         self._version, self._page, self._taken = "", _PAGE, 0
 
@@ -42,9 +49,9 @@ class Informer(Generic[T]):
         async for items in self._pages():
             with self._api.pace.working():
                 for item in items:
-                    if name := _name_of(item):
-                        found[name] = self._digest(item)
-                        self._within_room(taken := taken + _size(name, found[name]))
+                    if (name := _name_of(item)) and (value := self._digest(item)) is not None:
+                        found[name] = value
+                        self._within_room(taken := taken + _size(name, value))
         with self._api.pace.working():
             for name in self.items.keys() - found.keys():
                 self._set(name, None)
@@ -54,16 +61,19 @@ class Informer(Generic[T]):
 
     async def follow(self) -> None:
         while True:
-            query = self._query | {"resourceVersion": self._version}
             try:
-                async with aclosing(self._api.watch(self._path, query)) as events:
-                    async for event in events:
-                        self._apply(event["type"], untrusted.part(event, "object"))
+                await retrying_throttled(self._watch)
             except StatusError as error:
                 if error.status != 410:
                     raise
                 await self.relist()
             await asyncio.sleep(_PAUSE_SECONDS)  # in case every watch ends at once
+
+    async def _watch(self) -> None:
+        query = self._query | {"resourceVersion": self._version}
+        async with aclosing(self._api.watch(self._path, query)) as events:
+            async for event in events:
+                self._apply(event["type"], untrusted.part(event, "object"))
 
     async def _pages(self) -> AsyncIterator[list[Json]]:
         query: Json = dict(self._query)

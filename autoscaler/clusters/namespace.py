@@ -4,11 +4,14 @@ import asyncio
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.clusters import objects, pods
 from autoscaler.clusters.api import Api
+from autoscaler.clusters.events import PodEvents
+from autoscaler.clusters.hook_pods import HookPods
 from autoscaler.clusters.informer import Informer
 from autoscaler.clusters.objects import (
     JOB_POD_SUFFIX,
@@ -17,9 +20,11 @@ from autoscaler.clusters.objects import (
     core_path,
     runners_path,
 )
-from autoscaler.clusters.optional import OptionalWatch
+from autoscaler.clusters.optional import OptionalObjects
 from autoscaler.clusters.quotas import NOT_OURS, read_quota
 from autoscaler.clusters.revisions import revision_of
+from autoscaler.clusters.terminations import Terminations
+from autoscaler.clusters.throttling import retrying_throttled
 from autoscaler.model.clusters import ClusterRefusedError, Placeholder, Sighting
 from autoscaler.model.rollouts import Revision
 
@@ -33,7 +38,7 @@ async def dry_run(api: Api, namespace: str, template: Template) -> str | None:
     name, dry = f"dry-run-{secrets.token_hex(4)}", {"dryRun": "All"}
     trial = objects.ephemeral_runner(name, template, 1, "https://x/y")
     try:
-        await api.request("POST", runners_path(namespace), dry, trial)
+        await retrying_throttled(partial(api.request, "POST", runners_path(namespace), dry, trial))
     except ClusterRefusedError as error:
         return str(error)
     return None
@@ -42,13 +47,15 @@ async def dry_run(api: Api, namespace: str, template: Template) -> str | None:
 class Namespace:
     """One that may not be read is closed, and the cluster's others carry on."""
 
-    def __init__(self, api: Api, name: str, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, api: Api, name: str, changed: Callable[[], None], terminations: Terminations
+    ) -> None:
         self.problem: str | None = None
         self.sightings: dict[str, Sighting] = {}
         self.placeholders: dict[str, Placeholder] = {}
         self.vetted: dict[str, tuple[Template, str | None]] = {}
         self.revisions: dict[tuple[str, str], Revision] = {}
-        self.quotas = OptionalWatch(
+        self.quotas = OptionalObjects(
             api, core_path(name, "resourcequotas"), read_quota, changed, NOT_OURS
         )
         self._api, self._name, self._changed = api, name, changed
@@ -57,6 +64,9 @@ class Namespace:
             api, runners_path(name), partial(objects.read_runner, name), self._resight
         )
         self._pods = Informer(api, core_path(name, "pods"), pods.read_pod, self._pod_changed)
+        self.hook_pods = HookPods(name, self._pods.items)
+        self._events = PodEvents(api, name, self._pod_changed)
+        self._terminations = terminations
         self._templates = Informer(
             api,
             core_path(name, "podtemplates"),
@@ -72,6 +82,7 @@ class Namespace:
             self.problem = str(error)
         else:
             await self.quotas.load()
+            await self._events.load()
             await self._vet_templates()
             self.problem = None
         self._changed()
@@ -95,23 +106,37 @@ class Namespace:
             for informer in (self._runners, self._pods, self._templates):
                 tasks.create_task(informer.follow())
             tasks.create_task(self.quotas.follow(recheck_seconds))
+            tasks.create_task(self._events.follow(recheck_seconds))
             tasks.create_task(self._keep_vetting(recheck_seconds))
 
     def _pod_changed(self, name: str) -> None:
-        if not name.endswith(PLACEHOLDER_SUFFIX):
-            self._resight(name.removesuffix(JOB_POD_SUFFIX))
+        if name.endswith(PLACEHOLDER_SUFFIX):
+            self._placeholder_changed(name)
             return
+        runner = self.hook_pods.note(name) or name.removesuffix(JOB_POD_SUFFIX)
+        for witness in (self._pods.items.get(name), self._events.latest.get(name)):
+            if witness and witness.termination:
+                termination = replace(witness.termination, in_job_pod=runner != name)
+                self._terminations.add(runner, termination)
+        self._resight(runner)
+
+    def _placeholder_changed(self, name: str) -> None:
         runner = name.removesuffix(PLACEHOLDER_SUFFIX)
         if pod := self._pods.items.get(name):
-            self.placeholders[runner] = pods.as_placeholder(self._name, pod)
+            scaling_up = self._events.scaling_up(name)
+            self.placeholders[runner] = pods.as_placeholder(self._name, pod, scaling_up=scaling_up)
         else:
             self.placeholders.pop(runner, None)
         self._changed()
 
     def _resight(self, name: str) -> None:
         if runner := self._runners.items.get(name):
-            own = self._pods.items.get(name), self._pods.items.get(name + JOB_POD_SUFFIX)
-            self.sightings[name] = pods.with_pods(runner, *own)
+            job_pod = name + JOB_POD_SUFFIX
+            own = self._pods.items.get(name), self._pods.items.get(job_pod)
+            seen = pods.with_pods(runner, *own, tuple(self.hook_pods.of(name)))
+            if self._events.scaling_up(job_pod if seen.has_job_pod else name):
+                seen = replace(seen, scaling_up=True)
+            self.sightings[name] = seen
         else:
             self.sightings.pop(name, None)
         self._changed()

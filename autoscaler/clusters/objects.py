@@ -25,6 +25,8 @@ from autoscaler.model.runners import Runner
 PLACEHOLDER_SUFFIX = "-hold"
 JOB_POD_SUFFIX = "-workflow"  # the container hooks' choice
 
+CLEANUP_FINALIZER = "ephemeralrunner.actions.github.com/finalizer"
+
 _KEPT_BY_ARC = {"Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED, "Outdated": Phase.OUTDATED}
 
 
@@ -83,6 +85,8 @@ def read_runner(namespace: str, item: Json) -> Sighting:
         registered=bool(status.get("runnerId")),
         marked_busy=bool(status.get("jobId")),
         deleting="deletionTimestamp" in metadata,
+        has_hooks=JOB_POD_KEY in part(item, "spec", "metadata", "annotations"),
+        only_cleanup_left=metadata.get("finalizers") == [CLEANUP_FINALIZER],
     )
 
 

@@ -1,4 +1,4 @@
-"""A watch that runners can be placed without."""
+"""Watches that runners can be placed without."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -7,13 +7,35 @@ from typing import Generic, TypeVar
 
 from autoscaler.clusters.api import Api, Json
 from autoscaler.clusters.informer import Informer
+from autoscaler.clusters.throttling import ThrottledError
 from autoscaler.model.clusters import ClusterRefusedError
 
 T = TypeVar("T")
 
 
 class OptionalWatch(Generic[T]):
-    """A cluster that was set up for an earlier release refuses it, and shows nothing."""
+    """An informer that a cluster may refuse. What was last seen then stays."""
+
+    def __init__(self, informer: Informer[T]) -> None:
+        self._informer, self._loaded = informer, False
+
+    async def load(self) -> None:
+        with suppress(ClusterRefusedError, ThrottledError):
+            await self._informer.relist()
+            self._loaded = True
+
+    async def follow(self, recheck_seconds: float) -> None:
+        while True:
+            if self._loaded:
+                with suppress(ClusterRefusedError, ThrottledError):
+                    await self._informer.follow()
+            self._loaded = False
+            await asyncio.sleep(recheck_seconds)
+            await self.load()
+
+
+class OptionalObjects(OptionalWatch[T]):
+    """An optional watch whose objects a view shows as they are."""
 
     def __init__(
         self,
@@ -23,30 +45,16 @@ class OptionalWatch(Generic[T]):
         changed: Callable[[], None],
         selector: str = "",
     ) -> None:
-        self._informer = Informer(api, path, digest, self._note, selector)
-        self._changed, self._loaded = changed, False
+        super().__init__(Informer(api, path, digest, self._note, selector))
+        self._changed = changed
         self._copy: Mapping[str, T] | None = None
 
     @property
     def items(self) -> Mapping[str, T]:
-        """The same object until one of them changes. A refusal leaves what was last seen."""
+        """The same object until one of them changes."""
         if self._copy is None:
             self._copy = dict(self._informer.items)
         return self._copy
-
-    async def load(self) -> None:
-        with suppress(ClusterRefusedError):
-            await self._informer.relist()
-            self._loaded = True
-
-    async def follow(self, recheck_seconds: float) -> None:
-        while True:
-            if self._loaded:
-                with suppress(ClusterRefusedError):
-                    await self._informer.follow()
-            self._loaded = False
-            await asyncio.sleep(recheck_seconds)
-            await self.load()
 
     def _note(self, name: str) -> None:
         self._copy = None

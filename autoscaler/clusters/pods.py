@@ -1,16 +1,25 @@
 """What a pod's status says of its runner."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from autoscaler.clusters import untrusted
 from autoscaler.clusters.api import Json
+from autoscaler.clusters.terminations import read_termination
 from autoscaler.clusters.untrusted import part, parts, text, word
 from autoscaler.fleet.overrides import RUNNER_CONTAINER
-from autoscaler.model.clusters import ENDED, Phase, Placeholder, Sighting
+from autoscaler.model.clusters import (
+    ENDED,
+    Phase,
+    Placeholder,
+    Sighting,
+)
+from autoscaler.model.terminations import Termination
 
 _EXIT_CODES = {0: Phase.SUCCEEDED, 7: Phase.OUTDATED}
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_STEP_INFIX = "-step-"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,15 +30,34 @@ class PodState:
     node: str | None = None
     pull_failing: bool = False
     evicted: bool = False
+    termination: Termination | None = None
+    made_by: str | None = None
+    """For a pod of the container hooks, its runner's name, or the start of that."""
+
+    @property
+    def holds_room(self) -> bool:
+        return self.node is not None and self.phase in (Phase.PENDING, Phase.RUNNING)
 
 
 def read_pod(item: Json) -> PodState:
     status, evicted = part(item, "status"), "deletionTimestamp" in part(item, "metadata")
-    state = replace(_condition(status), node=untrusted.name(part(item, "spec").get("nodeName")))
+    made_by = _made_by(part(item, "metadata", "labels"))
+    state = replace(
+        _condition(status, hooks_made_it=made_by is not None),
+        node=untrusted.name(part(item, "spec").get("nodeName")),
+        termination=read_termination(status),
+        made_by=made_by,
+    )
     if state.phase in ENDED or not (evicted or _has_lost_its_node(status)):
         return state
     detail = "its pod is being deleted" if evicted else "its node is not ready"
     return replace(state, phase=Phase.LOST, detail=detail, evicted=evicted)
+
+
+def _made_by(labels: Json) -> str | None:
+    # The pod of a container step's Job has only that Job's name, which cuts the runner's short.
+    job = word(labels.get("job-name")).rpartition(_STEP_INFIX)[0]
+    return untrusted.name(labels.get("runner-pod") or job)
 
 
 def _has_lost_its_node(status: Json) -> bool:
@@ -40,19 +68,22 @@ def _has_lost_its_node(status: Json) -> bool:
     return unready and ready.get("reason") != "ReadinessGatesNotReady"
 
 
-def _condition(status: Json) -> PodState:
+def _condition(status: Json, *, hooks_made_it: bool) -> PodState:
     states = {
         word(container.get("name")): part(container, "state")
         for kind in ("initContainerStatuses", "containerStatuses")
         for container in parts(status.get(kind))
     }
-    if ended := part(states, RUNNER_CONTAINER, "terminated"):
+    # A workflow may give a service any name, even the runner's.
+    if not hooks_made_it and (ended := part(states, RUNNER_CONTAINER, "terminated")):
         code = untrusted.whole(ended.get("exitCode"), 1)
         detail = f"the runner exited with {code}" if code else None
         at = untrusted.moment(ended.get("finishedAt"))
         return PodState(_EXIT_CODES.get(code, Phase.FAILED), detail, at)
     if status.get("phase") == "Failed":
         return PodState(Phase.FAILED, text(status.get("message") or status.get("reason")) or None)
+    if status.get("phase") == "Succeeded":
+        return PodState(Phase.SUCCEEDED)
     if "running" in part(states, RUNNER_CONTAINER):
         return PodState(Phase.RUNNING)
     for condition in parts(status.get("conditions")):
@@ -66,10 +97,23 @@ def _condition(status: Json) -> PodState:
     return PodState(Phase.PENDING)
 
 
-def with_pods(runner: Sighting, pod: PodState | None, job_pod: PodState | None) -> Sighting:
+def with_pods(
+    runner: Sighting,
+    pod: PodState | None,
+    job_pod: PodState | None,
+    step_pods: Collection[PodState] = (),
+) -> Sighting:
     job_node = job_pod.node if job_pod else None
     node = job_node or (pod.node if pod else None)
-    runner = replace(runner, has_pod=bool(pod), job_pod_placed=bool(job_node), node=node)
+    runner = replace(
+        runner,
+        registered=runner.registered or bool(pod),  # some versions of ARC are late to say so
+        has_pod=bool(pod),
+        has_job_pod=bool(job_pod),
+        job_pod_placed=bool(job_node),
+        node=node,
+        holds_room=any(each and each.holds_room for each in (pod, job_pod, *step_pods)),
+    )
     if pod is None or runner.phase in ENDED:
         return runner
     if pod.phase is Phase.FAILED and not runner.marked_busy:
@@ -86,6 +130,7 @@ def with_pods(runner: Sighting, pod: PodState | None, job_pod: PodState | None) 
     )
 
 
-def as_placeholder(namespace: str, pod: PodState) -> Placeholder:
+def as_placeholder(namespace: str, pod: PodState, *, scaling_up: bool) -> Placeholder:
     unschedulable = (pod.detail or "no node fits") if pod.phase is Phase.UNSCHEDULABLE else None
-    return Placeholder(namespace, pod.node, unschedulable, pod.phase in (*ENDED, Phase.LOST))
+    broken = pod.phase in (*ENDED, Phase.LOST)
+    return Placeholder(namespace, pod.node, unschedulable, broken, scaling_up and not pod.node)

@@ -10,6 +10,7 @@ from autoscaler.model.admission import Identity
 from autoscaler.model.nodes import Node, Probe
 from autoscaler.model.rollouts import Revision
 from autoscaler.model.runners import Runner
+from autoscaler.model.terminations import Termination
 
 
 class ClusterError(Exception):
@@ -55,6 +56,15 @@ class Sighting:
     """Its pod is being deleted, which cannot be undone."""
     node: str | None = None
     """Where its job runs or would: that of the job's pod if there is one, else its own."""
+    has_job_pod: bool = False
+    holds_room: bool = False
+    """Its pod, or one that its container hooks made, is starting or running on a node."""
+    scaling_up: bool = False
+    """The cluster's node autoscaler is adding a node for its pod or for its job's."""
+    has_hooks: bool = False
+    """Its container hooks make pods and Secrets, which ARC removes when it is deleted."""
+    only_cleanup_left: bool = False
+    """Of ARC's finalizers, only the one that removes pods and Secrets remains."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +76,18 @@ class Placeholder:
     unschedulable: str | None = None
     """The scheduler's reason."""
     broken: bool = False
+    scaling_up: bool = False
+    """The cluster's node autoscaler is adding a node for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Orphan:
+    """A pod that the container hooks made, and whose runner's pod has ended or is gone."""
+
+    namespace: str
+    name: str
+    runner: str
+    """The runner's name, or as much of its start as the pod tells."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +110,9 @@ class ClusterView:
     """By namespace, the lowest ceilings of the ResourceQuotas that its owner has put there."""
     nodes: Mapping[str, Node] = field(default_factory=dict)
     """Empty if they may not be read. It is the same object for as long as no node changes."""
+    terminations: Mapping[str, Termination] = field(default_factory=dict)
+    """The latest ones by runner, whose pod may be gone. It is the same object until one comes."""
+    orphans: Collection[Orphan] = ()
 
     @property
     def reachable(self) -> bool:
@@ -130,7 +155,12 @@ class ClusterAdapter(Protocol):
     async def delete(self, runner: Runner) -> None: ...
 
     async def strip_finalizers(self, runner: Runner) -> None:
-        """This takes the pod too, so only once that has ended and GitHub has no such runner."""
+        """This takes the pod too, so only once that has ended and GitHub has no such runner.
+
+        A runner with container hooks keeps the finalizer by which ARC cleans up after them.
+        """
+
+    async def delete_pod(self, namespace: str, name: str) -> None: ...
 
     async def reserve(
         self, runner: Runner, body: str | None = None, avoid: Collection[str] = ()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
+_REMOVAL_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,11 @@ class Node:
     """How many GPUs and the like it has, by resource name."""
     unhealthy_devices: Mapping[str, int] = field(default_factory=dict)
     """Those of them that its device plugin holds back."""
+
+    @property
+    def is_draining(self) -> bool:
+        """Whether it is cordoned, or its node autoscaler has begun to remove it."""
+        return self.unschedulable or any(taint in self.taints for taint in _REMOVAL_TAINTS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from autoscaler.fleet import Resources
 from autoscaler.model.jobs import JobKey
+from autoscaler.model.terminations import Termination
 
 if TYPE_CHECKING:
     from dataclasses import replace as replace
@@ -44,12 +45,18 @@ class Farewell(StrEnum):
     BARRED = "barred"
     MAINTENANCE = "maintenance"
     AVOIDED_NODE = "avoided_node"
+    NODE_DRAINED = "node_drained"
     MAKING_ROOM = "making_room"
     OVER_QUOTA = "over_quota"
     NOT_OFFERED = "not_offered"
     UNFUNDED = "unfunded"
     UNREACHABLE = "unreachable"
-    SPURNED = "spurned"
+    SPURNED = "spurned"  # jobs waited, and GitHub gave it none
+    OFFLINE = "offline"  # jobs waited, and GitHub counted no runner as connected and idle
+    EXITED = "exited"  # with 0, which the runner program also does on most fatal errors
+    JOB_CANCELLED = "job_cancelled"  # it exited with 0 as a job was cancelled before pickup
+    EVICTED = "evicted"
+    BACKING_OFF = "backing_off"  # other runners of its cluster and pool have started no jobs
     RESERVATION_LOST = "reservation_lost"
     REJECTED = "rejected"
     UNSCHEDULABLE = "unschedulable"
@@ -75,6 +82,11 @@ CLUSTER_FAULTS = frozenset(
         Farewell.OUTDATED,
     }
 )
+"""One runner that ends in one of these ways shows that its cluster is failing its pool."""
+SUSPECT_ENDS = frozenset({Farewell.OFFLINE, Farewell.EXITED})
+"""One of these is normal. Several in a row show a fault of the node, the image or the cluster."""
+IDLE_FAULTS = frozenset({Farewell.OFFLINE, Farewell.SPURNED})
+"""After these, a runner that runs proves nothing until it has taken a job."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +118,10 @@ class Runner:
     """When its pod was first seen to run, or it took a job."""
     unschedulable_since: float | None = None
     """Of its own pod, or once it has a job, of that job's."""
+    scaling_up: bool = False
+    """The cluster's node autoscaler is adding a node for the pod that has none."""
+    awaits_job_pod: bool = False
+    """Its pool runs jobs in pods of their own, and none has been seen."""
 
     host: str | None = None
     """The node that its job runs on, or would."""
@@ -128,8 +144,11 @@ class Runner:
     conclusion: str | None = None
     mishap: str | None = None
     """What the infrastructure did to its job."""
+    termination: Termination | None = None
     vacated: bool = False
-    """Its pod is gone for good, though ARC keeps its object until GitHub misses it."""
+    """None of its pods runs or will again, though ARC keeps its object."""
+    held_until: float | None = None
+    """When a pod of its was last seen to hold room, after it had stopped or its job had ended."""
     counted: bool = False
     """Its job's result is in the totals."""
 

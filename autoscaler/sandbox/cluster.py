@@ -26,6 +26,7 @@ from autoscaler.model.clusters import (
 from autoscaler.model.nodes import Node, Probe
 from autoscaler.model.rollouts import Revision
 from autoscaler.model.runners import Runner
+from autoscaler.model.terminations import Termination
 from autoscaler.sandbox.arc_client import ArcCallError, ArcClient
 from autoscaler.sandbox.nodes import Spread, finding
 
@@ -65,6 +66,14 @@ class SimulatedCluster:
         """ARC registers no runner, and neither starts nor removes a pod. Running pods carry on."""
         self.over_quota = False
         """Runners are registered, but get no pod."""
+        self.runners_offline = False
+        """New pods run, and their runners try for ever to reach GitHub."""
+        self.runners_exit = False
+        """New runners exit with 0 before they connect, as the real one does on a fatal error."""
+        self.arc_deletes_busy_pods = False
+        """ARC takes the pod of a deleted runner at once, whatever GitHub says of its job."""
+        self.arc_tells_registration_late = False
+        """ARC shows a runner as registered only once it has a pod."""
         self.retry_seconds = 0.2
         """How often ARC and the kubelet try again."""
         self.templates: dict[tuple[str, str], str | None] = {}
@@ -87,6 +96,7 @@ class SimulatedCluster:
         """By node, what a probe finds. Otherwise it passes wherever a pod would start."""
         self.probed: deque[str] = deque(maxlen=_MOST_PENDING)
         """Each probe's node."""
+        self._terminations: Mapping[str, Termination] = {}
         self._hosts: dict[str, str] = {}
         self._spread, self._had_nodes = Spread(), False
         self._nodes_shown: Mapping[str, Node] = {}
@@ -109,6 +119,15 @@ class SimulatedCluster:
         if item.pod:
             item.pod.cancel()
         self._show(item, replace(item.sighting, phase=Phase.LOST, detail="its node is gone"))
+
+    def terminate(self, runner_name: str, termination: Termination) -> None:
+        """The kubelet kills the runner, which has no time to tell GitHub."""
+        self._terminations = {**self._terminations, runner_name: termination}
+        item = self._objects[runner_name]
+        if item.pod:
+            item.pod.cancel()
+        detail = "the runner exited with 137"
+        self._show(item, replace(item.sighting, phase=Phase.FAILED, detail=detail))
 
     def set_node(self, node: Node) -> None:
         """Add it, or replace the one of that name."""
@@ -158,6 +177,7 @@ class SimulatedCluster:
             quotas=dict(self.quotas),
             nodes=self._nodes_shown,
             runners=self.runners,
+            terminations=self._terminations,
             templates=dict(self.templates),
             placeholders=dict(self._placeholders),
             revisions={
@@ -202,6 +222,7 @@ class SimulatedCluster:
                 replace(
                     item.sighting,
                     marked_busy=True,
+                    has_job_pod=runner.awaits_job_pod or item.sighting.has_job_pod,
                     job_pod_placed=runner.name in self._placeholders,
                 ),
             )
@@ -215,6 +236,10 @@ class SimulatedCluster:
         await self._reach()
         if item := self._objects.get(runner.name):
             item.finalized.set()
+
+    async def delete_pod(self, namespace: str, name: str) -> None:
+        """It has no container hooks, and so no pod that could outlive its runner."""
+        await self._reach()
 
     async def reserve(
         self, runner: Runner, body: str | None = None, avoid: Collection[str] = ()
@@ -265,6 +290,8 @@ class SimulatedCluster:
             pod = item.pod = tasks.create_task(self._run_pod(session, item))
             reaper = tasks.create_task(self._reap(item, pod))
             await item.deleted.wait()
+            if self.arc_deletes_busy_pods and not self.arc_down:
+                pod.cancel()
             finalizer = tasks.create_task(self._deregister(session, item))
             await item.finalized.wait()
             for task in (finalizer, reaper, pod):
@@ -296,9 +323,9 @@ class SimulatedCluster:
         item.github_id, config = await self._persist(
             session, item, lambda arc: arc.register(scale_set_id, name)
         )
-        self._show(item, replace(item.sighting, registered=True))
+        self._show(item, replace(item.sighting, registered=not self.arc_tells_registration_late))
         await self._while(lambda: self.over_quota or self.arc_down)
-        self._show(item, replace(item.sighting, has_pod=True))
+        self._show(item, replace(item.sighting, registered=True, has_pod=True))
         if self._has_nodes() and self.pod_fate is not Phase.UNSCHEDULABLE:
             await self._schedule(item)
         await asyncio.sleep(self.boot_seconds)
@@ -308,7 +335,10 @@ class SimulatedCluster:
             self._show(item, replace(item.sighting, phase=fate, detail="simulated"))
         else:
             self._show(item, replace(item.sighting, phase=Phase.RUNNING))
-            await self._work(config)
+            if self.runners_offline:
+                await asyncio.Event().wait()
+            if not self.runners_exit:
+                await self._work(config)
             self._show(item, replace(item.sighting, phase=Phase.SUCCEEDED, ended_at=time.time()))
 
     async def _schedule(self, item: _Object) -> None:
@@ -356,7 +386,7 @@ class SimulatedCluster:
         self._show(item, replace(item.sighting, deleting=True))
 
     def _show(self, item: _Object, sighting: Sighting) -> None:
-        item.sighting = sighting
+        item.sighting = replace(sighting, holds_room=sighting.phase is Phase.RUNNING)
         self._changed()
 
     def _changed(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from autoscaler.fleet import Resources
 from autoscaler.fleet.quantities import added
-from autoscaler.model.runners import ON_ITS_WAY, Runner, RunnerState
+from autoscaler.model.runners import IDLE_FAULTS, ON_ITS_WAY, Runner, RunnerState
 from autoscaler.scheduling import donors, eligibility
 from autoscaler.scheduling.budget import Budget
 from autoscaler.scheduling.quotas import Quotas, admits_none
@@ -153,8 +153,10 @@ def _unproven(snapshot: Snapshot) -> Counter[tuple[str, str]]:
     """Runners that have started and may yet fail: an obsolete one runs for some seconds."""
     young = snapshot.now - snapshot.timings.disagreement
     waiting = snapshot.census.not_busy.values()
-    idle = (r for r in waiting if r.state is RunnerState.IDLE and r.state_since > young)
-    unproven = Counter((runner.cluster, runner.pool) for runner in idle)
+    unproven = Counter[tuple[str, str]]()
+    for runner in (r for r in waiting if r.state is RunnerState.IDLE):
+        if trial := snapshot.backoffs.get(offer := (runner.cluster, runner.pool)):
+            unproven[offer] += runner.state_since > young or trial.fault in IDLE_FAULTS
     for runner in snapshot.census.without_job_pod.values():
         if trial := snapshot.backoffs.get(offer := (runner.cluster, runner.pool)):
             unproven[offer] += trial.window  # each further runner would cost a job

@@ -6,6 +6,7 @@ tests drive it in virtual time.
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from math import inf
 
 from autoscaler.credits.outlook import Outlook
@@ -13,7 +14,7 @@ from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import runner_prefix
 from autoscaler.model.adjustments import Adjustment, BooksLost
 from autoscaler.model.changes import Changes, Stored
-from autoscaler.model.clusters import ClusterView
+from autoscaler.model.clusters import CONNECTING, ClusterView
 from autoscaler.model.controls import Cordon
 from autoscaler.model.history import PoolHour
 from autoscaler.model.jobs import Job, JobKey, JobState, Rescue, Tally
@@ -32,9 +33,11 @@ from autoscaler.scheduling.snapshot import Rotation, Snapshot
 from autoscaler.scheduling.standing import Standing
 from autoscaler.scheduling.strays import Doubts, is_its_own
 from autoscaler.scheduling.suspicion import Suspicion
+from autoscaler.scheduling.timeouts import found_no_node
 
 GITHUB_QUEUE_LIMIT_SECONDS = 24 * 3600
 _MOST_BILLS_PER_SECOND = 30
+_DETAILS = {Farewell.OFFLINE: "its pod ran, but GitHub never saw the runner connect"}
 
 
 class Books:
@@ -75,12 +78,16 @@ class Books:
 
     def hear_notices(self, pool: str, notices: Iterable[Notice], now: float) -> None:
         for notice in notices:
+            assigned_at = self._assigned_at.get(notice.key, now)
             if notice.kind is NoticeKind.ASSIGNED:
                 self._assignments[notice.key], self._assigned_at[notice.key] = pool, now
             elif notice.kind is not NoticeKind.AVAILABLE:
                 self._drop_assignment(notice.key)
             if (runner := self.runners.get(notice.runner_name or "")) and runner.pool == pool:
                 self._update(lifecycle.after_notice(runner, notice, now), now)
+                self._standing.hear_pickup(runner, assigned_at, now)
+            elif notice.kind is NoticeKind.COMPLETED and not notice.runner_name:
+                self._standing.jobless.note_cancellation(pool, now)
 
     def hear_check(self, job_id: int, answer: JobState | None, now: float) -> None:
         if job := self._jobs.get(job_id):
@@ -90,6 +97,11 @@ class Books:
     def hear_rejection(self, name: str, detail: str, now: float) -> None:
         if runner := self.runners.get(name):
             self._update(lifecycle.retire(runner, Farewell.REJECTED, now, detail), now)
+
+    def hear_registrations(self, names: Iterable[str], now: float) -> None:
+        """The gateway has registered these, whatever their cluster shows."""
+        for runner in filter(None, map(self.runners.get, names)):
+            self._update(replace(runner, registered_at=runner.registered_at or now), now)
 
     def hear_deregistration(self, name: str, now: float, *, refused: bool) -> None:
         """GitHub refuses to deregister a runner that has a job."""
@@ -114,6 +126,9 @@ class Books:
         self._standing.hear_clusters(views, fleet, now)
         for offer in self.rollouts.hear_clusters(views, fleet, now, self._changes):
             self._standing.forgive(offer)  # the new template may be the cure
+        for name in views:
+            if views[name].terminations is not before.get(name, CONNECTING).terminations:
+                self._note_terminations(name, views[name], now)
         self._attention.wake(views, self.runners, now)
         for runner in self.restless():
             if runner.state is RunnerState.GONE:
@@ -172,6 +187,8 @@ class Books:
             for pool, view in scale_sets.items()
             if view.statistics and view.statistics.assigned_jobs > view.statistics.running_jobs
         }
+        jobless = self._standing.jobless
+        jobless.review(self._unserved_since, now)
         return Snapshot(
             now=now,
             fleet=fleet,
@@ -198,6 +215,8 @@ class Books:
             counted=None if self._observing else self._census.copy(),
             rotation=self._rotation,
             unserved_since=self._unserved_since,
+            replacement_rounds=jobless.replacement_rounds(),
+            starting_no_jobs=jobless.doubted(now),
             throttled=throttled,
             observing=self._observing,
         )
@@ -213,7 +232,8 @@ class Books:
             template = self.rollouts.template_for(cluster, pool)
             self._update(replace(runner, passed_over=placement.passed_over, template=template), now)
         for name, farewell in plan.retirements.items():
-            self._update(lifecycle.retire(self.runners[name], farewell, now), now)
+            retired = lifecycle.retire(self.runners[name], farewell, now, _DETAILS.get(farewell))
+            self._update(retired, now)
         self._update_rescues(plan.rescues)
         self._rotation = plan.rotation
 
@@ -257,14 +277,21 @@ class Books:
                 if (view := self._views.get(runner.cluster)) and runner.name in view.runners:
                     self._update(self._accounting.bill(runner, now, self._changes), now)
 
+    def _note_terminations(self, cluster: str, view: ClusterView, now: float) -> None:
+        for name, termination in view.terminations.items():
+            if (runner := self.runners.get(name)) and runner.cluster == cluster:
+                self._update(
+                    lifecycle.after_termination(runner, termination, now, self._timings), now
+                )
+
     def _note_stuck_jobs(self, fleet: Fleet, now: float) -> None:
         for runner in list(self._census.without_job_pod.values()):
-            if not runner.mishap and runner.cluster in fleet.terms.get(runner.pool, ()):
-                patience = fleet.unschedulable_timeout(runner.cluster, runner.pool)
-                if now - (runner.unschedulable_since or now) >= patience:
-                    self._standing.fail(runner, Farewell.NO_ROOM_FOR_JOBS, now)
-                    mishap = runner.detail or "its job's pod found no node"
-                    self._update(replace(runner, mishap=mishap), now)
+            offered = runner.cluster in fleet.terms.get(runner.pool, ())
+            if offered and not runner.mishap and found_no_node(runner, fleet, now):
+                offer = runner.cluster, runner.pool
+                self._standing.fail(offer, Farewell.NO_ROOM_FOR_JOBS, runner.detail, now)
+                mishap = runner.detail or "its job's pod found no node"
+                self._update(replace(runner, mishap=mishap), now)
 
     def _note_loss(self, fleet: Fleet, scale_sets: Mapping[str, ScaleSetView], now: float) -> None:
         if loss := self._suspicion.review(scale_sets, now, self._changes):
@@ -281,7 +308,8 @@ class Books:
         if runner.started_at and not runner.counted and (runner.conclusion or expired):
             self._update(self._accounting.count_result(runner, self._changes), now)
         elif not expired:
-            runner = lifecycle.in_hindsight(runner, now, self._timings)
+            cancelled = partial(self._standing.jobless.take_cancellation, runner.pool, now)
+            runner = lifecycle.in_hindsight(runner, now, self._timings, cancelled)
             self._update(self._accounting.close_if_due(runner, now, self._changes), now)
             if runner.counted and runner.ended_at and not runner.mishap:
                 self._attention.leave_until(runner, runner.state_since + self._timings.remembered)

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator
 from enum import StrEnum
 
-from autoscaler.model.clusters import ENDED, ClusterView, Sighting
-from autoscaler.model.runners import ACTIVE, Runner, RunnerState
+from autoscaler.fleet.names import runner_prefix
+from autoscaler.model.clusters import ENDED, ClusterView, Orphan, Sighting
+from autoscaler.model.runners import ACTIVE, LEAVING, Runner, RunnerState
 from autoscaler.model.timings import Timings
 
 
@@ -45,6 +46,28 @@ def spare_placeholders(runners: Collection[Runner], view: ClusterView) -> Iterat
     return (name for name, held in view.placeholders.items() if held.broken or name not in wanted)
 
 
+def own_orphans(cluster: str, view: ClusterView) -> Iterator[Orphan]:
+    """ARC removes a dead runner's job pods only once GitHub misses it, ten minutes later.
+
+    The name is checked because a stock scale set's runner pods are not watched, and so look gone.
+    """
+    mark = runner_prefix("x", cluster).removeprefix("x")
+    return (orphan for orphan in view.orphans if mark in orphan.runner)
+
+
+def unconfirmed_registrations(
+    runners: Collection[Runner], now: float, timings: Timings
+) -> list[str]:
+    """Those to ask the gateway about: some versions of ARC tell only once there is a pod."""
+    return [
+        runner.name
+        for runner in runners
+        if runner.state is RunnerState.STARTING
+        and runner.registered_at is None
+        and now - runner.state_since >= timings.disagreement
+    ]
+
+
 def runs_by_itself(runner: Runner, sighting: Sighting) -> bool:
     busy = runner.state is RunnerState.BUSY and sighting.marked_busy
     return busy and not (runner.needs_placeholder or sighting.evicted)
@@ -57,7 +80,7 @@ def needs_deregistering(runner: Runner, now: float, timings: Timings) -> bool:
         ended_well = runner.started_at is not None and not runner.mishap
         return not (ended_well or runner.swept) and waited >= timings.teardown
     if runner.state is RunnerState.FINISHED:  # it is ARC's to remove, unless ARC does not
-        return not runner.deregistered and waited >= timings.lingering
+        return not runner.deregistered and (waited >= timings.lingering or bool(runner.mishap))
     return runner.state is RunnerState.RETIRING and not runner.deregistered
 
 
@@ -75,11 +98,12 @@ def _upkeep(runner: Runner, sighting: Sighting, now: float, timings: Timings) ->
     if sighting.deleting:
         # ARC is not finishing the deletion, as when it cannot reach the gateway.
         harmless = runner.deregistered and (ended or not sighting.has_pod)
-        return Chore.STRIP_FINALIZERS if harmless and waited >= timings.silence else None
-    if runner.state is RunnerState.FINISHED and (
-        ended or runner.mishap or waited >= timings.lingering
-    ):
+        stripped = sighting.has_hooks and sighting.only_cleanup_left
+        due = harmless and not stripped and waited >= timings.silence
+        return Chore.STRIP_FINALIZERS if due else None
+    # GitHub can call a job complete while it runs, and some versions of ARC delete a busy pod.
+    if runner.state in LEAVING and (ended or runner.deregistered):
         return Chore.DELETE
-    if runner.state is RunnerState.RETIRING and (ended or runner.deregistered):
-        return Chore.DELETE
+    if runner.state is RunnerState.FINISHED and runner.mishap:
+        return Chore.DELETE if sighting.evicted or not sighting.has_pod else None
     return None

@@ -3,6 +3,7 @@
 News comes late, twice and out of order, so each function gives the same result when repeated.
 """
 
+from collections.abc import Callable
 from decimal import Decimal
 
 from autoscaler.fleet import Fleet
@@ -19,10 +20,16 @@ from autoscaler.model.runners import (
     replace,
 )
 from autoscaler.model.scale_sets import Notice, NoticeKind
+from autoscaler.model.terminations import Termination
 from autoscaler.model.timings import Timings
 
 _MISSED_SECONDS = 60
-_FAREWELLS = {Phase.FAILED: Farewell.FAILED, Phase.OUTDATED: Farewell.OUTDATED}
+_HELD_STEP_SECONDS = 5  # or a pod that lingers would be written to Redis in every pass
+_FAREWELLS = {
+    Phase.FAILED: Farewell.FAILED,
+    Phase.OUTDATED: Farewell.OUTDATED,
+    Phase.LOST: Farewell.EVICTED,
+}
 
 
 def new_runner(
@@ -43,6 +50,7 @@ def new_runner(
         billed_until=now,
         state_since=now,
         needs_placeholder=spec.reserve,
+        awaits_job_pod=spec.has_job_pod,
     )
 
 
@@ -75,6 +83,7 @@ def took_job(runner: Runner, now: float) -> Runner:
         stopped_at=None,
         detail=None,
         unschedulable_since=None,
+        scaling_up=False,
         started_at=now,
         ready_at=_ready_at(runner, now),
     )
@@ -105,7 +114,8 @@ def after_webhook(runner: Runner, job: Job, now: float) -> Runner:
 
 def after_sighting(runner: Runner, sighting: Sighting, now: float) -> Runner:
     # A past complaint is kept only while it may yet explain a failure.
-    detail = sighting.detail or (None if sighting.phase is Phase.RUNNING else runner.detail)
+    well = sighting.phase is Phase.RUNNING and runner.state is not RunnerState.RETIRING
+    detail = sighting.detail or (None if well else runner.detail)
     if not runner.created or runner.detail != detail:
         runner = replace(runner, created=True, detail=detail)
     if sighting.node and sighting.node != runner.host:
@@ -114,13 +124,16 @@ def after_sighting(runner: Runner, sighting: Sighting, now: float) -> Runner:
         runner = replace(runner, registered_at=now)
     if sighting.job_pod_placed and runner.needs_placeholder:
         runner = replace(runner, needs_placeholder=False, unreserved_since=None)
+    if sighting.has_job_pod and runner.awaits_job_pod:
+        runner = replace(runner, awaits_job_pod=False)
+    if sighting.scaling_up != runner.scaling_up:
+        runner = replace(runner, scaling_up=sighting.scaling_up)
     if sighting.phase in ENDED and runner.stopped_at is None:
         runner = replace(runner, stopped_at=min(sighting.ended_at or now, now))
     if runner.state is RunnerState.BUSY:
         runner = _after_sighting_at_work(runner, sighting, now)
     if runner.state not in AVAILABLE:
-        vacated = runner.mishap and sighting.deleting and not sighting.has_pod
-        return replace(runner, vacated=True) if vacated and not runner.vacated else runner
+        return _with_room_held(runner, sighting, now)
     if sighting.phase in ENDED or sighting.phase is Phase.LOST or sighting.deleting:
         return retire(runner, _FAREWELLS.get(sighting.phase, Farewell.VANISHED), now)
     if (sighting.phase is Phase.UNSCHEDULABLE) != (runner.unschedulable_since is not None):
@@ -133,6 +146,27 @@ def after_sighting(runner: Runner, sighting: Sighting, now: float) -> Runner:
     if runner.state is RunnerState.IDLE:
         return runner
     return replace(runner, state=RunnerState.IDLE, state_since=now, ready_at=_ready_at(runner, now))
+
+
+def _with_room_held(runner: Runner, sighting: Sighting, now: float) -> Runner:
+    """Its pods say how long it holds room. Its object can outlast them, and they its job."""
+    if sighting.holds_room:
+        since = runner.held_until or runner.stopped_at or runner.finished_at or now
+        return replace(runner, held_until=now) if now - since >= _HELD_STEP_SECONDS else runner
+    over = sighting.deleting and (sighting.phase in ENDED or not sighting.has_pod)
+    vacated = over and (runner.mishap or runner.deregistered)
+    return replace(runner, vacated=True) if vacated and not runner.vacated else runner
+
+
+def after_termination(
+    runner: Runner, termination: Termination, now: float, timings: Timings
+) -> Runner:
+    # The runner can tell GitHub of its end before the kubelet tells why, but not long before.
+    late = now - (runner.finished_at or now) > timings.teardown and not termination.is_over_limit
+    if runner.termination or runner.counted or late:
+        return runner
+    # ARC would give an idle one another pod, whose job would then be judged by this one's end.
+    return retire(replace(runner, termination=termination), Farewell.VANISHED, now)
 
 
 def _ready_at(runner: Runner, now: float) -> float | None:
@@ -165,7 +199,12 @@ def after_placeholder(runner: Runner, placeholder: Placeholder | None, now: floa
         runner = replace(runner, unreserved_since=runner.unreserved_since or now)
     if placeholder and placeholder.unschedulable and not runner.created:
         since = runner.unschedulable_since or now
-        return replace(runner, unschedulable_since=since, detail=placeholder.unschedulable)
+        return replace(
+            runner,
+            unschedulable_since=since,
+            detail=placeholder.unschedulable,
+            scaling_up=placeholder.scaling_up,
+        )
     return runner
 
 
@@ -194,7 +233,8 @@ def billable_until(runner: Runner, now: float, timings: Timings) -> float:
     """An outage keeps a finished runner's object around, since ARC cannot deregister it."""
     stops = [at + timings.teardown for at in (runner.finished_at, runner.stopped_at) if at]
     gone_at = runner.state_since if runner.state is RunnerState.GONE else now
-    return max(min([gone_at, *stops]), runner.billed_until)
+    held = min(runner.held_until or 0, gone_at)
+    return max(min([gone_at, *stops]), held, runner.billed_until)
 
 
 def bill_can_close(runner: Runner, now: float, timings: Timings) -> bool:
@@ -203,12 +243,20 @@ def bill_can_close(runner: Runner, now: float, timings: Timings) -> bool:
     return bool(known) or now - runner.state_since >= timings.disagreement
 
 
-def in_hindsight(runner: Runner, now: float, timings: Timings) -> Runner:
-    """The runner program exits 0 on most fatal errors, so only the lack of a job shows them."""
-    if runner.farewell is Farewell.VANISHED and now - runner.state_since >= timings.disagreement:
-        detail = runner.detail or "it ended without taking a job"
-        return replace(runner, farewell=Farewell.FAILED, detail=detail)
-    return runner
+def in_hindsight(
+    runner: Runner, now: float, timings: Timings, job_was_cancelled: Callable[[], bool]
+) -> Runner:
+    """Why it went by itself, once GitHub has had time to say that it had a job after all."""
+    if runner.farewell is not Farewell.VANISHED or now - runner.state_since < timings.disagreement:
+        return runner
+    if termination := runner.termination:
+        farewell = Farewell.FAILED if termination.is_over_limit else Farewell.EVICTED
+        return replace(runner, farewell=farewell, detail=str(termination))
+    if runner.detail:  # such as the exit code of a pod that ARC gave up on
+        return replace(runner, farewell=Farewell.FAILED)
+    if job_was_cancelled():
+        return replace(runner, farewell=Farewell.JOB_CANCELLED)
+    return replace(runner, farewell=Farewell.EXITED, detail="it ended without taking a job")
 
 
 def _finish(runner: Runner, at: float | None, now: float) -> Runner:

@@ -2,16 +2,16 @@
 
 from autoscaler.health.work import Ending, Outcome, Work, line_of
 from autoscaler.model.jobs import Job, Result
-from autoscaler.model.runners import Farewell, Runner, RunnerState
+from autoscaler.model.runners import SUSPECT_ENDS, Farewell, Runner, RunnerState
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.results import mishap_of, result_of
+from autoscaler.scheduling.results import is_over_limit, mishap_of, result_of
 
 _ENDINGS = {
     Result.SUCCESS: Ending.PASSED,
     Result.FAILURE: Ending.FAILED,
     Result.INFRASTRUCTURE: Ending.LOST,
 }
-_FAILED_STARTS = frozenset({Farewell.IMAGE_PULL, Farewell.NEVER_STARTED, Farewell.FAILED})
+_FAILED_STARTS = SUSPECT_ENDS | {Farewell.IMAGE_PULL, Farewell.NEVER_STARTED, Farewell.FAILED}
 
 
 def running_work(runner: Runner, job: Job | None, *, owned: bool) -> Work | None:
@@ -24,6 +24,8 @@ def outcome_of(
 ) -> Outcome | None:
     """None until it has ended, and if its end says nothing of the node."""
     detail: str | None
+    if is_over_limit(runner):
+        return None
     if runner.farewell in _FAILED_STARTS:
         ending, detail = Ending.NOT_STARTED, runner.detail or runner.farewell
     elif runner.counted and (result := result_of(runner, timings)) in _ENDINGS:

@@ -23,6 +23,7 @@ class Reason(StrEnum):
     NO_GATEWAY_TOKEN = "no_gateway_token"
     BACKING_OFF = "backing_off"
     ON_TRIAL = "on_trial"
+    NO_JOBS_STARTED = "no_jobs_started"
     MAX_RUNNERS = "max_runners"
     MAX_STARTING = "max_starting"
     PROBATION = "probation"

@@ -15,13 +15,22 @@ _RESULTS = {
 
 def result_of(runner: Runner, timings: Timings) -> Result:
     said = _RESULTS.get(runner.conclusion, Result.FAILURE)
-    return (
-        Result.INFRASTRUCTURE if said is not Result.SUCCESS and mishap_of(runner, timings) else said
-    )
+    if said is Result.SUCCESS:
+        return said
+    if is_over_limit(runner):
+        return Result.FAILURE
+    return Result.INFRASTRUCTURE if mishap_of(runner, timings) else said
+
+
+def is_over_limit(runner: Runner) -> bool:
+    """Whether it used more memory or disk than its pool allows, which is no fault of its node."""
+    return runner.termination is not None and runner.termination.is_over_limit
 
 
 def mishap_of(runner: Runner, timings: Timings) -> str | None:
     """A runner that ends well tells GitHub first. One that dies is missed only minutes later."""
+    if runner.termination:
+        return None if is_over_limit(runner) else str(runner.termination)
     seen_to_go = runner.state is RunnerState.GONE and not runner.unseen_end
     if seen_to_go and (runner.finished_at or 0) - runner.state_since >= timings.silence:
         return runner.mishap or "its runner vanished"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from math import inf
 
 from autoscaler.model.money import day_of
-from autoscaler.model.runners import AVAILABLE, LEAVING, Farewell, Runner, RunnerState
+from autoscaler.model.runners import AVAILABLE, IDLE_FAULTS, LEAVING, Farewell, Runner, RunnerState
 from autoscaler.scheduling.avoidance import avoided_nodes
 from autoscaler.scheduling.board import Board
 from autoscaler.scheduling.demand import Demand
@@ -14,6 +14,7 @@ from autoscaler.scheduling.maintenance import closing
 from autoscaler.scheduling.reasons import Wait
 from autoscaler.scheduling.snapshot import Snapshot
 from autoscaler.scheduling.timeouts import timed_out
+from autoscaler.scheduling.unassigned import unassigned
 
 
 def retirements(
@@ -26,8 +27,8 @@ def retirements(
         if runner.state in AVAILABLE and (farewell := _must_go(runner, board))
     }
     for pool, demand in demands.items():
-        if demand.idle and (spurned := _spurned(pool, demand, waits.get(pool), snapshot)):
-            chosen.setdefault(spurned.name, Farewell.SPURNED)
+        if demand.idle:
+            chosen = unassigned(pool, demand, waits.get(pool), snapshot) | chosen
         chosen |= dict.fromkeys(_surplus(demand, chosen, snapshot), Farewell.SURPLUS)
     if excess := board.quotas.overdrawn():
         chosen |= dict.fromkeys(_over_quota(board, excess, chosen), Farewell.OVER_QUOTA)
@@ -53,7 +54,7 @@ def _must_go(runner: Runner, board: Board) -> Farewell | None:
         return farewell
     if _unfunded(runner, board):
         return Farewell.UNFUNDED
-    return timed_out(runner, snapshot) or _stocked_out(runner, board)
+    return timed_out(runner, snapshot) or _in_a_failing_cluster(runner, board)
 
 
 def _restricted(runner: Runner, snapshot: Snapshot) -> Farewell | None:
@@ -63,9 +64,13 @@ def _restricted(runner: Runner, snapshot: Snapshot) -> Farewell | None:
         return Farewell.BARRED
     if restrictions.windows and closing(snapshot, *offer):
         return Farewell.MAINTENANCE
-    if (node := runner.host or runner.node) and node in avoided_nodes(snapshot, *offer):
+    if not (name := runner.host or runner.node):
+        return None
+    if name in avoided_nodes(snapshot, *offer):
         return Farewell.AVOIDED_NODE
-    return None
+    # The disruption budget cannot tell idle from busy, so an idle one would hold up the drain.
+    node = snapshot.view(runner.cluster).nodes.get(name)
+    return Farewell.NODE_DRAINED if node and node.is_draining else None
 
 
 def _is_set_aside(runner: Runner, snapshot: Snapshot) -> bool:
@@ -92,30 +97,23 @@ def _unfunded(runner: Runner, board: Board) -> bool:
     return warm and board.budget.is_overcommitted(runner.cluster, runner.pool)
 
 
-def _stocked_out(runner: Runner, board: Board) -> Farewell | None:
+def _in_a_failing_cluster(runner: Runner, board: Board) -> Farewell | None:
     """Once one has waited in vain, the others need not, if they have somewhere else to go."""
     snapshot = board.snapshot
     rest = snapshot.backoffs.get((runner.cluster, runner.pool))
     if not (rest and snapshot.now < rest.until):
         return None
-    no_node = rest.fault is Farewell.UNSCHEDULABLE and runner.unschedulable_since is not None
-    if not (no_node or rest.fault is Farewell.NO_ROOM_FOR_JOBS):
+    no_node = runner.unschedulable_since is not None and not runner.scaling_up
+    if rest.fault in IDLE_FAULTS:
+        farewell = Farewell.BACKING_OFF
+    elif rest.fault is Farewell.NO_ROOM_FOR_JOBS or (
+        rest.fault is Farewell.UNSCHEDULABLE and no_node
+    ):
+        farewell = rest.fault
+    else:
         return None
     elsewhere = any(not board.refusal(c, runner.pool) for c in snapshot.fleet.terms[runner.pool])
-    return rest.fault if elsewhere else None
-
-
-def _spurned(pool: str, demand: Demand, wait: Wait | None, snapshot: Snapshot) -> Runner | None:
-    """An idle runner that GitHub gives no job to, though jobs wait: it only blocks a new one."""
-    oldest = min(demand.idle, key=lambda runner: (runner.state_since, runner.name))
-    unserved_for = snapshot.now - max(oldest.state_since, snapshot.unserved_since.get(pool, inf))
-    if unserved_for >= 2 * snapshot.timings.silence:
-        return oldest
-    if demand.owed and wait in (Wait.NO_CLUSTER, Wait.POOL_MAX_RUNNERS) and not demand.on_its_way:
-        others = snapshot.census.not_busy.values()
-        leaving = any(r.pool == pool and r.state in LEAVING for r in others)
-        return None if leaving else oldest
-    return None
+    return farewell if elsewhere else None
 
 
 def _surplus(demand: Demand, leaving: Mapping[str, Farewell], snapshot: Snapshot) -> list[str]:

@@ -9,7 +9,7 @@ from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import ClusterView
 from autoscaler.model.jobs import Result
 from autoscaler.model.rollouts import Offer, Revision, Rollout
-from autoscaler.model.runners import CLUSTER_FAULTS, Farewell, Runner
+from autoscaler.model.runners import CLUSTER_FAULTS, SUSPECT_ENDS, Farewell, Runner
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling.results import result_of
 
@@ -67,6 +67,8 @@ class Rollouts:
             lost = result_of(runner, self._timings) is Result.INFRASTRUCTURE
             rollout = templates.after_job(rollout, runner, now, lost=lost)
         fault = runner.farewell if runner.farewell in CLUSTER_FAULTS - {before.farewell} else None
+        if runner.farewell in SUSPECT_ENDS - {before.farewell}:
+            fault = Farewell.FAILED  # as with a crash, it takes several to blame a template
         if fault:
             rollout = templates.after_failed_start(rollout, runner, fault, now)
         self._set(offer, rollout, changes)

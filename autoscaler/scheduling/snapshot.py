@@ -73,6 +73,10 @@ class Snapshot:
     rotation: Rotation = field(default_factory=Rotation)
     unserved_since: Mapping[str, float] = field(default_factory=dict)
     """Since when a pool's statistics have shown waiting jobs without a break."""
+    replacement_rounds: Mapping[str, int] = field(default_factory=dict)
+    """By pool, how often its idle runners have been replaced while those jobs went on waiting."""
+    starting_no_jobs: Mapping[Offer, int] = field(default_factory=dict)
+    """Offers whose runners have just gone without a job, and how many did so in a row."""
     throttled: Collection[str | None] = ()
     """The targets where GitHub has told us to stop registering runners for now."""
     observing: bool = False

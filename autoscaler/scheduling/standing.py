@@ -6,9 +6,12 @@ from dataclasses import replace
 from autoscaler import health
 from autoscaler.fleet import Fleet
 from autoscaler.model.clusters import ClusterView
-from autoscaler.model.runners import CLUSTER_FAULTS, Farewell, Runner
+from autoscaler.model.runners import CLUSTER_FAULTS, SUSPECT_ENDS, Farewell, Runner
 from autoscaler.model.scale_sets import ScaleSetView
 from autoscaler.model.timings import Timings
+from autoscaler.scheduling.jobless import JoblessRunners
+
+_OUTDONE = "its runners stood idle while jobs waited that another cluster then started"
 
 
 class Standing:
@@ -19,6 +22,7 @@ class Standing:
         """For each cluster, since when ARC could have registered a runner, and has not."""
         self.excused_until: dict[str, float] = {}
         self.seen: set[str] = set()
+        self.jobless = JoblessRunners(timings)
         self._timings = timings
 
     def hear_clusters(self, views: Mapping[str, ClusterView], fleet: Fleet, now: float) -> None:
@@ -48,26 +52,35 @@ class Standing:
             self.excused_until = dict.fromkeys(self.excused_until, now)
 
     def hear_runner(self, before: Runner, runner: Runner, now: float) -> bool:
-        """True if it has just failed through its cluster's fault."""
+        """True if it has just failed, and so says nothing of the job that it was placed for."""
         offer = runner.cluster, runner.pool
         if runner.registered_at and not before.registered_at:
             self.unregistering_since[runner.cluster] = now
-        if runner.farewell and runner.farewell in CLUSTER_FAULTS - {before.farewell}:
-            self.fail(runner, runner.farewell, now)
-            return True
-        if runner.started_at and not before.started_at and (backoff := self.backoffs.get(offer)):
-            self.backoffs[offer] = health.after_success(backoff, now, self._timings)
+        if (farewell := runner.farewell) and farewell is not before.farewell:
+            if farewell in CLUSTER_FAULTS or self.jobless.note_end(before, runner, now):
+                self.fail(offer, farewell, runner.detail, now)
+            return farewell in CLUSTER_FAULTS | SUSPECT_ENDS | {
+                Farewell.EVICTED,
+                Farewell.BACKING_OFF,
+            }
+        if runner.started_at and not before.started_at:
+            self.jobless.clear(offer)
+            if backoff := self.backoffs.get(offer):
+                self.backoffs[offer] = health.after_success(backoff, now, self._timings)
         return False
 
-    def fail(self, runner: Runner, fault: Farewell, now: float) -> None:
-        offer = runner.cluster, runner.pool
+    def hear_pickup(self, runner: Runner, assigned_at: float, now: float) -> None:
+        """The runner has started a job that GitHub had assigned to its pool at that time."""
+        for offer in self.jobless.outdone(runner, assigned_at):
+            self.fail(offer, Farewell.SPURNED, _OUTDONE, now)
+
+    def fail(self, offer: tuple[str, str], fault: Farewell, detail: str | None, now: float) -> None:
         previous = self.backoffs.get(offer)
-        self.backoffs[offer] = health.after_failure(
-            previous, fault, runner.detail, now, self._timings
-        )
+        self.backoffs[offer] = health.after_failure(previous, fault, detail, now, self._timings)
 
     def forgive(self, offer: tuple[str, str]) -> None:
         """Ends a rest. The offer stays on trial, so its runners still come one by one at first."""
+        self.jobless.clear(offer)
         if backoff := self.backoffs.get(offer):
             self.backoffs[offer] = replace(backoff, until=0, fault=None)
 

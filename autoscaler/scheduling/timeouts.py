@@ -1,5 +1,6 @@
 """When a runner without a job has waited long enough for its cluster."""
 
+from autoscaler.fleet import Fleet
 from autoscaler.model.runners import Farewell, Runner, RunnerState
 from autoscaler.scheduling.snapshot import Snapshot
 
@@ -12,11 +13,18 @@ def timed_out(runner: Runner, snapshot: Snapshot) -> Farewell | None:
     if runner.created and now - (runner.unreserved_since or now) >= timings.reservation:
         return Farewell.RESERVATION_LOST
     if runner.unschedulable_since is not None:
-        patience = fleet.unschedulable_timeout(runner.cluster, runner.pool)
-        return Farewell.UNSCHEDULABLE if now - runner.unschedulable_since >= patience else None
+        return Farewell.UNSCHEDULABLE if found_no_node(runner, fleet, now) else None
     if runner.state is RunnerState.PLACED and _waited(runner, snapshot) >= timings.creation:
         return Farewell.NEVER_STARTED
     return _failing_to_start(runner, snapshot) if runner.state is RunnerState.STARTING else None
+
+
+def found_no_node(runner: Runner, fleet: Fleet, now: float) -> bool:
+    """A node that is on its way is waited for, or another cluster would start one as well."""
+    patience = fleet.unschedulable_timeout(runner.cluster, runner.pool)
+    if runner.scaling_up:
+        patience = max(patience, fleet.start_timeout(runner.cluster, runner.pool))
+    return now - (runner.unschedulable_since or now) >= patience
 
 
 def _failing_to_start(runner: Runner, snapshot: Snapshot) -> Farewell | None:

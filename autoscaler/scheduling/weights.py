@@ -42,10 +42,11 @@ def appraise(board: Board, pool: str) -> Appraisal:
     refused = {cluster: reason for cluster, reason in refusals.items() if reason}
     if not (candidates := [cluster for cluster in refusals if cluster not in refused]):
         return Appraisal({}, refused)
-    doubted = [cluster for cluster in candidates if _might_overdraw(board, cluster, pool)]
-    if len(doubted) < len(candidates):
-        refused |= dict.fromkeys(doubted, Reason.BALANCE_UNKNOWN)
-        candidates = [cluster for cluster in candidates if cluster not in doubted]
+    for reason, applies in _LAST_RESORTS:
+        doubted = [cluster for cluster in candidates if applies(board, cluster, pool)]
+        if doubted and len(doubted) < len(candidates):
+            refused |= dict.fromkeys(doubted, reason)
+            candidates = [cluster for cluster in candidates if cluster not in doubted]
     appraisal = _with_min_shares(board, pool, candidates, _by_strategy(board, pool, candidates))
     if canaries := board.snapshot.canaries.get(pool):
         appraisal = _with_canaries(board, pool, [c for c in candidates if c in canaries], appraisal)
@@ -57,6 +58,17 @@ def appraise(board: Board, pool: str) -> Appraisal:
 def _might_overdraw(board: Board, cluster: str, pool: str) -> bool:
     balance = board.snapshot.balances.get(board.snapshot.payer(cluster, pool) or "")
     return bool(balance and balance.in_doubt and balance.cash_limit.is_finite())
+
+
+def _starts_no_jobs(board: Board, cluster: str, pool: str) -> bool:
+    return (cluster, pool) in board.snapshot.starting_no_jobs
+
+
+_LAST_RESORTS = (
+    (Reason.NO_JOBS_STARTED, _starts_no_jobs),
+    (Reason.BALANCE_UNKNOWN, _might_overdraw),
+)
+"""Why a cluster takes only the runners that no other can."""
 
 
 def _by_strategy(board: Board, pool: str, candidates: list[str]) -> Appraisal:

@@ -21,7 +21,13 @@ from autoscaler.model.clusters import (
 from autoscaler.model.gateway import GATEWAY_PATH, GatewayPass, token_digest
 from autoscaler.model.runners import Runner
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.chores import Chore, chores, spare_placeholders
+from autoscaler.scheduling.chores import (
+    Chore,
+    chores,
+    own_orphans,
+    spare_placeholders,
+    unconfirmed_registrations,
+)
 from autoscaler.service.errands import Errand, Errands
 from autoscaler.service.inbox import Inbox
 from autoscaler.service.runner_variables import variables_of
@@ -105,9 +111,17 @@ class ClusterWorker:
             for name in spare_placeholders(runners, view):
                 namespace = view.placeholders[name].namespace
                 errands["release", name] = partial(adapter.release, namespace, name)
+            if names := unconfirmed_registrations(runners, now, self._timings):
+                errands["registrations"] = partial(self._confirm_registrations, names)
+            for orphan in own_orphans(self._address.name, view):
+                errands[orphan] = partial(adapter.delete_pod, orphan.namespace, orphan.name)
             for chore, runner in chores(runners, view, now, self._timings):
                 errands[chore, runner.name] = partial(calls[chore], runner)
         self._errands.want(errands)
+
+    async def _confirm_registrations(self, names: list[str]) -> None:
+        if registered := await self._store.gateway.registered(names):
+            await self._inbox.deliver(lambda books, now: books.hear_registrations(registered, now))
 
     async def _or_reject(self, call: Callable[[Runner], Awaitable[None]], runner: Runner) -> None:
         try:

@@ -2,20 +2,27 @@
 
 from autoscaler.errors import nearest
 from autoscaler.fleet import Fleet
-from autoscaler.model.jobs import Job, JobState, Result
+from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.quarantine import Cause
 from autoscaler.model.runners import Runner
-from autoscaler.model.timings import Timings
-from autoscaler.scheduling import Plan, rescue
+from autoscaler.scheduling import Plan, Snapshot, rescue
 from autoscaler.scheduling.avoidance import avoided_nodes
 from autoscaler.scheduling.demand import pool_of
 from autoscaler.scheduling.reasons import Wait
-from autoscaler.scheduling.results import mishap_of, result_of
+from autoscaler.scheduling.results import result_of
+from autoscaler.scheduling.unassigned import pickup_timeout
 from autoscaler.scheduling.weights import appraise
+from autoscaler.service.job_endings import describe_ending
 from autoscaler.service.status import Json, offer_report, runner_report
 from autoscaler.service.upkeep.node_report import quarantine_report
 from autoscaler.service.waits import wait_of
-from autoscaler.service.wording import describe_wait, short_of_money, timestamp, unregistered
+from autoscaler.service.wording import (
+    describe_wait,
+    reach_github,
+    short_of_money,
+    timestamp,
+    unregistered,
+)
 from autoscaler.store.jobs import JobRecord
 from autoscaler.telemetry.spans import ids_of
 
@@ -48,7 +55,7 @@ def explanation(record: JobRecord, plan: Plan) -> Json:
     pool = pool_of(job, snapshot)
     clusters: list[Json] = []
     if runner := record.runner:
-        verdict = _ran_here(job, runner, snapshot.timings)
+        verdict = _ran_here(job, runner, snapshot)
     elif job.state in (JobState.IN_PROGRESS, JobState.COMPLETED):
         verdict = _ran_elsewhere(job)
     elif pool is None:
@@ -89,16 +96,25 @@ _AWAITING_APPROVAL: _Verdict = (
 )
 
 
-def _ran_here(job: Job, runner: Runner, timings: Timings) -> _Verdict:
+_STUCK: _Verdict = (
+    "stuck",
+    "One new runner after another has been ready, and GitHub has handed the job to none. "
+    "It is probably still bound to a runner that died.",
+    "Cancel the workflow run, and re-run it.",
+)
+_ROUNDS_UNTIL_STUCK = 2
+
+
+def _ran_here(job: Job, runner: Runner, snapshot: Snapshot) -> _Verdict:
     over = job.state is JobState.COMPLETED or runner.finished_at or runner.ended_at
     payer = f"paid by {runner.account}" if runner.account else "at no cost"
     summary = f"It {'ran' if over else 'is running'} on {runner.cluster}, {payer}."
-    if runner.detail and not over:
+    if over:
+        ending, fix = describe_ending(runner, snapshot.fleet, snapshot.timings)
+        return "ran", summary + ending, fix
+    if runner.detail:
         summary += f" The cluster reports: {runner.detail}"
-    if over and result_of(runner, timings) is Result.INFRASTRUCTURE:
-        summary += f" It was lost to the infrastructure: {mishap_of(runner, timings)}"
-        return "ran", summary, "Run the job again."
-    return "ran" if over else "running", summary, None
+    return "running", summary, None
 
 
 def _ran_elsewhere(job: Job) -> _Verdict:
@@ -140,6 +156,8 @@ def why_queued(job: Job, pool: str, place: int | None, plan: Plan) -> _Verdict:
             "A runner has taken it, or it has expired; no webhook has said so yet.",
             None,
         )
+    if _is_stuck_at_github(job, pool, snapshot):
+        return _STUCK
     if ahead < coming:
         return _starting(demand.on_its_way, plan)
     if rescue.given_up(job, snapshot):
@@ -151,13 +169,33 @@ def why_queued(job: Job, pool: str, place: int | None, plan: Plan) -> _Verdict:
         fix = f"Check that runner group '{group}' admits {job.repository}."
         return "not_assigned", summary, fix
     if demand.idle:
-        return "runner_idle", "A runner is ready, and GitHub has yet to hand it the job.", None
+        return _idle(demand.idle, snapshot)
     return "checking", "No runner is on its way, so GitHub will be asked if it still waits.", None
+
+
+def _is_stuck_at_github(job: Job, pool: str, snapshot: Snapshot) -> bool:
+    rounds = snapshot.replacement_rounds.get(pool, 0)
+    saw_them = snapshot.now - job.heard_at >= _ROUNDS_UNTIL_STUCK * pickup_timeout(snapshot.timings)
+    # While another cluster is being tried, it is not known yet whose fault it is.
+    trying = any(of == pool for _, of in snapshot.starting_no_jobs)
+    return rounds >= _ROUNDS_UNTIL_STUCK and saw_them and not trying
+
+
+def _idle(runners: list[Runner], snapshot: Snapshot) -> _Verdict:
+    oldest = min(runners, key=lambda runner: runner.state_since)
+    statistics = snapshot.scale_set(oldest.pool).statistics
+    had_time = snapshot.now - oldest.state_since >= snapshot.timings.silence
+    if had_time and statistics and statistics.idle_runners == 0:
+        summary = f"A runner's pod runs on {oldest.cluster}, but GitHub has not seen it connect."
+        return "runner_idle", summary, reach_github(oldest.cluster)
+    return "runner_idle", "A runner is ready, and GitHub has yet to hand it the job.", None
 
 
 def _starting(runners: list[Runner], plan: Plan) -> _Verdict:
     summary, fix = "A runner is on its way.", None
-    if stuck := next((runner for runner in runners if runner.detail), None):
+    if waiting := next((r for r in runners if r.scaling_up and r.unschedulable_since), None):
+        summary += f" {waiting.cluster} is adding a node for it."
+    elif stuck := next((runner for runner in runners if runner.detail), None):
         summary += f" One on {stuck.cluster} reports: {stuck.detail}"
         fix = f"Look at that cluster's nodes, or run 'autoscaler cluster drain {stuck.cluster}'."
     elif words := next(filter(None, (unregistered(plan, runner) for runner in runners)), None):

@@ -112,6 +112,7 @@ class Gateway:
             await count(runner.name, int(error.status in (400, 409)))  # an outage is not its fault
             raise
         await count(runner.name, 1)
+        await self._store.gateway.note_registered(runner.name)
         await self._store.gateway.note_agent(target, config.runner.id, runner.name, _AGENT_SECONDS)
         return web.json_response(config.model_dump(by_alias=True))
 

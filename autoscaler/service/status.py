@@ -16,6 +16,7 @@ from autoscaler.model.runners import Farewell, Runner, RunnerState
 from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.eligibility import failing_offers, obsolete_pools
 from autoscaler.scheduling.maintenance import open_window
+from autoscaler.scheduling.results import is_over_limit
 from autoscaler.scheduling.weights import Appraisal, appraise
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.github_worker import GitHubWorker
@@ -92,7 +93,8 @@ def runner_report(runner: Runner) -> Json:
         "passed_over": dict(runner.passed_over),
         "retired_because": runner.farewell,
         "detail": runner.detail,
-        "mishap": runner.mishap,
+        "mishap": None if is_over_limit(runner) else runner.mishap,
+        "termination": runner.termination and asdict(runner.termination),
     }
 
 
@@ -280,5 +282,8 @@ def _failing_offers(snapshot: Snapshot) -> Iterator[str]:
     for pool in sorted(obsolete_pools(snapshot)):
         image = snapshot.fleet.pools[pool].image
         yield f"pool {pool}: GitHub refuses the runner in {image} as obsolete. Update its image"
+    for pool, rounds in snapshot.replacement_rounds.items():
+        if rounds > 1:
+            yield f"pool {pool}: jobs wait that GitHub hands to no idle runner; 'explain' says more"
     for (cluster, cause), pools in causes.items():
         yield f"cluster {cluster} last failed to start {', '.join(pools)}: {cause}"

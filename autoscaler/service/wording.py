@@ -97,16 +97,18 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
         case Reason.BACKING_OFF:
             backoff = snapshot.backoffs[cluster, pool]
             matter = f"resting for {backoff.until - snapshot.now:.0f} s more after {backoff.cause}"
-            if backoff.fault is Farewell.OUTDATED:
-                return matter, f"GitHub refuses this runner version. Update pools.{pool}.image."
-            if backoff.fault is Farewell.NO_POD:
-                return matter, f"Look at the ResourceQuota in {terms.namespace}, and ARC's log."
-            if backoff.fault is Farewell.UNREGISTERED:
-                return matter, "See that ARC's controller runs, and that it reaches hub.url."
-            return matter, f"Look at the pods in its namespace {terms.namespace}."
+            return matter, _fix_for(backoff.fault, cluster, pool, terms.namespace)
+        case Reason.NO_JOBS_STARTED:
+            count = snapshot.starting_no_jobs[cluster, pool]
+            matter = f"its last {count} runners started no job, so another cluster is tried"
+            return matter, reach_github(cluster)
         case Reason.ON_TRIAL:
             trial = snapshot.backoffs[cluster, pool]
-            return f"on trial with {trial.window} at a time, after {trial.cause}", None
+            matter = f"on trial with {trial.window} at a time, after {trial.cause}"
+            failing = trial.fault and trial.window == 1
+            return matter, _fix_for(
+                trial.fault, cluster, pool, terms.namespace
+            ) if failing else None
         case Reason.BALANCE_UNKNOWN:
             matter = (
                 f"account {spec.account}'s balance was lost, so it takes only what others cannot"
@@ -143,6 +145,27 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
             return "its free CPUs are kept for jobs that can use its idle GPUs", None
         case Reason.AGREED_ELSEWHERE:
             return "other accounts' min_share takes all of this pool", None
+
+
+def _fix_for(fault: Farewell | None, cluster: str, pool: str, namespace: str) -> str:
+    match fault:
+        case Farewell.OUTDATED:
+            return f"GitHub refuses this runner version. Update pools.{pool}.image."
+        case Farewell.NO_POD:
+            return f"Look at the ResourceQuota in {namespace}, and ARC's log."
+        case Farewell.UNREGISTERED:
+            return "See that ARC's controller runs, and that it reaches hub.url."
+        case Farewell.OFFLINE | Farewell.SPURNED | Farewell.EXITED:
+            return reach_github(cluster)
+        case _:
+            return f"Look at the pods in its namespace {namespace}."
+
+
+def reach_github(cluster: str) -> str:
+    return (
+        f"Read a runner pod's log, and see that pods on {cluster} can reach GitHub: their DNS, "
+        "network policy, proxy and certificates."
+    )
 
 
 def _reserved(plan: Plan, account: str) -> str:
@@ -191,7 +214,7 @@ def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
             return f"runners are paced to {limit} registrations in 5 minutes", None
         case Wait.NO_CLUSTER:
             if not (clusters := short_of_money(plan, pool)):
-                return "no cluster can take another runner", None
+                return _no_cluster(plan, pool)
             reason = plan.board.refusal(clusters[0], pool)
             assert reason
             matter, advice = describe_refusal(plan, clusters[0], pool, reason)
@@ -200,6 +223,16 @@ def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
             minutes = snapshot.fleet.pools[pool].patience / 60
             matter = f"jobs wait up to {minutes:.3g} min for room on a cheaper cluster"
             return matter, f"To start sooner, lower pools.{pool}.patience."
+
+
+def _no_cluster(plan: Plan, pool: str) -> tuple[str, str | None]:
+    """A cluster that fails is named, since the others are only full."""
+    matter = "no cluster can take another runner"
+    for cluster in plan.board.snapshot.fleet.terms[pool]:
+        if (reason := plan.board.refusal(cluster, pool)) in (Reason.BACKING_OFF, Reason.ON_TRIAL):
+            cause, fix = describe_refusal(plan, cluster, pool, reason)
+            return f"{matter}: {cluster} is {cause}", fix
+    return matter, None
 
 
 def unregistered(plan: Plan, runner: Runner) -> str | None:

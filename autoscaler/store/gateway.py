@@ -1,7 +1,7 @@
 """Gateway tokens, and the gateway's audit trail."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autoscaler.model.gateway import GatewayPass
@@ -56,6 +56,16 @@ class GatewayRecords:
         async with self._connection.call() as redis, redis.pipeline() as transaction:
             count, _ = await transaction.incrby(counter, change).expire(counter, 3600).execute()
         return int(count)
+
+    async def note_registered(self, runner: str) -> None:
+        async with self._connection.call() as redis:
+            await redis.set(key("gateway", "registered", runner), 1, ex=3600)
+
+    async def registered(self, runners: Sequence[str]) -> list[str]:
+        """Those of them that the gateway has registered within the hour."""
+        async with self._connection.call() as redis:
+            marks = await redis.mget([key("gateway", "registered", name) for name in runners])
+        return [name for name, mark in zip(runners, marks, strict=True) if mark]
 
     async def note_agent(
         self, target: str | None, agent_id: int, runner: str, seconds: int

@@ -71,8 +71,9 @@ def test_a_failed_start_rests_that_cluster_for_that_pool(phase):
     assert backoffs(books)["a", "cpu"].cause == f"{phase}: why"
 
 
-def test_a_runner_that_exits_without_a_job_is_a_failure_once_no_job_is_reported():
-    books = books_with(RunnerState.IDLE)
+def test_runners_that_exit_without_a_job_are_a_failure_once_no_job_is_reported():
+    runners = [make_runner(FLEET, name, RunnerState.IDLE) for name in "xyz"]
+    books = Books(Stored(runners=runners), Timings())
 
     show(books, at=NOW + 1)
     assert not backoffs(books)

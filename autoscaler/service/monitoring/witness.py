@@ -11,7 +11,7 @@ from functools import partial
 from autoscaler.fleet import Fleet
 from autoscaler.model.changes import Changes
 from autoscaler.model.jobs import Job, JobState
-from autoscaler.model.runners import CLUSTER_FAULTS, Farewell, Runner, RunnerState
+from autoscaler.model.runners import CLUSTER_FAULTS, SUSPECT_ENDS, Farewell, Runner, RunnerState
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling.books import Books
 from autoscaler.scheduling.results import mishap_of, result_of
@@ -82,7 +82,11 @@ class Witness:
         if runner.state is before.state:
             return
         if runner.state is RunnerState.RETIRING:
-            level = logging.WARNING if runner.farewell in CLUSTER_FAULTS else logging.INFO
+            level = (
+                logging.WARNING
+                if runner.farewell in CLUSTER_FAULTS | SUSPECT_ENDS
+                else logging.INFO
+            )
             why = f"{runner.farewell} {runner.detail or ''}"
             _log(level, runner, fleet, f"retiring {runner.name}: {why}")
         else:

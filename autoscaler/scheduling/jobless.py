@@ -1,0 +1,107 @@
+"""Counts the runners that ran and started no job, to find a cluster where none can.
+
+One such runner is normal. After two in a row, the pool's next runner goes to another cluster.
+After three, the cluster backs off, unless the cause may just as well be GitHub's.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from autoscaler.model.rollouts import Offer
+from autoscaler.model.runners import SUSPECT_ENDS, Farewell, Runner
+from autoscaler.model.timings import Timings
+from autoscaler.scheduling.unassigned import pickup_timeout
+
+_TRY_ELSEWHERE_AFTER, _BACK_OFF_AFTER = 2, 3
+_MOST_CANCELLATIONS = 10_000
+
+
+@dataclass(frozen=True)
+class _Streak:
+    """Runners of one cluster and pool that went without a job, since one there last started any."""
+
+    count: int
+    last_at: float
+    farewell: Farewell
+
+
+@dataclass(frozen=True)
+class _Replacements:
+    rounds: int
+    last_at: float
+    jobs_waited_at: float
+
+
+class JoblessRunners:
+    def __init__(self, timings: Timings) -> None:
+        self._timings = timings
+        self._streaks: dict[Offer, _Streak] = {}
+        self._replacements: dict[str, _Replacements] = {}
+        self._cancelled_at = defaultdict[str, deque[float]](
+            lambda: deque(maxlen=_MOST_CANCELLATIONS)
+        )
+
+    def note_end(self, before: Runner, runner: Runner, now: float) -> bool:
+        """Take in a runner's new farewell. True if its cluster must back off for it."""
+        offer, farewell = (runner.cluster, runner.pool), runner.farewell
+        streak = self._streaks.get(offer)
+        if farewell is Farewell.SPURNED:
+            if now - before.state_since < pickup_timeout(self._timings):
+                return False  # it only made room for a stuck job's runner
+            self._count_round(runner.pool, now)
+        elif farewell is Farewell.EVICTED:
+            if streak and runner.placed_at < streak.last_at:
+                return False  # one node that goes takes many runners with it
+        elif farewell not in SUSPECT_ENDS:
+            return False
+        assert farewell
+        streak = self._streaks[offer] = _Streak(streak.count + 1 if streak else 1, now, farewell)
+        return streak.count >= _BACK_OFF_AFTER and farewell is not Farewell.SPURNED
+
+    def clear(self, offer: Offer) -> None:
+        self._streaks.pop(offer, None)
+
+    def outdone(self, runner: Runner, assigned_at: float) -> list[Offer]:
+        """The other clusters whose runners stood idle while the job that this one took waited."""
+        return [
+            (cluster, pool)
+            for (cluster, pool), streak in self._streaks.items()
+            if pool == runner.pool and cluster != runner.cluster
+            if streak.farewell is Farewell.SPURNED and streak.count >= _TRY_ELSEWHERE_AFTER
+            if assigned_at < streak.last_at
+        ]
+
+    def note_cancellation(self, pool: str, now: float) -> None:
+        """A job was cancelled before pickup, so a runner that was told of it will exit."""
+        self._cancelled_at[pool].append(now)
+
+    def take_cancellation(self, pool: str, now: float) -> bool:
+        """Whether one accounts for a runner's exit. Each does so only once."""
+        recent = self._cancelled_at[pool]
+        while recent and recent[0] < now - pickup_timeout(self._timings):
+            recent.popleft()
+        return bool(recent and recent.popleft())
+
+    def review(self, pools_with_waiting_jobs: Collection[str], now: float) -> None:
+        for pool, past in list(self._replacements.items()):
+            if pool in pools_with_waiting_jobs:
+                self._replacements[pool] = _Replacements(past.rounds, past.last_at, now)
+            elif now - past.jobs_waited_at >= self._timings.silence:
+                del self._replacements[pool]
+
+    def doubted(self, now: float) -> dict[Offer, int]:
+        """The offers that take only what no other can, so that the next runner tries elsewhere."""
+        return {
+            offer: streak.count
+            for offer, streak in self._streaks.items()
+            if streak.count >= _TRY_ELSEWHERE_AFTER and now - streak.last_at < self._timings.backoff
+        }
+
+    def replacement_rounds(self) -> dict[str, int]:
+        return {pool: past.rounds for pool, past in self._replacements.items()}
+
+    def _count_round(self, pool: str, now: float) -> None:
+        past = self._replacements.get(pool)
+        if past is None or now - past.last_at >= pickup_timeout(self._timings):
+            self._replacements[pool] = _Replacements(past.rounds + 1 if past else 1, now, now)
