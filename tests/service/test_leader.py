@@ -97,7 +97,7 @@ async def test_a_busy_runner_that_no_source_reports_is_saved_by_githubs_refusal(
 
 @pytest.mark.parametrize("fate", [Phase.UNSCHEDULABLE, Phase.PENDING, Phase.FAILED, Phase.OUTDATED])
 async def test_runners_that_cannot_start_are_placed_elsewhere(harness, fate):
-    patience = {"unschedulable_timeout": 0.3, "start_timeout": 2}
+    patience = {"unschedulable_timeout": 1, "start_timeout": 10}
     async with harness(TWO, scheduling=patience, timings=replace(FAST, backoff=60)) as h:
         h.clusters["a"].pod_fate = fate
         jobs = h.queue(6, seconds=3)
@@ -220,7 +220,7 @@ async def test_a_runner_that_arc_cannot_register_is_explained_and_cleared_away(h
 
 async def test_a_placeholder_that_finds_no_node_moves_before_any_runner_exists(harness):
     pools = {"cpu": {"container_mode": "kubernetes-novolume", "reserve": True}}
-    async with harness(TWO, pools, scheduling={"unschedulable_timeout": 0.3}) as h:
+    async with harness(TWO, pools, scheduling={"unschedulable_timeout": 1}) as h:
         h.clusters["a"].pod_fate = Phase.UNSCHEDULABLE
 
         jobs = h.queue(6, seconds=600)  # one that ended could be counted for a moment longer

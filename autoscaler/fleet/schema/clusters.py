@@ -17,6 +17,7 @@ from autoscaler.fleet.schema.maintenance import MaintenanceWindow
 from autoscaler.fleet.schema.network import Network
 from autoscaler.fleet.schema.nodes import NodeChoice, PodChoice
 from autoscaler.fleet.schema.privileges import ObjectName
+from autoscaler.fleet.schema.timeouts import RegistrationTimeout
 from autoscaler.fleet.values import Amount, Count, DropsBlanks, Flag, OneOrMany, Seconds
 
 DEFAULT_PLACEHOLDER_IMAGE = "registry.k8s.io/pause:3.10"
@@ -126,7 +127,7 @@ class Cluster(PodChoice):
     """It takes no runners until `autoscaler cluster uncordon` is run, or this is unset."""
     unreachable_timeout: Seconds | None = None
     """In place of `scheduling`'s."""
-    registration_timeout: Seconds | None = None
+    registration_timeout: RegistrationTimeout | None = None
     """In place of `scheduling`'s."""
     trust: Literal["owned", "donated"] = "owned"
     """A donated cluster must qualify, and may not offer a pool that is marked `trust: owned`."""

@@ -29,6 +29,7 @@ from autoscaler.fleet.schema.monitoring import Monitoring
 from autoscaler.fleet.schema.pools import Pool
 from autoscaler.fleet.schema.probation import Probation
 from autoscaler.fleet.schema.terms import Terms, ceilings_of, terms_of
+from autoscaler.fleet.schema.timeouts import RegistrationTimeout, StartTimeout, UnschedulableTimeout
 from autoscaler.fleet.values import (
     Seconds,
     Timezone,
@@ -49,11 +50,11 @@ class Scheduling(Section):
     """The time zone of every `min_idle_schedule`."""
     idle_timeout: Seconds = written("1m")
     """How long a surplus runner waits for a job before it is retired."""
-    unschedulable_timeout: Seconds = written("5m")
+    unschedulable_timeout: UnschedulableTimeout = written("5m")
     """How long a pod may find no node, quota or image before its runner is placed elsewhere."""
-    start_timeout: Seconds = written("15m")
+    start_timeout: StartTimeout = written("15m")
     """How long a runner may take to start once it has a node, image pull included."""
-    registration_timeout: Seconds = written("2m")
+    registration_timeout: RegistrationTimeout = written("2m")
     """How long ARC may register none of its waiting runners before they are placed elsewhere."""
     unreachable_timeout: Seconds = written("20s")
     """How long a cluster may be unreachable before its waiting runners are placed elsewhere."""

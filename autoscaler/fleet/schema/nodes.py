@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from autoscaler.fleet.overrides import JobPodOverride, RunnerPodOverride
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.schema.base import NodeLabelKey, NodeLabelValue, Section
-from autoscaler.fleet.values import Count, DropsBlanks, Seconds
+from autoscaler.fleet.schema.timeouts import StartTimeout, UnschedulableTimeout
+from autoscaler.fleet.values import Count, DropsBlanks
 
 
 class Toleration(Section):
@@ -45,7 +46,7 @@ class PodChoice(NodeChoice):
     """Free-form changes to the runner's pod. Later wins: cluster, pool, offer."""
     job_pod: JobPodOverride = {}
     """The same for the job's pod, in the Kubernetes modes. Its container is called `$job`."""
-    unschedulable_timeout: Seconds | None = None
+    unschedulable_timeout: UnschedulableTimeout | None = None
     """In place of `scheduling`'s. An offer's wins, else the longer of the cluster's and pool's."""
-    start_timeout: Seconds | None = None
+    start_timeout: StartTimeout | None = None
     """Likewise."""

@@ -32,7 +32,7 @@ class Candidate:
             {self.name: spec},
             {"gpu": {"resources": {"cpu": 8, GPU: 2}, **pool}},
             hub={"url": "https://ci.example.com"},
-            scheduling={"start_timeout": 4},
+            scheduling={"start_timeout": 10},
         )
         (self.namespace,) = self.fleet.namespaces(self.name)
         plane.kubectl("create", "namespace", self.arc)
@@ -113,7 +113,7 @@ DESERTS = {
         lambda c: c.kubectl(f"label namespace {c.name} pod-security.kubernetes.io/enforce-"),
     ),
     "no node": (Item.START_UP, lambda c: c.patch_template({"nodeSelector": {"no": "node"}})),
-    "slow": (Item.START_UP, lambda c: c.found.update(start_seconds=4.5)),
+    "slow": (Item.START_UP, lambda c: c.found.update(start_seconds=10.5)),
     "open": (Item.NETWORK_POLICY, lambda c: c.found["reached"].update({API_SERVER: True})),
     "no way out": (Item.NETWORK_POLICY, lambda c: c.found["reached"].clear()),
     "few CPUs": (Item.CPUS, lambda c: c.found.update(cpus=4)),
