@@ -103,7 +103,7 @@ class Examination:
             return self._say.failed("RBAC", detail, self._apply)
         missing = await self._missing(namespace, OPTIONAL_PERMISSIONS)
         if missing := missing + await self._missing("", CLUSTER_PERMISSIONS):
-            detail = f"for node health and quotas, the autoscaler may not {', '.join(missing)}"
+            detail = f"runners are placed, but the autoscaler may not {', '.join(missing)}"
             return self._say.warning("RBAC", detail, self._apply)
         return self._say.ok("RBAC", f"the autoscaler has what it needs in {namespace}")
 

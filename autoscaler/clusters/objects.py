@@ -8,7 +8,7 @@ from autoscaler.clusters.affinity import pinned
 from autoscaler.clusters.api import Json
 from autoscaler.clusters.untrusted import part, parts, text, whole, word
 from autoscaler.fleet.names import kubernetes_name
-from autoscaler.fleet.overrides import RUNNER_CONTAINER
+from autoscaler.fleet.overrides import HOOK_INIT_CONTAINER, RUNNER_CONTAINER
 from autoscaler.model.clusters import ENDED, Phase, Sighting
 from autoscaler.model.objects import (
     ARC_API_VERSION,
@@ -69,7 +69,20 @@ def read_template(item: Json) -> Template:
     with suppress(KeyError, ValueError, TypeError, RecursionError):
         spec = json.loads(item["metadata"]["annotations"][PLACEHOLDER_KEY])
         placeholder = spec if all(container["name"] for container in spec["containers"]) else None
-    return Template(_pool_of(item), part(item, "template"), placeholder)
+    return Template(_pool_of(item), _with_one_image(part(item, "template")), placeholder)
+
+
+def _with_one_image(pod: Json) -> Json:
+    """`fs-init` hands a job the runner's Node.js, and a promotion cannot edit the annotation."""
+    with suppress(LookupError, ValueError, TypeError, RecursionError):
+        annotations = pod["metadata"]["annotations"]
+        job = json.loads(annotations[JOB_POD_KEY])
+        (runner,) = (c for c in pod["spec"]["containers"] if c["name"] == RUNNER_CONTAINER)
+        (init,) = (c for c in job["spec"]["initContainers"] if c["name"] == HOOK_INIT_CONTAINER)
+        init["image"] = runner["image"]
+        annotations = annotations | {JOB_POD_KEY: json.dumps(job, indent=1) + "\n"}
+        return pod | {"metadata": pod["metadata"] | {"annotations": annotations}}
+    return pod
 
 
 def read_runner(namespace: str, item: Json) -> Sighting:

@@ -11,10 +11,11 @@ from autoscaler.fleet.quantities import how_many_fit
 from autoscaler.fleet.schema import Fleet
 
 _Warnings = Iterator[tuple[KeyPath, str, str]]
+_SLOW_STEPS = {"start_timeout": "an image's pull", "unschedulable_timeout": "a new node"}
 
 
 def warnings(fleet: Fleet) -> Iterator[Finding]:
-    for find in (_overlaps, _unused, _offers, _nodes, _pod_security, _pools):
+    for find in (_overlaps, _unused, _offers, _nodes, _pod_security, _pools, _timeouts):
         for path, message, fix in find(fleet):
             yield Finding(path, message, fix, "warning")
 
@@ -88,17 +89,14 @@ def _nodes(fleet: Fleet) -> _Warnings:
 
 
 def _pod_security(fleet: Fleet) -> _Warnings:
-    """Only the two common ways to be refused. The cluster has the last word."""
+    """Only the common way to be refused. The cluster has the last word."""
     for pool, offers in fleet.terms.items():
         level = fleet.pools[pool].pod_security_level
         pods = (pod for t in offers.values() for pod in (t.runner_pod, t.job_pod) if pod)
         for spec in (overridden({}, pod.overrides).get("spec", {}) for pod in pods):
             path = ("pools", pool, "pod_security")
-            if level != "privileged" and any("hostPath" in v for v in spec.get("volumes", ())):
+            if level == "baseline" and any("hostPath" in v for v in spec.get("volumes", ())):
                 yield path, f"{level} refuses a hostPath volume", "Set 'pod_security: privileged'."
-            if level == "restricted" and "securityContext" not in spec:
-                fix = "Override the pods' securityContext to meet it."
-                yield path, "restricted refuses the pods as they are rendered", fix
 
 
 def _pools(fleet: Fleet) -> _Warnings:
@@ -106,15 +104,32 @@ def _pools(fleet: Fleet) -> _Warnings:
         fits = [how_many_fit(t.size, fleet.ceilings[c]) for c, t in fleet.terms[name].items()]
         if None not in fits and pool.min_idle > (room := sum(filter(None, fits))):
             yield ("pools", name, "min_idle"), f"the fleet has room for only {room}", "Lower it."
+        offers = fleet.terms[name].items()
+        if pool.max_runners == 0 or all(
+            0 in (terms.offer.max_runners, fleet.clusters[cluster].weight)
+            for cluster, terms in offers
+        ):
+            message = "no cluster may run it, so its jobs will wait"
+            yield ("pools", name), message, "Raise a max_runners or a weight that is 0."
         yield from _unpinned(("pools", name, "image"), pool.image)
         yield from _unpinned(("pools", name, "dind", "image"), pool.dind.image)
         devices = any(amount for resource, amount in pool.resources.items() if "/" in resource)
         if pool.container_mode == "kubernetes" and devices and not pool.reserve:
             message = "a job is tied to its runner's node, which may have no free device"
             yield ("pools", name, "container_mode"), message, "Set 'reserve: true'."
-        if pool.container_mode == "dind" and pool.pod_security not in (None, "privileged"):
-            message = "Docker's daemon is privileged, so its pods would be refused"
-            yield ("pools", name, "pod_security"), message, "Remove pod_security."
+
+
+def _timeouts(fleet: Fleet) -> _Warnings:
+    sections: dict[KeyPath, object] = {("scheduling",): fleet.scheduling}
+    sections |= {("pools", name): pool for name, pool in fleet.pools.items()}
+    for name, cluster in fleet.clusters.items():
+        sections["clusters", name] = cluster
+        sections |= {("clusters", name, "pools", p): offer for p, offer in cluster.pools.items()}
+    for path, section in sections.items():
+        for key, wait in _SLOW_STEPS.items():
+            if (seconds := getattr(section, key, None)) and seconds < 60:
+                message = f"{seconds:g} seconds leave no time for {wait}"
+                yield (*path, key), message, f"If you meant minutes, write {seconds:g}m."
 
 
 def _unpinned(path: KeyPath, image: str) -> _Warnings:

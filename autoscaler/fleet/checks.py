@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from autoscaler.errors import nearest, suggest
 from autoscaler.fleet.names import variable_name
-from autoscaler.fleet.overrides import added_containers, overridden, requests_of
+from autoscaler.fleet.pod_checks import pod_errors
 from autoscaler.fleet.problems import Finding, KeyPath
 from autoscaler.fleet.quantities import Resources, describe
 from autoscaler.fleet.schema import Cluster, Fleet, Pool
@@ -102,15 +102,7 @@ class Draft:
         if cluster.trust == "donated" and self._pools[pool].trust == "owned":
             message = f"{pool} is for owned clusters, and {name} is donated"
             yield Finding(path, message, "Exclude it: a donor can read its jobs' secrets.")
-        layers = ("clusters", name), ("pools", pool), path
-        yield from _sidecar_errors(terms, *layers)
-        if terms.job_pod and self._pools[pool].container_mode == "kubernetes-novolume":
-            for layer, override in zip(layers, terms.job_pod.overrides, strict=True):
-                if "initContainers" in override.get("spec", ()):
-                    message = "in kubernetes-novolume mode this would replace the hook's own"
-                    yield Finding(
-                        (*layer, "job_pod", "spec", "initContainers"), message, "Remove it."
-                    )
+        yield from pod_errors(name, pool, self._pools[pool], terms)
         if self._doubtful("clusters", name, "node_pools", "rates"):
             return
         named = {key: getattr(terms.offer, key) for key in ("node_pool", "runner_node_pool")}
@@ -134,6 +126,9 @@ class Draft:
             yield Finding(
                 (*path, "reserve"), message, "Use a Kubernetes mode, or 'reserve: false'."
             )
+        if pool.container_mode == "dind" and pool.pod_security in ("restricted", "baseline"):
+            message = "Docker's daemon is privileged, so its pods would be refused"
+            yield Finding((*path, "pod_security"), message, "Remove pod_security.")
 
         homes = {c: spec for c, spec in self._clusters.items() if name in spec.pools}
         misfits = {c: misfit(self._terms(c, name).size, ceilings_of(homes[c])) for c in homes}
@@ -156,21 +151,6 @@ class Draft:
         dangling = {p for cluster in self._clusters.values() for p in cluster.pools} - known.keys()
         meant = any(nearest(name, known) == pool for name in dangling)
         return meant or self._offers_in_doubt() or self._doubtful("pools", pool, "tags")
-
-
-def _sidecar_errors(terms: Terms, *layers: KeyPath) -> Iterator[Finding]:
-    for key, pod in (("runner_pod", terms.runner_pod), ("job_pod", terms.job_pod)):
-        for container, _ in added_containers(overridden({}, pod.overrides)) if pod else ():
-            if pod and not (container.get("image") and requests_of(container)):
-                path = next(
-                    path
-                    for path, override in zip(layers, pod.overrides, strict=True)
-                    for added, _ in added_containers(overridden({}, [override]))
-                    if added["name"] == container["name"]
-                )
-                message = f"container '{container['name']}' needs an image and resources"
-                fix = "Add both. Our own containers are called runner, dind and $job."
-                yield Finding((*path, key), message, fix)
 
 
 def clashes(fleet: Fleet) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ RUNNER_CONTAINER = "runner"
 JOB_CONTAINER = "$job"
 DIND_CONTAINER = "dind"
 DIND_INIT_CONTAINER = "init-dind-externals"
+HOOK_INIT_CONTAINER = "fs-init"
 
 MERGE_KEYS = {
     "containers": "name",
@@ -32,6 +33,7 @@ _HOMES = {
     DIND_CONTAINER: ("runner_pod", "initContainers"),
     DIND_INIT_CONTAINER: ("runner_pod", "initContainers"),
     JOB_CONTAINER: ("job_pod", "containers"),
+    HOOK_INIT_CONTAINER: ("job_pod", "initContainers"),
 }
 _ALWAYS_TEXT = ("labels", "annotations", "nodeSelector", "args", "command", "value", "values")
 _RESOURCES: TypeAdapter[dict[str, int]] = TypeAdapter(ResourceMap)
@@ -40,6 +42,10 @@ _RESOURCES: TypeAdapter[dict[str, int]] = TypeAdapter(ResourceMap)
 def overridden(pod: Pod, overrides: Iterable[Pod]) -> Pod:
     result: Pod = reduce(_merge, overrides, pod)
     return result
+
+
+def is_ours(container: str) -> bool:
+    return container in _HOMES
 
 
 def added_containers(pod: Pod) -> Iterator[tuple[Pod, bool]]:

@@ -1,9 +1,9 @@
 """Everything that one cluster needs besides ARC's controller chart."""
 
-from autoscaler.fleet import Fleet
+from autoscaler.fleet import Fleet, Pool
 from autoscaler.fleet.quantities import format_resources
-from autoscaler.fleet.schema.terms import HOOK_CONTAINER
-from autoscaler.gitops.manifest import Manifest, manifest
+from autoscaler.gitops.disruption import OUR_PODS, disruption_budget
+from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
 from autoscaler.gitops.rbac import access, autoscaler_account
 from autoscaler.gitops.templates import Templates, reserves
 from autoscaler.model.objects import (
@@ -31,7 +31,8 @@ def cluster_manifests(fleet: Fleet, name: str) -> list[Manifest]:
         manifests += [
             manifest("v1", "Namespace", namespace, labels={_POD_SECURITY: level}),
             *access(cluster, namespace, pools),
-            *([_default_requests(namespace)] if pools[0].has_job_pod else ()),
+            disruption_budget(namespace, OUR_PODS),
+            *([service_defaults(namespace, pools[0])] if pools[0].has_job_pod else ()),
             *(Templates(fleet, name, pool).pod_template() for pool in names),
         ]
     return manifests
@@ -52,6 +53,11 @@ def _priority_classes() -> list[Manifest]:
     ]
 
 
-def _default_requests(namespace: str) -> Manifest:
-    limits = [{"type": "Container", "defaultRequest": format_resources(HOOK_CONTAINER)}]
+def service_defaults(namespace: str, pool: Pool) -> Manifest:
+    """A workflow names its services, so the hook template cannot size them."""
+    sizes = {
+        "defaultRequest": format_resources(pool.service_requests),
+        "default": format_resources(pool.service_limits),
+    }
+    limits = [{"type": "Container", **without_blanks(sizes)}]
     return manifest("v1", "LimitRange", "hook-containers", namespace) | {"spec": {"limits": limits}}

@@ -1,8 +1,15 @@
-"""The runner's pod in each container mode, before overrides. The shapes follow ARC's chart."""
+"""The pods of each container mode, before overrides. They follow ARC's chart and the hooks."""
 
 from autoscaler.fleet import Pool, Resources
-from autoscaler.fleet.overrides import DIND_CONTAINER, DIND_INIT_CONTAINER, RUNNER_CONTAINER
+from autoscaler.fleet.overrides import (
+    DIND_CONTAINER,
+    DIND_INIT_CONTAINER,
+    HOOK_INIT_CONTAINER,
+    JOB_CONTAINER,
+    RUNNER_CONTAINER,
+)
 from autoscaler.fleet.quantities import format_quantity, format_resources
+from autoscaler.fleet.restricted import RUNNER_USER_ID
 from autoscaler.gitops.manifest import Manifest, without_blanks
 from autoscaler.model.objects import JOB_POD_KEY
 
@@ -31,6 +38,30 @@ def runner_spec(pool: Pool) -> Manifest:
     if pool.container_mode == "dind":
         return _with_docker(runner, pool)
     return _with_hooks(runner, pool) if pool.has_job_pod else {"containers": [runner]}
+
+
+def job_spec(pool: Pool) -> Manifest:
+    """What the hook template lays over the pod that the hooks make."""
+    job = {"name": JOB_CONTAINER, "resources": requirements(pool.resources)}
+    if pool.container_mode == "kubernetes":
+        return {"containers": [job]}
+    # The hook's own init container has no resources, so its pod is never Guaranteed. A template
+    # can replace that container, and cannot amend it. At the job's size, it takes no more room.
+    no_devices = {name: amount for name, amount in pool.resources.items() if "/" not in name}
+    externals = {
+        "name": HOOK_INIT_CONTAINER,
+        "image": pool.image,
+        "command": ["sh", "-c", f"mv {_HOME}/externals/* /mnt/externals/"],
+        "resources": requirements(no_devices or pool.resources),
+        "securityContext": {"runAsUser": RUNNER_USER_ID, "runAsGroup": RUNNER_GROUP_ID},
+        "volumeMounts": [{"name": "externals", "mountPath": "/mnt/externals"}],
+    }
+    return {
+        "securityContext": {"fsGroup": RUNNER_GROUP_ID},  # the hook's own, which this replaces
+        "initContainers": [externals],
+        # The hook would start it in the workspace, which the runtime would then create as root's.
+        "containers": [job | {"workingDir": "/__w"}],
+    }
 
 
 def _with_docker(runner: Manifest, pool: Pool) -> Manifest:

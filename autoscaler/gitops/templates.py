@@ -8,10 +8,11 @@ from functools import partial
 
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import kubernetes_name
-from autoscaler.fleet.overrides import JOB_CONTAINER, RUNNER_CONTAINER, overridden
+from autoscaler.fleet.overrides import RUNNER_CONTAINER, overridden
+from autoscaler.fleet.restricted import restricted
 from autoscaler.fleet.schema.terms import PodTerms
 from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
-from autoscaler.gitops.modes import RUNNER_GROUP_ID, requirements, runner_spec
+from autoscaler.gitops.modes import job_spec, requirements, runner_spec
 from autoscaler.model.objects import (
     DO_NOT_EVICT,
     JOB_POD_KEY,
@@ -73,20 +74,21 @@ class Templates:
             "automountServiceAccountToken": self._pool.has_job_pod,
             "securityContext": _SECCOMP,
         }
-        layers = {"spec": own}, {"spec": runner_spec(self._pool)}, *self._terms.runner_pod.overrides
-        pod = overridden(pod, layers)
-        # A cluster may amend Docker's containers, which only some of its pools have.
-        starters = [c for c in pod["spec"].pop("initContainers", ()) if "image" in c]
-        return overridden(pod, [{"spec": {"initContainers": starters or None}}])
+        pod = overridden(pod, [{"spec": own}, {"spec": runner_spec(self._pool)}])
+        return self._amended(pod, self._terms.runner_pod)
 
     def _job_pod(self, terms: PodTerms) -> Manifest:
-        container = {"name": JOB_CONTAINER, "resources": requirements(self._pool.resources)}
-        own: Manifest = {"spec": {"automountServiceAccountToken": False, "containers": [container]}}
-        if not self._shares_node:  # the hook's own, which any override would otherwise replace
-            own["spec"]["securityContext"] = {"fsGroup": RUNNER_GROUP_ID}
-        watched = {"metadata": {"labels": MANAGED_BY}}
-        pod = self._base(terms, preempts=self._pool.reserve)
-        return overridden(pod, [own, *terms.overrides, watched])
+        own = {"automountServiceAccountToken": False, **job_spec(self._pool)}
+        pod = overridden(self._base(terms, preempts=self._pool.reserve), [{"spec": own}])
+        return overridden(self._amended(pod, terms), [{"metadata": {"labels": MANAGED_BY}}])
+
+    def _amended(self, pod: Manifest, terms: PodTerms) -> Manifest:
+        if self._pool.pod_security == "restricted":
+            pod = restricted(pod)
+        pod = overridden(pod, terms.overrides)
+        # A cluster may amend init containers of ours that only some of its pools have.
+        starters = [c for c in pod["spec"].pop("initContainers", ()) if "image" in c]
+        return overridden(pod, [{"spec": {"initContainers": starters or None}}])
 
     def _base(self, terms: PodTerms, *, preempts: bool) -> Manifest:
         selector, tolerations = self._choose_nodes(terms)

@@ -120,8 +120,12 @@ GPUS = "resources: {nvidia.com/gpu: 1}"
         ("", "", "rates: {cpu: 1}", "rates are ignored"),
         ("", GPUS, "node_pools: {g: {capacity: {nvidia.com/gpu: 8}}}", "escapes"),
         ("", f"{GPUS}, container_mode: kubernetes", "", "'reserve: true'"),
-        ("", "pod_security: restricted", "", "securityContext"),
         ("", "runner_pod: {spec: {volumes: [{name: v, hostPath: {}}]}}", "", "hostPath"),
+        ("scheduling: {start_timeout: 15}", "", "", "write 15m"),
+        ("", "unschedulable_timeout: 5", "", "no time for a new node"),
+        ("", "max_runners: 0", "", "its jobs will wait"),
+        ("", "", "weight: 0", "its jobs will wait"),
+        ("", "", "pools: {p: {max_runners: 0}}", "its jobs will wait"),
         ("", "image: runner", "", "Pin a version"),
         ("", "min_idle: 9", "capacity: {cpu: 2}", "room for only 2"),
         (
@@ -152,7 +156,7 @@ def test_what_is_probably_not_meant_is_a_warning(check, tmp_path, head, pool, cl
         ("runner_pod: {spec: {containers: [{name: runner, env: null}]}}", "not a list"),
         ("runner_pod: {spec: {tolerations: {key: a}}}", "not a list"),
         ("runner_pod: {spec: {resources: {}}}", "uncounted"),
-        ("job_pod: {spec: {initContainers: []}}", "the hook's own"),
+        ("job_pod: {spec: {initContainers: [{name: fs-init, image: a}]}}", "may not override"),
         ("runner_resources: {requests: {cpu: 1}}", "Drop this level"),
     ],
 )

@@ -66,6 +66,7 @@ def test_pools_share_a_namespace_only_if_they_are_alike():
         "pod_security": [None, "restricted"],
     }
     kinds = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    kinds = [k for k in kinds if (k["container_mode"], k["pod_security"]) != ("dind", "restricted")]
     pools = {f"p{n}-{twin}": kind for n, kind in enumerate(kinds) for twin in "ab"}
 
     namespaces = make_fleet(pools=pools, github=LABS).namespaces("a")

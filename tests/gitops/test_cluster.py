@@ -54,6 +54,10 @@ def test_the_template_makes_a_pod_that_its_namespace_admits(installed):
         (AUTOSCALER, "create pods", True),  # probes
         (AUTOSCALER, "create pods --namespace=kube-system", False),
         (AUTOSCALER, "create pods --subresource=exec", False),
+        (AUTOSCALER, "delete pods", True),  # a job's pod that has outlived its runner
+        (AUTOSCALER, "delete pods --namespace=kube-system", False),
+        (AUTOSCALER, "watch events", True),
+        (AUTOSCALER, "watch events --namespace=kube-system", False),
         (AUTOSCALER, "patch pods", False),
         (AUTOSCALER, "patch resourcequotas", False),
         (AUTOSCALER, "patch podtemplates", False),

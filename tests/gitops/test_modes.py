@@ -50,8 +50,6 @@ def test_the_pods_pass_quota_and_pod_security_and_use_what_the_scheduler_counts(
         placeholder = placeholder_pod(make_runner(fleet, created=False), read_template(template))
         plane.call("POST", pods, placeholder, dryRun="All", **strict)
         job = job_pod("r", hook_template(template))
-        if mode == "kubernetes-novolume":  # the hook adds this one, with no resources
-            job["spec"]["initContainers"] = [{"name": "fs-init", "image": DEFAULT_RUNNER_IMAGE}]
         plane.call("POST", pods, job, **strict)
     runner = template["template"] | {"metadata": template["template"]["metadata"] | {"name": "r"}}
     plane.call("POST", pods, runner, **strict)

@@ -109,6 +109,7 @@ class ControlPlane:
         common = f"--kubeconfig={self.kubeconfig} --leader-elect=false --secure-port=0"
         self._start("kube-scheduler", common)
         controllers = "--controllers=garbagecollector,resourcequota,serviceaccount,namespace"
+        controllers += ",disruption"
         if self._planes.fill_tokens:
             key = f"--service-account-private-key-file={self._planes.folder}/tls.key"
             controllers += f",serviceaccount-token {key}"

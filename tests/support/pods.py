@@ -31,6 +31,7 @@ def fleets(draw):
             "resources": draw(st.fixed_dictionaries(sizes, optional=extras)),
             "reserve": "kubernetes" in mode and draw(st.booleans()),
             "runner_pod": draw(st.sampled_from([{}, WITH_SIDECAR])),
+            "service_resources": draw(st.sampled_from([{}, {}, {"cpu": "250m"}])),
         }
         limits = {"max_runners": st.integers(1, 9), "node_pool": st.just("n")}
         offers[name] = draw(st.fixed_dictionaries({}, optional=limits))
@@ -71,7 +72,7 @@ def default_requests(fleet):
 
 
 def usage(pod, defaults):
-    """As the API server counts a pod. Each init container of ours is smaller than the rest."""
+    """As the API server counts a pod. No init container of ours is larger than the rest."""
     total = Counter(pods=1000)
     starters = pod["spec"].get("initContainers", ())
     for container in (*pod["spec"]["containers"], *(c for c in starters if "restartPolicy" in c)):

@@ -62,6 +62,8 @@ def job_pod(runner, template):
     metadata["labels"] = metadata["labels"] | {"runner-pod": runner}
     containers = [job | {"name": "job", "image": "registry.example/job:1"}, *sidecars]
     spec = template["spec"] | {"restartPolicy": "Never", "containers": containers}
+    if any(each["name"] == "fs-init" for each in spec.get("initContainers", ())):
+        spec["volumes"] = [{"name": "externals", "emptyDir": {}}, *spec.get("volumes", ())]
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 

@@ -14,6 +14,7 @@
 - {group: apps, resources: [daemonsets, deployments], verbs: *manage}
 - {group: external-secrets.io, resources: [externalsecrets], verbs: *manage}
 - {group: networking.k8s.io, resources: [networkpolicies], verbs: *manage}
+- {group: policy, resources: [poddisruptionbudgets], verbs: *manage}
 - {group: scheduling.k8s.io, resources: [priorityclasses], verbs: *manage}
 - group: rbac.authorization.k8s.io
   resources: [clusterrolebindings, clusterroles, rolebindings, roles]

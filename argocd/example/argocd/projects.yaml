@@ -92,6 +92,8 @@ spec:
     kind: ServiceAccount
   - group: networking.k8s.io
     kind: NetworkPolicy
+  - group: policy
+    kind: PodDisruptionBudget
   - group: rbac.authorization.k8s.io
     kind: Role
   - group: rbac.authorization.k8s.io

@@ -75,7 +75,7 @@ async def quota_check(
             detail = f"a quota in {namespace} counts a size that some container lacks: {why}"
             fix = (
                 "Have the quota count requests.* and not limits.*, or give the pools and their "
-                "sidecars that size. A workflow's services have no limits."
+                "sidecars that size. A workflow's services have limits only with service_resources."
             )
             return say.failed(Item.QUOTA, detail, fix)
         if why:

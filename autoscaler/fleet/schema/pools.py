@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import field_validator
 
 from autoscaler.fleet.problems import BadValueError
-from autoscaler.fleet.quantities import Quantity, ResourceMap, Resources
+from autoscaler.fleet.quantities import Quantity, ResourceMap, Resources, parse_quantity
 from autoscaler.fleet.schema.base import Image, Name, Names, RunnerLabel, Section, written
 from autoscaler.fleet.schema.nodes import PodChoice
 from autoscaler.fleet.schema.privileges import Privileges
@@ -17,6 +17,8 @@ RUNNER_REPOSITORY = "ghcr.io/actions/actions-runner"
 DEFAULT_RUNNER_IMAGE = f"{RUNNER_REPOSITORY}:2.336.0"
 """What is rendered for a pool that follows releases. The service replaces it with newer ones."""
 DEFAULT_DIND_IMAGE = "docker:29.7.1-dind"
+SMALLEST_REQUEST = {"cpu": parse_quantity("10m"), "memory": parse_quantity("32Mi")}
+"""In the Kubernetes modes, what a container requests that names no size, such as a service."""
 
 _MOST_PATIENCE_HOURS = 12
 
@@ -49,6 +51,13 @@ class WorkVolume(Section):
     storage_class: str | None = None
     """Omitted, the cluster's default."""
 
+    @field_validator("size")
+    @classmethod
+    def _has_a_unit(cls, size: int) -> int:
+        if size < parse_quantity("1Mi"):
+            raise BadValueError("it counts bytes, so no job would fit", "Add a unit, as in 20Gi.")
+        return size
+
 
 class Pool(PodChoice):
     extends: Names = ()
@@ -80,6 +89,9 @@ class Pool(PodChoice):
     """How jobs run containers, as in ARC's chart."""
     runner_resources: ResourceMap = written({"cpu": "500m", "memory": "1Gi"})
     """In the Kubernetes modes, the size of the runner's own pod."""
+    service_resources: ResourceMap = {}
+    """In the Kubernetes modes, the `cpu` and `memory` that each of a workflow's services requests
+    and is limited to. Omitted, a service requests 10m and 32Mi, and has no limit."""
     reserve: Flag = False
     """In the Kubernetes modes, secure a node for the job's pod before the runner is created."""
     work_volume: WorkVolume = WorkVolume()
@@ -106,6 +118,24 @@ class Pool(PodChoice):
             fix = f"Use {_MOST_PATIENCE_HOURS}h or less."
             raise BadValueError("GitHub cancels a job that has been queued for a day", fix)
         return seconds
+
+    @field_validator("service_resources")
+    @classmethod
+    def _cpu_and_memory(cls, size: Resources) -> Resources:
+        if others := sorted(size.keys() - {"cpu", "memory"}):
+            fix = "Set only cpu and memory. 'job_pod' can give one service more, by its name."
+            raise BadValueError(f"every container of the namespace would get {others[0]}", fix)
+        if not all(size.values()):
+            raise BadValueError("a service cannot run on 0", "Leave it out for no limit.")
+        return size
+
+    @property
+    def service_limits(self) -> Resources:
+        return self.service_resources if self.has_job_pod else {}
+
+    @property
+    def service_requests(self) -> Resources:
+        return {**SMALLEST_REQUEST, **self.service_limits}
 
     @property
     def follows_releases(self) -> bool:

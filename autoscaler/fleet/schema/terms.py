@@ -1,7 +1,7 @@
 """What follows from a cluster, a pool and an offer together: size, price and namespace."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -20,16 +20,14 @@ from autoscaler.fleet.quantities import (
     LIMITS,
     Resources,
     added,
+    format_quantity,
     in_node_pool,
     parse_quantity,
     priced_units,
 )
 from autoscaler.fleet.schema.accounts import Prepaid
 from autoscaler.fleet.schema.clusters import Cluster, Offer
-from autoscaler.fleet.schema.pools import Pool
-
-HOOK_CONTAINER = {"cpu": parse_quantity("10m"), "memory": parse_quantity("32Mi")}
-"""What a container requests that the hooks add and we cannot name, such as a service."""
+from autoscaler.fleet.schema.pools import SMALLEST_REQUEST, Pool
 
 _SERVICES = 8
 """A job is taken to have at most so many."""
@@ -70,6 +68,8 @@ class Terms:
     """The resources that need a rate, and have none."""
     savings: tuple[tuple[Prepaid, Decimal], ...] = ()
     """What comes off the price while a node pool is prepaid."""
+    service: Resources = field(default_factory=SMALLEST_REQUEST.copy)
+    """What each of a workflow's services requests."""
 
     @cached_property
     def claim(self) -> Claim:
@@ -77,13 +77,13 @@ class Terms:
         pods = [_counted(self.runner_pod.size, self.runner_pod.limits)]
         if job := self.job_pod:
             amended = list(amended_services(overridden({}, job.overrides)))
-            services = [HOOK_CONTAINER] * _SERVICES
-            requests = added({**HOOK_CONTAINER, **job.size}, *services, *map(requests_of, amended))
-            limits = added({**HOOK_CONTAINER, **job.limits}, *services, *map(limits_of, amended))
+            services = [self.service] * _SERVICES
+            requests = added({**self.service, **job.size}, *services, *map(requests_of, amended))
+            limits = added({**self.service, **job.limits}, *services, *map(limits_of, amended))
             pods.append(_counted(requests, limits))
         if (held := self.placeholder) is None:
             return Claim(added(*pods), {})
-        return Claim(added(*pods), _counted({**HOOK_CONTAINER, **held}, held))
+        return Claim(added(*pods), _counted({**self.service, **held}, held))
 
     def claim_at(self, size: Resources) -> Claim:
         """For a runner of that size. If the fleet file has changed since, it is an estimate."""
@@ -139,7 +139,10 @@ def terms_of(cluster: Cluster, pool: Pool, offer: Offer, other_group: str | None
         price, unpriced = _derived_price(cluster, pods)
     namespace = _namespace(cluster, pool, other_group)
     savings = tuple(_savings(cluster, offer, pods)) if cluster.account else ()
-    return Terms(offer, namespace, runner_pod, job_pod, placeholder, size, price, unpriced, savings)
+    service = pool.service_requests
+    return Terms(
+        offer, namespace, runner_pod, job_pod, placeholder, size, price, unpriced, savings, service
+    )
 
 
 def _savings(
@@ -194,4 +197,6 @@ def _namespace(cluster: Cluster, pool: Pool, other_group: str | None) -> str:
     usual = ("none", "any", None, pool.usual_pod_security)
     keywords = (pool.container_mode, pool.trust, pool.pod_security)
     unusual = tuple(word for word in keywords if word and word not in usual)
-    return namespace_name(cluster.namespace, unusual, (pool.github_target, other_group))
+    # Services get their size from a LimitRange, which holds for a whole namespace.
+    services = (format_quantity(name, n) for name, n in sorted(pool.service_limits.items()))
+    return namespace_name(cluster.namespace, unusual, (pool.github_target, other_group, *services))

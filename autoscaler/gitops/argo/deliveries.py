@@ -29,6 +29,7 @@ _KEPT_KINDS = {
     "ClusterRoleBinding",
     "NetworkPolicy",
     "LimitRange",
+    "PodDisruptionBudget",
     "PriorityClass",
 }
 

@@ -14,7 +14,6 @@ from autoscaler.fleet.quantities import (
     parse_quantity,
     priced_units,
 )
-from autoscaler.fleet.schema.terms import HOOK_CONTAINER
 from autoscaler.gitops.manifest import Manifest, manifest
 
 HEADROOM = 2
@@ -23,8 +22,7 @@ HEADROOM = 2
 _PODS = "pods"
 _ONE_POD = {_PODS: parse_quantity(1)}
 _MUST_BE_REQUESTED = ("cpu", "memory")
-# Services and the hooks' own containers: 32 to a runner, at the namespace's default request.
-_UNCOUNTED = added(*[HOOK_CONTAINER] * 32)
+_MOST_SERVICES = 32
 
 
 class _Claim(NamedTuple):
@@ -61,10 +59,11 @@ def quota_manifests(
 def _claim(fleet: Fleet, cluster: str, name: str) -> _Claim:
     pool, terms = fleet.pools[name], fleet.terms[name][cluster]
     runner = added(terms.runner_pod.size, _ONE_POD)
-    pods = [runner]
+    pods: list[Resources] = [runner]
     if terms.job_pod:
         job = added(terms.job_pod.size, _ONE_POD)
-        pods += [job, job, _UNCOUNTED]  # the second is a container action's
+        pods += [job, job]  # the second is a container action's
+        pods += [terms.service] * _MOST_SERVICES
     if terms.placeholder is not None:  # it is removed only after the job's pod has a node
         pods.append(added(terms.placeholder, _ONE_POD))
     fit = how_many_fit(terms.size, fleet.ceilings[cluster])

@@ -219,7 +219,7 @@ class _Drafter:
         if job.pop("image", None):
             self.remarks.append((Kind.LEFT_OUT, "The hook template's image: the workflow's runs."))
         if mode == "kubernetes-novolume" and pod["spec"].pop("initContainers", None):
-            message = "The hook template's initContainers, which would replace the hook's own."
+            message = "The hook template's initContainers: ours has its own fs-init."
             self.remarks.append((Kind.LEFT_OUT, message))
         return pod
 

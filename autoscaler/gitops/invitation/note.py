@@ -68,6 +68,10 @@ def _permits(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterato
         mounts = " and ".join(f"`{path}`" for path in paths) or "nothing"
         lines.append(f"- `{workload}` runs all the time, and mounts {mounts} of its node.")
     yield "\n".join(lines)
+    yield (
+        "A node's drain waits for the jobs that run on it. To end them at once, add "
+        "`--disable-eviction` to `kubectl drain`."
+    )
 
 
 def _steps(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterator[str]:

@@ -20,6 +20,7 @@ _ORDER = (
     "LimitRange",
     "ResourceQuota",
     "NetworkPolicy",
+    "PodDisruptionBudget",
     "ValidatingAdmissionPolicy",
     "ValidatingAdmissionPolicyBinding",
     "ServiceAccount",

@@ -22,9 +22,11 @@ _BY_NAME = {
 _BY_KIND = {
     "Namespace": "Jobs run here, under the Pod Security level in its label.",
     "PriorityClass": "Ranks runners among themselves. None is above the default of 0.",
-    "LimitRange": "Gives a request to a container that has none, which a quota would refuse.",
+    "LimitRange": "Gives a size to a container that has none, which a quota would refuse.",
     "ResourceQuota": "The project's own backstop, well above what it means to use.",
     "NetworkPolicy": "Nothing may connect to a job, and a job only to what is listed.",
+    "PodDisruptionBudget": "Makes 'kubectl drain' wait for running jobs. To end them at once, add "
+    "--disable-eviction.",
     "ValidatingAdmissionPolicy": "Refuses pods that reach for more than their pool declares.",
     "ValidatingAdmissionPolicyBinding": "Holds the runner namespaces, and no other, to a policy.",
     "ServiceAccount": "An account. It has only the rights that are bound to it below.",

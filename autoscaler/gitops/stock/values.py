@@ -3,6 +3,8 @@
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import kubernetes_name
 from autoscaler.fleet.overrides import overridden
+from autoscaler.gitops.cluster import service_defaults
+from autoscaler.gitops.disruption import disruption_budget
 from autoscaler.gitops.guards.network import network_policies
 from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
 from autoscaler.gitops.secrets import fetched_secret
@@ -57,6 +59,8 @@ def namespace_manifests(fleet: Fleet, stock: StockSet) -> list[Manifest]:
     level = {"pod-security.kubernetes.io/enforce": pool.pod_security_level}
     manifests = [
         manifest("v1", "Namespace", stock.namespace, labels=level),
+        disruption_budget(stock.namespace, {}),  # every pod here is a runner's or its job's
+        *([service_defaults(stock.namespace, pool)] if pool.service_limits else ()),
         *fetched_secret(fleet, stock.namespace, GITHUB_SECRET, remote_secret(fleet, stock.pool)),
     ]
     if "network_policy" not in cluster.skip:

@@ -123,9 +123,9 @@ def hook_pod(runner_pod, ending="-workflow", stem=54):
     spec = {
         "restartPolicy": "Never",
         "imagePullSecrets": [{"name": own}],
-        "initContainers": [{"name": "fs-init", "image": "ghcr.io/actions/actions-runner:latest"}],
         **template["spec"],
         "containers": [job, {"name": "postgres", "image": "postgres"}, *sidecars],
+        "volumes": [{"name": "externals", "emptyDir": {}}, *template["spec"].get("volumes", ())],
     }
     metadata = template["metadata"] | {"name": runner[:stem] + ending}
     metadata["labels"]["runner-pod"] = runner

@@ -22,6 +22,7 @@ def test_all_three_pods_are_checked():
 
     assert found(pool, {"placeholder_image": "pause:latest", "skip": "admission_policy"}) == [
         ("the runner_pod of pool p", "images"),
+        ("the job_pod of pool p", "images"),  # fs-init runs the runner's
         ("the job_pod of pool p", "secrets"),
         ("the placeholder of pool p", "images"),
     ]

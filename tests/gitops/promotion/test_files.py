@@ -24,6 +24,11 @@ MODES = ["none", "dind", "kubernetes", "kubernetes-novolume"]
 SEED = "promoted/cpu/canary/image.yaml"
 
 
+def as_read(items):
+    """The service carries the runner's image into the hook template."""
+    return {name: item | {"template": read_template(item).pod} for name, item in items.items()}
+
+
 def own_hook_image(image):
     env = [{"name": "ACTIONS_RUNNER_IMAGE", "value": image}]
     return {"runner_pod": {"spec": {"containers": [{"name": "runner", "env": env}]}}}
@@ -46,8 +51,8 @@ def test_a_promotion_is_what_editing_that_one_pools_image_would_be(tmp_path, mod
         pools[name] = pool | {"image": NEW}
 
     canary = built(fleet, tmp_path, "first")
-    assert canary == templates(staged(pools), "first")
-    assert OLD not in json.dumps(canary["cpu"])
+    assert as_read(canary) == as_read(templates(staged(pools), "first"))
+    assert OLD not in json.dumps(read_template(canary["cpu"]).pod)
     assert built(fleet, tmp_path, "rest") == templates(fleet, "rest")
     before = templates(fleet, "first")["cpu"]
     old, new = (revision_of(read_template(t), None) for t in (before, canary["cpu"]))
@@ -60,9 +65,8 @@ def test_an_image_that_the_operator_wrote_out_stays(tmp_path):
     render(fleet, tmp_path)
     promote(fleet, tmp_path)
 
-    assert built(fleet, tmp_path, "first") == templates(
-        staged({"cpu": pool | {"image": NEW}}), "first"
-    )
+    edited = templates(staged({"cpu": pool | {"image": NEW}}), "first")
+    assert as_read(built(fleet, tmp_path, "first")) == as_read(edited)
     assert promotion_notes(fleet) == []
 
 

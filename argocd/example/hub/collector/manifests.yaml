@@ -481,6 +481,9 @@ metadata:
   namespace: autoscaler
   labels:
     app.kubernetes.io/managed-by: multicloud-autoscaler
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow

@@ -302,6 +302,27 @@ subjects:
   name: arc-gha-rs-controller
   namespace: arc-systems
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: runners
+  namespace: ci-runners
+  labels:
+    app.kubernetes.io/managed-by: multicloud-autoscaler
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+spec:
+  minAvailable: 1000000
+  selector:
+    matchLabels:
+      app.kubernetes.io/managed-by: multicloud-autoscaler
+    matchExpressions:
+    - key: multicloud-autoscaler/placeholder
+      operator: DoesNotExist
+    - key: multicloud-autoscaler/probe
+      operator: DoesNotExist
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
