@@ -91,6 +91,10 @@ class Actions:
         }
         return read(what, await self._call(what, "POST", SCALE_SETS, body=body), ScaleSet)
 
+    async def rename_scale_set(self, scale_set_id: int, name: str) -> None:
+        what, path = f"renaming scale set {scale_set_id}", f"{SCALE_SETS}/{scale_set_id}"
+        await self._call(what, "PATCH", path, body={"name": name})
+
     async def delete_scale_set(self, scale_set_id: int) -> None:
         """GitHub refuses while a runner holds a job, and requeues the jobs that have not begun."""
         path = f"{SCALE_SETS}/{scale_set_id}"

@@ -1,271 +1,89 @@
-"""Hold one pool's message session, through expiry, conflicts and outages."""
+"""Listen to a pool's scale set, which is created, or replaced, to match the fleet file."""
 
-import asyncio
 import logging
-import socket
-import time
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
-import httpx
-
-from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.fleet.schema.github import ScaleSetAddress
-from autoscaler.github.actions import API_VERSION, Actions, bearer, read
-from autoscaler.github.errors import GitHubError, RateLimitedError
-from autoscaler.github.wire import Message, ScaleSet, Session, Totals
-from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView, Statistics
-from autoscaler.model.timings import Timings, doubling
+from autoscaler.github.actions import Actions
+from autoscaler.github.sessions import Audience, SessionHolder
+from autoscaler.github.wire import ScaleSet
+from autoscaler.model.footprint import UsedScaleSet
+from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
+from autoscaler.model.timings import Timings
 
 log = logging.getLogger(__name__)
 
-_LONG_POLL_SECONDS = 60  # GitHub answers an idle poll after about 50
-_OPENING_SECONDS = 5
-_CLOSE_SECONDS = 2  # a successor can close it too
+_KEPT_OF_NAME = 30
 
 
-class NotHandledError(Exception):
-    """The audience could not keep what it was told, so the message must come again."""
-
-
-class Audience(Protocol):
-    """What a listener needs from the service. The async calls may raise NotHandledError."""
-
+class PoolAudience(Audience, Protocol):
     def labels(self, pool: str) -> tuple[str, ...]: ...
 
     def capacity(self, pool: str) -> int: ...
 
-    async def hear(
-        self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
-    ) -> None: ...
+    def claimed(self, address: ScaleSetAddress) -> UsedScaleSet | None: ...
 
-    async def session_id(self, scale_set: str) -> str | None: ...
-
-    async def save_session_id(self, scale_set: str, session_id: str) -> None: ...
+    async def claim(self, pool: str, address: ScaleSetAddress, scale_set_id: int | None) -> None:
+        """Record the scale set as ours, with the pool's present labels."""
 
 
-def session_name(target: str | None, scale_set_id: int) -> str:
-    return f"{target or ''}/{scale_set_id}"  # ids are unique only in a target
+class Listener(SessionHolder):
+    _audience: PoolAudience
 
-
-def scale_set_of(session_name: str) -> tuple[str | None, int]:
-    target, _, scale_set_id = session_name.rpartition("/")
-    return target or None, int(scale_set_id)
-
-
-class Listener:
     def __init__(
         self,
         actions: Actions,
         pool: str,
         address: ScaleSetAddress,
-        audience: Audience,
+        audience: PoolAudience,
         timings: Timings,
     ) -> None:
-        self._actions, self._pool, self._address = actions, pool, address
-        self._audience, self._timings = audience, timings
-        self._view = ScaleSetView(problem="connecting")
-        self._scale_set: ScaleSet | None = None
-        self._session: Session | None = None
-        self._created_id: int | None = None
-        self._last_message_id = 0
-        self._failures = 0
-        self._failing_since: float | None = None
-        self._conflict_since: float | None = None
-        self._statistics: Statistics | None = None
+        super().__init__(actions, pool, address, audience, timings)
 
     def view(self) -> ScaleSetView:
-        """Without statistics, which reach the audience in step with their notices."""
         if self._scale_set is None:
             return self._view
         missing = self._scale_set.lacks(self._audience.labels(self._pool))
         return replace(self._view, missing_labels=missing)
 
-    @property
-    def stale(self) -> bool:
-        """Whether the last statistics are too old to believe."""
-        since = self._failing_since
-        return since is not None and time.monotonic() - since > self._timings.stale_statistics
-
-    async def run(self) -> None:
-        try:
-            while True:
-                try:
-                    await self._poll(self._session or await self._open())
-                except (GitHubError, NotHandledError) as error:
-                    await self._recover(error)
-                # A deadline that passes at the same moment can hide a cancellation.
-                stop_if_cancelled()
-        finally:
-            await self._close()
-
-    async def _open(self) -> Session:
+    async def _find(self) -> ScaleSet:
+        """The pool's scale set, which is created if need be."""
         group_id = await self._actions.runner_group_id(self._address.runner_group)
         scale_set = await self._actions.find_scale_set(group_id, self._address.name)
-        if scale_set is None:
+        if scale_set is None or self._is_relabelled(scale_set):
             self._view = replace(self._view, id=None)
+            if scale_set:
+                await self._set_aside(scale_set)
+            await self._claim(None)  # first, since the answer may be lost
             labels = self._audience.labels(self._pool)
             scale_set = await self._actions.create_scale_set(group_id, self._address.name, labels)
             self._created_id = scale_set.id
             log.info("created scale set %s (%d)", self._address.name, scale_set.id)
-        self._scale_set = scale_set
-        name = session_name(self._address.target, scale_set.id)
-        abandoned = await self._audience.session_id(name)
-        inherited = self._view.inherited or (not abandoned and scale_set.id != self._created_id)
-        # Even without a session, webhooks can now be served.
-        self._view = replace(self._view, id=scale_set.id, inherited=inherited)
+        return scale_set
 
-        # No expiry is known for a session, so one whose id is lost may block every later one.
-        opening = asyncio.ensure_future(self._open_session(scale_set.id, name, abandoned))
-        try:
-            session = await asyncio.shield(opening)
-        except asyncio.CancelledError:
-            with suppress(GitHubError, NotHandledError, TimeoutError):
-                await asyncio.wait_for(opening, _OPENING_SECONDS)
-            raise
-        try:
-            await self._tell([], session.statistics)
-        except NotHandledError:
-            await self._close()  # only a new session brings the statistics again
-            raise
-        self._healthy()
-        return session
+    def _is_relabelled(self, scale_set: ScaleSet) -> bool:
+        """By an edit. A difference alone may be GHES dropping labels, which it would do again."""
+        labels, claimed = self._audience.labels(self._pool), self._audience.claimed(self._address)
+        if claimed is None or claimed.id not in (None, scale_set.id):
+            return False
+        edited = claimed.labels != {label.casefold() for label in labels}
+        return edited and bool(scale_set.lacks(labels) or scale_set.has_besides(labels))
 
-    async def _open_session(self, scale_set_id: int, name: str, abandoned: str | None) -> Session:
-        session = await self._take_session(scale_set_id, abandoned)
-        self._session, self._last_message_id = session, 0
-        try:
-            await self._audience.save_session_id(name, session.session_id)
-        except NotHandledError:
-            await self._close()
-            raise
-        return session
+    async def _set_aside(self, scale_set: ScaleSet) -> None:
+        """Labels cannot be changed. Under another name, it is drained beside its successor."""
+        name = f"{self._address.name[:_KEPT_OF_NAME]}-old-{scale_set.id}"
+        await self._audience.claim(self._pool, self._address._replace(name=name), scale_set.id)
+        await self._actions.rename_scale_set(scale_set.id, name)
+        log.info("%s has other labels now, so its scale set is renamed %s", self._subject, name)
 
-    async def _take_session(self, scale_set_id: int, abandoned: str | None) -> Session:
-        try:
-            return await self._actions.create_session(scale_set_id, socket.gethostname())
-        except GitHubError as error:
-            if error.status != 409 or not abandoned:
-                raise
-        await self._actions.delete_session(scale_set_id, abandoned)
-        return await self._actions.create_session(scale_set_id, socket.gethostname())
+    async def _claim(self, scale_set_id: int | None) -> None:
+        await self._audience.claim(self._pool, self._address, scale_set_id)
 
-    async def _poll(self, session: Session) -> None:
-        what, queue = "polling for messages", httpx.URL(session.message_queue_url)
-        after = {"lastMessageId": self._last_message_id} if self._last_message_id else {}
-        headers = {
-            "Accept": f"application/json; api-version={API_VERSION}",
-            "X-ScaleSetMaxCapacity": str(max(self._audience.capacity(self._pool), 1)),
-        }
-        began = time.monotonic()
-        response = await self._queue_call(what, "GET", queue.copy_merge_params(after), headers)
-        if response.status_code == 200:
-            await self._handle(read(what, response, Message), queue)
-        else:
-            await self._recount_idle_runners()
-            # A proxy that answers at once must not make this a busy loop.
-            await asyncio.sleep(began + self._timings.retry - time.monotonic())
-        self._failures = 0
-        self._healthy()
+    def _capacity(self) -> int:
+        return max(self._audience.capacity(self._pool), 1)
 
-    async def _handle(self, message: Message, queue: httpx.URL) -> None:
-        notices = message.notices()
+    async def _acquire(self, notices: list[Notice]) -> None:
         if offered := [n.request_id for n in notices if n.kind is NoticeKind.AVAILABLE]:
             url = await self._actions.acquire_jobs_url(self._view.id or 0)
             await self._unless_absent("acquiring jobs", "POST", url, offered)
-        await self._tell(notices, message.statistics)
-        receipt = queue.copy_with(path=f"{queue.path}/{message.message_id}")
-        await self._unless_absent("acknowledging a message", "DELETE", receipt)
-        self._last_message_id = message.message_id
-
-    async def _tell(self, notices: Sequence[Notice], totals: Totals | None) -> None:
-        statistics = totals.as_statistics() if totals else None
-        await self._audience.hear(self._pool, notices, statistics)
-        self._statistics = statistics or self._statistics
-
-    async def _recount_idle_runners(self) -> None:
-        """No message says that a runner has connected, so the last one's count has gone stale.
-
-        The counts of jobs stay as they are, since they must keep in step with the notices.
-        """
-        if (last := self._statistics) is None:
-            return
-        recounted = replace(last, idle_runners=await self._idle() if last.waiting_jobs else None)
-        if recounted != last:
-            await self._audience.hear(self._pool, [], recounted)
-            self._statistics = recounted
-
-    async def _idle(self) -> int | None:
-        try:
-            scale_set = await self._actions.scale_set(self._view.id or 0)
-        except GitHubError as error:  # the session is not at fault
-            log.debug("pool %s: %s", self._pool, error)
-            return None
-        if scale_set is None or scale_set.statistics is None:
-            return None
-        # GitHub sometimes answers with zeros throughout, which say nothing about the runners.
-        statistics = scale_set.statistics.as_statistics()
-        return statistics.idle_runners if statistics.waiting_jobs else None
-
-    async def _unless_absent(
-        self, what: str, method: str, url: httpx.URL, body: object = None
-    ) -> None:
-        try:
-            await self._queue_call(what, method, url, {}, body)
-        except GitHubError as error:
-            if error.status != 404 or self._session is None:
-                raise
-
-    async def _queue_call(
-        self, what: str, method: str, url: httpx.URL, headers: dict[str, str], body: object = None
-    ) -> httpx.Response:
-        async def send(session: Session) -> httpx.Response:
-            signed = headers | bearer(session.message_queue_access_token)
-            extra = _LONG_POLL_SECONDS if method == "GET" else 0
-            return await self._actions.send(what, method, url, signed, body, extra_seconds=extra)
-
-        assert self._session
-        assert self._view.id
-        session = self._session
-        try:
-            return await send(session)
-        except GitHubError as error:
-            if error.status != 401:
-                raise
-        self._session = None  # if the refresh fails, a new session replaces this one
-        self._session = await self._actions.refresh_session(self._view.id, session.session_id)
-        return await send(self._session)
-
-    async def _recover(self, error: GitHubError | NotHandledError) -> None:
-        self._failures += 1
-        self._failing_since = self._failing_since or time.monotonic()
-        pause = doubling(self._timings.retry, self._failures, most=30)
-        if isinstance(error, RateLimitedError):
-            pause = error.wait_seconds
-        elif isinstance(error, GitHubError) and 400 <= (error.status or 0) < 500:
-            self._session = None  # the session or the whole set is gone
-        if str(error) != self._view.problem:
-            log.warning("pool %s: %s", self._pool, error)
-        conflict = isinstance(error, GitHubError) and error.status == 409
-        now = time.monotonic()
-        self._conflict_since = (self._conflict_since or now) if conflict else None
-        lasting = now - (self._conflict_since or now) > self._timings.session_conflict
-        self._view = replace(
-            self._view, problem=str(error), conflict=conflict, lasting_conflict=lasting
-        )
-        await asyncio.sleep(pause)
-
-    def _healthy(self) -> None:
-        if self._view.problem:
-            log.info("pool %s: listening", self._pool)
-        self._failing_since = self._conflict_since = None
-        self._view = replace(self._view, problem=None, conflict=False, lasting_conflict=False)
-
-    async def _close(self) -> None:
-        session, self._session = self._session, None
-        if session and self._view.id:
-            with suppress(GitHubError, TimeoutError):
-                async with asyncio.timeout(_CLOSE_SECONDS):
-                    await self._actions.delete_session(self._view.id, session.session_id)

@@ -32,6 +32,10 @@ class Timings:
     """How long statistics outlive their session."""
     session_conflict: float = 180
     """How long another's session is waited out. An abandoned one has been seen to expire in 50."""
+    former_scale_set: float = 30
+    """How long a scale set that has left the fleet is left alone before it is drained."""
+    footprint: float = 10
+    """The pause between a replica's readings of the scale sets and namespaces in use."""
     registration_window: float = 300
     creation: float = 120
     """How long a placed runner may stay unseen in its cluster."""

@@ -112,6 +112,7 @@ class Leader:
         with suppress(StoreError):  # and then no cluster is contacted before the first pass
             await self._store.check_format(claim=False)
             await self.keepers.admissions.load()
+            await workforce.footprint.sync(self._store)
             workforce.staff(self._source.fleet, ())
         deadline = time.monotonic() + self._timings.first_contact
         while workforce.connecting() and time.monotonic() < deadline:

@@ -10,12 +10,12 @@ from typing import Any
 from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.errors import UserError
 from autoscaler.github.errors import GitHubError
-from autoscaler.github.listener import scale_set_of
+from autoscaler.github.sessions import scale_set_of
 from autoscaler.model.timings import Timings, doubling
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.leader import Leader
 from autoscaler.service.presence import Presence
-from autoscaler.service.tasks import supervise, wait_or_tick
+from autoscaler.service.tasks import Loop, supervise, wait_or_tick
 from autoscaler.service.workforce import Outside
 from autoscaler.store import Store, StoreError
 from autoscaler.store.lease import FencedError, Holder
@@ -56,7 +56,12 @@ class Replica:
     async def run(self, duty: Duty) -> None:
         """Until cancelled. A bug in a term ends this too, once the lease is released."""
         try:
-            await supervise({"election": lambda: self._stand(duty), "sessions": self._tidy})
+            loops: dict[str, Loop] = {"election": lambda: self._stand(duty), "sessions": self._tidy}
+            if outside := self._outside:
+                loops["footprint"] = lambda: outside.footprint.keep_in_sync(
+                    self._store, self._timings
+                )
+            await supervise(loops)
         finally:
             self.problem = "this replica is stopping"
 

@@ -261,6 +261,7 @@ def _warnings(
             yield f"pool {pool}: if no other listener runs, try 'autoscaler pool recreate {pool}'"
         if missing := ", ".join(scale_set.missing_labels):
             yield f"pool {pool}: GitHub lacks the labels {missing}; 'doctor' gives the fix"
+    yield from leader.workforce.pools.warnings() if leader.workforce else ()
     for pool, seen in leader.disagreements.latest.items():
         yield (
             f"pool {pool}: at {timestamp(seen.last_seen)} webhooks showed {seen.webhooks} jobs and "

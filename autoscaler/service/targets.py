@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
+from autoscaler.fleet.addresses import GitHubScope, parse_scope
 from autoscaler.github.actions import Actions
 from autoscaler.github.credentials import Credentials
 from autoscaler.github.errors import GitHubError
@@ -29,13 +31,32 @@ class Targets:
     def __getitem__(self, name: str | None) -> Actions:
         target = self._source.fleet.targets.get(name)
         if target and (name not in self._clients or self._clients[name].rest.scope != target.url):
-            timer = partial(self._note_call, name or MAIN_TARGET)
-            self._clients[name] = Actions(Rest(target.url, self._credentials(name), timer=timer))
+            self._connect(name, target.url)
         if name not in self._clients:
             raise GitHubError(
                 f"target {name} has left the fleet file, yet has runners; put it back"
             )
         return self._clients[name]
+
+    def of_scope(self, url: str, former_name: str | None) -> Actions:
+        """The client for a scope that had that name, and may have another now, or none."""
+        fleet, scope = self._source.fleet, parse_scope(url)
+        for name, target in fleet.targets.items():
+            if target.url.url.casefold() == url.casefold():
+                return self[name]
+        # Credentials go to no other host or scope than the one that they were given for.
+        if former_name in fleet.targets or scope.host != fleet.github.url.host:
+            raise GitHubError("the fleet file has another URL for it now")
+        if former_name not in self._clients or self._clients[former_name].rest.scope != scope:
+            try:
+                self._connect(former_name, scope)
+            except UserError as error:
+                raise GitHubError(str(error)) from None
+        return self._clients[former_name]
+
+    def _connect(self, name: str | None, scope: GitHubScope) -> None:
+        timer = partial(self._note_call, name or MAIN_TARGET)
+        self._clients[name] = Actions(Rest(scope, self._credentials(name), timer=timer))
 
     def _note_call(self, target: str, seconds: float, api: str, outcome: str) -> None:
         self._meter.observe(GITHUB_REQUESTS, seconds, target, api, outcome)

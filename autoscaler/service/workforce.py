@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from autoscaler.fleet import Fleet
@@ -23,6 +23,7 @@ from autoscaler.scheduling.avoidance import avoided_nodes
 from autoscaler.scheduling.census import Home
 from autoscaler.scheduling.demand import pool_of
 from autoscaler.service.cluster_worker import ClusterWorker
+from autoscaler.service.footprint import Footprint
 from autoscaler.service.github_worker import GitHubWorker
 from autoscaler.service.inbox import Inbox
 from autoscaler.service.pools import Pools
@@ -38,6 +39,7 @@ class Outside:
 
     targets: Targets
     cluster: Callable[[ClusterAddress], ClusterAdapter]
+    footprint: Footprint = field(default_factory=Footprint)
 
 
 class Workforce:
@@ -52,8 +54,8 @@ class Workforce:
         admissions: Admissions,
     ) -> None:
         self._admissions, self._revoked = admissions, set[str]()
-        self.targets = outside.targets
-        self.pools = Pools(tasks, outside.targets, store, inbox, timings, capacity)
+        self.targets, self.footprint = outside.targets, outside.footprint
+        self.pools = Pools(tasks, self.targets, self.footprint, store, inbox, timings, capacity)
         self._github: Crew[tuple[str | None], GitHubWorker] = Crew(
             tasks, lambda _, spec: GitHubWorker(outside.targets, *spec, store, inbox, timings)
         )
@@ -124,6 +126,7 @@ class Workforce:
 
     def act(self, plan: Plan, runners: Collection[Runner], templates: Mapping[str, str]) -> None:
         snapshot = plan.board.snapshot
+        self.pools.hear_runners(snapshot.runners)
         by_cluster = defaultdict(list)
         for runner in runners:
             by_cluster[runner.cluster].append(runner)

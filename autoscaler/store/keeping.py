@@ -20,7 +20,7 @@ class Keeping(Enum):
 
 _PATTERNS = {
     Keeping.MERGED: "job:* trace:* jobs:unserved cordons cordons:lifted sessions "
-    "gateway:agent:* gateway:audit admissions quarantines windows train artifacts:*",
+    "gateway:agent:* gateway:audit admissions quarantines windows train artifacts:* footprint",
     Keeping.WHILE_FRESH: "runners rescues jobs:open deliveries:*",
     Keeping.NEVER: "gateway:pass:* gateway:passes:* gateway:registrations:* jobs:news steps:* "
     "artifact-key lease replicas replica:* serving relay:* staged:*",

@@ -12,6 +12,7 @@ from autoscaler.store.artifacts import ArtifactIndex
 from autoscaler.store.codec import CORDON, Codec
 from autoscaler.store.connection import Connection, key
 from autoscaler.store.deliveries import Deliveries
+from autoscaler.store.footprint import FootprintRecords
 from autoscaler.store.gateway import GatewayRecords
 from autoscaler.store.jobs import Jobs
 from autoscaler.store.lease import Fence, Holder, Lease
@@ -46,6 +47,7 @@ class Store:
         self.traces = Traces(self._connection)
         self.artifacts = ArtifactIndex(self._connection)
         self.deliveries = Deliveries(self._connection)
+        self.footprint = FootprintRecords(self._connection)
         self.gateway = GatewayRecords(self._connection, self.fence)
         self.sessions_opened: dict[str, str] = {}
         """The latest of each scale set, whether or not Redis has its id."""

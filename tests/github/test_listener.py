@@ -8,8 +8,9 @@ import pytest
 from autoscaler.fleet.addresses import parse_scope
 from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.actions import Actions
-from autoscaler.github.listener import Listener, NotHandledError
+from autoscaler.github.listener import Listener
 from autoscaler.github.rest import Rest
+from autoscaler.github.sessions import NotHandledError
 from autoscaler.model.scale_sets import Statistics
 from autoscaler.service.tasks import background
 from tests.support.harness import FAST
@@ -33,6 +34,12 @@ class Audience:
             raise NotHandledError("Redis is down")
         self.heard += [notice.kind for notice in notices]
         self.statistics = statistics or self.statistics
+
+    def claimed(self, address):
+        return None
+
+    async def claim(self, pool, address, scale_set_id):
+        pass
 
     async def session_id(self, scale_set_id):
         return self.sessions.get(scale_set_id)

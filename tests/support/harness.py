@@ -44,6 +44,22 @@ class Harness:
         data = fleet_data(clusters, pools, hub={"url": self.hub.url}, **sections)
         self.path.write_text(json.dumps(data))
 
+    async def edit(self, clusters=None, pools=None, **sections):
+        """Write the fleet file, apply its templates, and wait until the service has it."""
+        before = self.source.fleet
+        self.write_fleet(clusters, pools, **sections)
+        self.apply_fleet()
+        await eventually(lambda: self.source.fleet is not before)
+
+    def apply_fleet(self):
+        fleet = FleetFile(self.path, needs_hub=True).fleet
+        for pool, offers in fleet.terms.items():
+            address = fleet.scale_set_of(pool)
+            groups = self.githubs[address.target].world.groups
+            groups.setdefault(address.runner_group.casefold(), len(groups) + 1)
+            for name, terms in offers.items():
+                self.clusters[name].templates[terms.namespace, pool] = None
+
     async def start(self):
         self.source = FleetFile(self.path, needs_hub=True)
         self.service = await self._running.enter_async_context(

@@ -20,11 +20,8 @@ def actions(old: Fleet, new: Fleet) -> Iterator[Entry]:
             continue
         yield from _of_promotion(name, pool, new.pools[name])
         before, after = ({label.casefold() for label in f.labels_of(name)} for f in (old, new))
-        if old.scale_set_of(name) != new.scale_set_of(name):
-            what = "Expect a new scale set; the old one's waiting runners are retired"
-            yield Entry(what, pools=(name,))
-        elif before != after:
-            what = "After merging, run `autoscaler pool recreate`: a scale set's labels are fixed"
+        if old.scale_set_of(name) != new.scale_set_of(name) or before != after:
+            what = "Expect a new scale set; jobs queued for the old one wait until it has drained"
             yield Entry(what, pools=(name,))
 
 

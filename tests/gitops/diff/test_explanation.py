@@ -237,7 +237,7 @@ def test_labels_that_lose_their_last_home(edits, lost):
 @pytest.mark.parametrize(
     ("edits", "words"),
     [
-        ({"pools/small/labels": ["linux"]}, "pool recreate"),
+        ({"pools/small/labels": ["linux"]}, "a new scale set"),
         ({"pools/small/scale_set_name": "tiny"}, "a new scale set"),
         ({"clusters/b": GONE}, "cluster drain"),
         ({"clusters/b/context": "elsewhere"}, "cluster drain"),

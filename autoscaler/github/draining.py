@@ -1,0 +1,52 @@
+"""Listen to a scale set that no pool has any more, so that GitHub gives it no further job."""
+
+from autoscaler.github.actions import Actions
+from autoscaler.github.errors import GitHubError
+from autoscaler.github.sessions import Audience, SessionHolder
+from autoscaler.github.wire import ScaleSet
+from autoscaler.model.footprint import UsedScaleSet
+from autoscaler.model.scale_sets import Notice
+from autoscaler.model.timings import Timings
+
+
+class DrainingListener(SessionHolder):
+    """It creates nothing, acquires nothing and advertises no capacity."""
+
+    def __init__(
+        self, actions: Actions, used: UsedScaleSet, audience: Audience, timings: Timings
+    ) -> None:
+        super().__init__(actions, used.pool, used.address, audience, timings)
+        self._subject = f"former scale set {used.address.name}"
+        self._id = used.id
+        self.gone = False
+
+    async def delete_if_drained(self) -> None:
+        """Only while it holds the session, which shows that nobody else serves the scale set."""
+        if self._session is None or self._view.problem or self._view.id is None:
+            return
+        scale_set = await self._actions.scale_set(self._view.id)
+        if scale_set and scale_set.statistics and scale_set.statistics.total_running_jobs:
+            return
+        await self._actions.delete_scale_set(self._view.id)
+        self._session, self.gone = None, True
+
+    async def _find(self) -> ScaleSet:
+        if self._id is None:
+            group_id = await self._actions.runner_group_id(self._address.runner_group)
+            scale_set = await self._actions.find_scale_set(group_id, self._address.name)
+        else:
+            scale_set = await self._actions.scale_set(self._id)
+        if scale_set is None:
+            self.gone = True
+            raise GitHubError("it no longer exists", 404)
+        self._id = scale_set.id
+        return scale_set
+
+    async def _claim(self, scale_set_id: int) -> None:
+        """It was claimed while a pool had it."""
+
+    async def _acquire(self, notices: list[Notice]) -> None:
+        """What it is offered is left for the scale set that has its labels now."""
+
+    def _capacity(self) -> int:
+        return 0
