@@ -215,7 +215,7 @@ class Books:
             counted=None if self._observing else self._census.copy(),
             rotation=self._rotation,
             unserved_since=self._unserved_since,
-            replacement_rounds=jobless.replacement_rounds(),
+            replacements=dict(jobless.replacements),
             starting_no_jobs=jobless.doubted(now),
             throttled=throttled,
             observing=self._observing,

@@ -22,6 +22,8 @@ class Demand:
     min_idle: int = 0
     webhooks: int = 0
     statistics: int | None = None
+    not_on_our_runners: int = 0
+    """Jobs that the statistics count as running, and that no runner of ours could be running."""
     on_its_way: list[Runner] = field(default_factory=list)
     idle: list[Runner] = field(default_factory=list)
     busy: int = 0
@@ -34,7 +36,7 @@ class Demand:
 
     @property
     def jobs(self) -> int:
-        return max(self.webhooks, self.statistics or 0, self.busy)
+        return max(self.webhooks, (self.statistics or 0) - self.not_on_our_runners, self.busy)
 
     @property
     def active(self) -> int:
@@ -89,6 +91,9 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
             # A job whose runner is done needs no other, though GitHub may count it for minutes.
             over = min(census.unsettled.get(pool, 0), statistics.running_jobs)
             demand.statistics = max(statistics.assigned_jobs - over, 0)
+            # No message follows a job that was announced as complete while it still ran.
+            ours = demand.busy + len(demand.idle) + demand.withdrawing
+            demand.not_on_our_runners = max(statistics.running_jobs - over - ours, 0)
     return demands
 
 

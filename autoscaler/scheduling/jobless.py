@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from autoscaler.model.rollouts import Offer
 from autoscaler.model.runners import SUSPECT_ENDS, Farewell, Runner
 from autoscaler.model.timings import Timings
+from autoscaler.scheduling.snapshot import Replacements
 from autoscaler.scheduling.unassigned import pickup_timeout
 
 _TRY_ELSEWHERE_AFTER, _BACK_OFF_AFTER = 2, 3
@@ -26,18 +27,12 @@ class _Streak:
     farewell: Farewell
 
 
-@dataclass(frozen=True)
-class _Replacements:
-    rounds: int
-    last_at: float
-    jobs_waited_at: float
-
-
 class JoblessRunners:
     def __init__(self, timings: Timings) -> None:
         self._timings = timings
         self._streaks: dict[Offer, _Streak] = {}
-        self._replacements: dict[str, _Replacements] = {}
+        self.replacements: dict[str, Replacements] = {}
+        self._jobs_waited_at: dict[str, float] = {}
         self._cancelled_at = defaultdict[str, deque[float]](
             lambda: deque(maxlen=_MOST_CANCELLATIONS)
         )
@@ -49,7 +44,9 @@ class JoblessRunners:
         if farewell is Farewell.SPURNED:
             if now - before.state_since < pickup_timeout(self._timings):
                 return False  # it only made room for a stuck job's runner
-            self._count_round(runner.pool, now)
+            past = self.replacements.get(runner.pool, Replacements())
+            if runner.placed_at >= past.last_at:
+                self.replacements[runner.pool] = Replacements(past.rounds + 1, now)
         elif farewell is Farewell.EVICTED:
             if streak and runner.placed_at < streak.last_at:
                 return False  # one node that goes takes many runners with it
@@ -84,11 +81,13 @@ class JoblessRunners:
         return bool(recent and recent.popleft())
 
     def review(self, pools_with_waiting_jobs: Collection[str], now: float) -> None:
-        for pool, past in list(self._replacements.items()):
-            if pool in pools_with_waiting_jobs:
-                self._replacements[pool] = _Replacements(past.rounds, past.last_at, now)
-            elif now - past.jobs_waited_at >= self._timings.silence:
-                del self._replacements[pool]
+        """An assignment that lapses is made again, so a moment without one ends no wait."""
+        self._jobs_waited_at |= dict.fromkeys(pools_with_waiting_jobs, now)
+        self.replacements = {
+            pool: past
+            for pool, past in self.replacements.items()
+            if now - self._jobs_waited_at.get(pool, 0) < self._timings.silence
+        }
 
     def doubted(self, now: float) -> dict[Offer, int]:
         """The offers that take only what no other can, so that the next runner tries elsewhere."""
@@ -97,11 +96,3 @@ class JoblessRunners:
             for offer, streak in self._streaks.items()
             if streak.count >= _TRY_ELSEWHERE_AFTER and now - streak.last_at < self._timings.backoff
         }
-
-    def replacement_rounds(self) -> dict[str, int]:
-        return {pool: past.rounds for pool, past in self._replacements.items()}
-
-    def _count_round(self, pool: str, now: float) -> None:
-        past = self._replacements.get(pool)
-        if past is None or now - past.last_at >= pickup_timeout(self._timings):
-            self._replacements[pool] = _Replacements(past.rounds + 1 if past else 1, now, now)

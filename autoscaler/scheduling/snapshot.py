@@ -36,6 +36,14 @@ class Rotation:
 
 
 @dataclass(frozen=True)
+class Replacements:
+    """How often a pool's idle runners have been replaced because GitHub gave them no job."""
+
+    rounds: int = 0
+    last_at: float = 0
+
+
+@dataclass(frozen=True)
 class Snapshot:
     now: float
     fleet: Fleet
@@ -73,8 +81,8 @@ class Snapshot:
     rotation: Rotation = field(default_factory=Rotation)
     unserved_since: Mapping[str, float] = field(default_factory=dict)
     """Since when a pool's statistics have shown waiting jobs without a break."""
-    replacement_rounds: Mapping[str, int] = field(default_factory=dict)
-    """By pool, how often its idle runners have been replaced while those jobs went on waiting."""
+    replacements: Mapping[str, Replacements] = field(default_factory=dict)
+    """By pool, for as long as those jobs wait."""
     starting_no_jobs: Mapping[Offer, int] = field(default_factory=dict)
     """Offers whose runners have just gone without a job, and how many did so in a row."""
     throttled: Collection[str | None] = ()

@@ -174,7 +174,7 @@ def why_queued(job: Job, pool: str, place: int | None, plan: Plan) -> _Verdict:
 
 
 def _is_stuck_at_github(job: Job, pool: str, snapshot: Snapshot) -> bool:
-    rounds = snapshot.replacement_rounds.get(pool, 0)
+    rounds = snapshot.replacements[pool].rounds if pool in snapshot.replacements else 0
     saw_them = snapshot.now - job.heard_at >= _ROUNDS_UNTIL_STUCK * pickup_timeout(snapshot.timings)
     # While another cluster is being tried, it is not known yet whose fault it is.
     trying = any(of == pool for _, of in snapshot.starting_no_jobs)

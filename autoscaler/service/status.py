@@ -283,8 +283,8 @@ def _failing_offers(snapshot: Snapshot) -> Iterator[str]:
     for pool in sorted(obsolete_pools(snapshot)):
         image = snapshot.fleet.pools[pool].image
         yield f"pool {pool}: GitHub refuses the runner in {image} as obsolete. Update its image"
-    for pool, rounds in snapshot.replacement_rounds.items():
-        if rounds > 1:
+    for pool, replacements in snapshot.replacements.items():
+        if replacements.rounds > 1:
             yield f"pool {pool}: jobs wait that GitHub hands to no idle runner; 'explain' says more"
     for (cluster, cause), pools in causes.items():
         yield f"cluster {cluster} last failed to start {', '.join(pools)}: {cause}"

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autoscaler.clusters.api import connect
+from autoscaler.clusters.events import read_event
 from autoscaler.clusters.informer import Informer
 from autoscaler.clusters.nodes import read_node
 from autoscaler.clusters.objects import ephemeral_runner, read_runner, read_template, template_flaw
@@ -40,8 +41,9 @@ JUNK = st.recursive(
 @given(st.fixed_dictionaries({"spec": JUNK, "status": JUNK, "template": JUNK}), JUNK)
 def test_any_object_is_read_into_something_small_and_printable(item, labels):
     item["metadata"] = {"name": "x", "labels": labels, "annotations": labels}
+    item |= {"involvedObject": {"name": "x"}, "reason": "Evicted", "message": labels}
 
-    for read in (read_pod, read_node, read_quota, partial(read_runner, "runners")):
+    for read in (read_pod, read_node, read_quota, read_event, partial(read_runner, "runners")):
         assert len(said := repr(read(item))) < 3000
         assert "\\ud800" not in said
     template = read_template(item)

@@ -2,15 +2,22 @@ from dataclasses import replace
 
 import pytest
 
-from autoscaler.model.clusters import ClusterView, Phase, Placeholder, Sighting
+from autoscaler.fleet.names import runner_prefix
+from autoscaler.model.clusters import ClusterView, Orphan, Phase, Placeholder, Sighting
 from autoscaler.model.runners import RunnerState
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.chores import chores, spare_placeholders
+from autoscaler.scheduling.chores import (
+    chores,
+    needs_deregistering,
+    own_orphans,
+    spare_placeholders,
+)
 from tests.support.fleets import NOW, make_fleet, make_runner
 
 FLEET = make_fleet()
 RESERVING = make_fleet(pools={"cpu": {"container_mode": "kubernetes", "reserve": True}})
 RUNNING = Sighting("r", "ci-runners", "cpu", 1, Phase.RUNNING, has_pod=True)
+CLEANING_UP = {"deleting": True, "has_pod": False, "has_hooks": True, "only_cleanup_left": True}
 HELD = Placeholder("ci-runners", "node")
 
 
@@ -26,7 +33,11 @@ def due(records, **view):
         ("retiring", False, {}, None),
         ("retiring", True, {}, "delete"),
         ("finished", False, {"phase": Phase.FAILED}, "delete"),
+        ("finished", False, {}, None),
+        ("finished", True, {}, "delete"),
         ("retiring", True, {"deleting": True}, None),
+        ("retiring", True, CLEANING_UP, None),
+        ("retiring", True, CLEANING_UP | {"only_cleanup_left": False}, "strip_finalizers"),
         ("retiring", False, {"deleting": True, "has_pod": False}, None),
         ("retiring", True, {"deleting": True, "has_pod": False}, "strip_finalizers"),
         ("finished", True, {"deleting": True, "phase": Phase.SUCCEEDED}, "strip_finalizers"),
@@ -59,3 +70,18 @@ def test_a_placeholder_goes_once_the_jobs_pod_has_a_node_or_nobody_knows_it():
     view = ClusterView(placeholders=dict.fromkeys(["waiting", "placed", "stray"], HELD))
 
     assert list(spare_placeholders(runners, view)) == ["placed", "stray"]
+
+
+@pytest.mark.parametrize("mishap", [None, "its job's pod found no node"])
+def test_a_running_pod_is_not_deleted_before_github_has_deregistered_its_runner(mishap):
+    runner = make_runner(FLEET, state=RunnerState.FINISHED, at=NOW - 9999, mishap=mishap)
+
+    assert needs_deregistering(runner, NOW, Timings())
+    assert due([runner], runners={"r": RUNNING}) == []
+
+
+def test_the_job_pod_of_a_stock_scale_set_is_never_taken_for_an_orphan():
+    ours = Orphan("ci-runners", "x", runner_prefix("cpu", "a") + "12345678")
+    stock = Orphan("ci-runners", "y", "cpu-a-4xk2p-runner-9zq7w")
+
+    assert list(own_orphans("a", ClusterView(orphans=[stock, ours]))) == [ours]

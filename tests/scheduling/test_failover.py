@@ -79,6 +79,18 @@ def test_a_slow_node_and_then_a_slow_image_each_get_their_own_time():
     assert (fleet.waiting, len(fleet.placements)) == (0, 1)
 
 
+def test_no_second_cluster_starts_a_node_while_the_first_ones_is_on_its_way():
+    fleet = VirtualFleet(make_fleet({"a": {}, "b": {}}))
+    fleet.stuck = dict.fromkeys("ab", NO_NODE | {"scaling_up": True})
+    fleet.queue("cpu")
+
+    fleet.run(9 * 60)
+    fleet.stuck.clear()
+    fleet.run(10)
+
+    assert (fleet.waiting, len(fleet.placements)) == (0, 1)
+
+
 def test_arc_is_not_dead_while_it_works_through_a_burst():
     fleet = VirtualFleet(make_fleet())
     fleet.stuck["a"] = {"registered": False}

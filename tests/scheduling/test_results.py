@@ -3,16 +3,21 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.model.changes import Stored
-from autoscaler.model.clusters import Phase, Sighting
+from autoscaler.model.clusters import ClusterView, Phase, Sighting
 from autoscaler.model.jobs import JobState
 from autoscaler.model.runners import RunnerState
+from autoscaler.model.terminations import Termination, TerminationReason
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling.books import Books
+from autoscaler.scheduling.outcomes import outcome_of
 from tests.support.fleets import NOW, make_fleet, make_job, make_runner
 from tests.support.snapshots import healthy_views
 
 LOST, RUNNING = {"phase": Phase.LOST, "detail": "its node is not ready"}, {}
 ENDED, KILLED, ABSENT = {"phase": Phase.SUCCEEDED}, {"phase": Phase.FAILED}, None
+EVICTED = Termination(TerminationReason.EVICTED, "The node was low on resource: memory.")
+OUT_OF_MEMORY = Termination(TerminationReason.OUT_OF_MEMORY, container="runner")
+OUT_OF_DISK = Termination(TerminationReason.OVER_STORAGE_LIMIT)
 
 
 def story(*events):
@@ -28,6 +33,9 @@ def story(*events):
                 1, JobState.COMPLETED, runner_name="r", conclusion=event, completed_at=now
             )
             books.hear_job(job, now)
+        elif isinstance(event, Termination):
+            view = ClusterView(runners={"r": seen}, terminations={"r": event})
+            books.hear_clusters({"a": view}, fleet, now)
         else:
             shown = {} if event is ABSENT else {"r": replace(seen, **event)}
             books.hear_clusters(healthy_views(fleet, {"a": shown}), fleet, now)
@@ -48,6 +56,12 @@ def story(*events):
         pytest.param([LOST, RUNNING, "failure"], "failure", id="node-comes-back"),
         pytest.param([LOST, "success"], "success", id="passes-all-the-same"),
         pytest.param(["failure", KILLED], "failure", id="killed-after-its-job"),
+        pytest.param([EVICTED, "failure", ENDED], "infrastructure", id="evicted-and-exits-0"),
+        pytest.param([EVICTED, "cancelled"], "infrastructure", id="evicted-and-called-cancelled"),
+        pytest.param(["failure", EVICTED], "failure", id="evicted-after-its-job"),
+        pytest.param([OUT_OF_DISK, "cancelled"], "failure", id="over-its-own-disk-limit"),
+        pytest.param([OUT_OF_MEMORY, KILLED, ABSENT, ABSENT, "failure"], "failure", id="oom"),
+        pytest.param([OUT_OF_MEMORY, "success"], "success", id="survives-an-oom-kill"),
         pytest.param([], "unknown", id="github-never-says"),
     ],
 )
@@ -62,3 +76,32 @@ def test_a_lost_runners_room_is_free_once_its_pod_is_gone_for_good():
 
     assert story(LOST, gone).census.used == {"a": {"cpu": 8000}}
     assert story(LOST, gone, gone | {"deleting": True}).census.used == {}
+
+
+@pytest.mark.parametrize(
+    ("termination", "blamed"), [(EVICTED, True), (OUT_OF_MEMORY, False), (OUT_OF_DISK, False)]
+)
+def test_a_job_that_passes_its_own_limit_says_nothing_of_its_node(termination, blamed):
+    [runner] = story({"node": "n"}, termination, KILLED, "failure", ABSENT, ABSENT).runners
+
+    assert runner.counted
+    assert bool(outcome_of(runner, None, Timings(), NOW, owned=True)) == blamed
+
+
+def test_room_is_held_and_billed_for_as_long_as_a_pod_holds_it_and_no_longer():
+    dead = KILLED | {"deleting": True, "ended_at": NOW + 60}
+    job_pod_lives = [dead | {"holds_room": True}] * 5
+
+    assert story(*job_pod_lives).census.used == {"a": {"cpu": 8000}}
+    assert story(*job_pod_lives, dead).census.used == {}
+    [runner] = story(*job_pod_lives, dead, dead, dead, ABSENT).runners
+    assert runner.ended_at == NOW + 5 * 60
+
+
+def test_one_cluster_cannot_say_why_anothers_runner_ended():
+    fleet = make_fleet({"a": {}, "b": {}})
+    books = Books(Stored(1, [make_runner(fleet, state=RunnerState.BUSY)]), Timings())
+
+    books.hear_clusters({"b": ClusterView(terminations={"r": EVICTED})}, fleet, NOW)
+
+    assert books.runners["r"].termination is None

@@ -1,7 +1,9 @@
 import pytest
 
+from autoscaler.model.clusters import ClusterView
 from autoscaler.model.controls import Cordon
 from autoscaler.model.jobs import Rescue
+from autoscaler.model.nodes import Node
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling import decide
 from tests.support.fleets import NOW, grant, make_fleet, make_job, make_runner
@@ -27,6 +29,14 @@ DRAIN, CORDON = (Cordon("a", None, drain, "", NOW) for drain in (True, False))
         ("idle", 0, {}, {"unreachable_since": {"a": NOW - 20}}, "unreachable"),
         ("starting", 0, {"unschedulable_since": NOW - 299}, {}, None),
         ("starting", 0, {"unschedulable_since": NOW - 300}, {}, "unschedulable"),
+        ("starting", 0, {"unschedulable_since": NOW - 899, "scaling_up": True}, {}, None),
+        (
+            "starting",
+            0,
+            {"unschedulable_since": NOW - 900, "scaling_up": True},
+            {},
+            "unschedulable",
+        ),
         ("starting", 900, {}, {"assigned": {"cpu": 1}}, "never_started"),
         ("placed", 120, {}, {"assigned": {"cpu": 1}}, "never_started"),
         ("idle", 119, {}, {"assigned": {"cpu": 1}, "unserved_since": {"cpu": 0}}, None),
@@ -76,3 +86,22 @@ def test_a_pool_full_of_warm_runners_makes_way_for_a_stuck_job():
     assert decide(make_snapshot(fleet, **state)).checks == [job]
     owed = make_snapshot(fleet, rescues={job.id: Rescue(1, 0, owed=True)}, **state)
     assert decide(owed).retirements == {"r": "spurned"}
+
+
+@pytest.mark.parametrize(
+    ("state", "node", "expected"),
+    [
+        ("idle", {}, None),
+        ("idle", {"unschedulable": True}, "node_drained"),
+        ("starting", {"taints": {"karpenter.sh/disrupted": ""}}, "node_drained"),
+        ("idle", {"taints": {"ToBeDeletedByClusterAutoscaler": "1"}}, "node_drained"),
+        ("busy", {"unschedulable": True}, None),
+    ],
+)
+def test_only_a_runner_with_a_job_holds_up_the_drain_of_its_node(state, node, expected):
+    runner = make_runner(FLEET, state=RunnerState(state), host="n")
+    views = {"a": ClusterView(nodes={"n": Node("n", **node)})}
+
+    assert (
+        decide(make_snapshot(FLEET, runners=[runner], views=views)).retirements.get("r") == expected
+    )

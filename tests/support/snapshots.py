@@ -59,6 +59,11 @@ class VirtualFleet:
         self.stuck = {}
         """Cluster to how its new runners look for good, as changes to a pending one's sighting."""
         self.outages = set()
+        self.jobless = {}
+        """Cluster to how its running runners get no job: "offline", "ignored" or "exit"."""
+        self.bound = Counter()
+        """By pool, the jobs that GitHub counts as waiting and hands to no runner."""
+        self.counts_idle_runners = True
         self._queues = defaultdict(deque)
         self._running = {}
         self._sightings = defaultdict(dict)
@@ -88,18 +93,23 @@ class VirtualFleet:
         views = healthy_views(self.fleet, self._sightings)
         views |= dict.fromkeys(self.outages, ClusterView("cut off"))
         self.books.hear_clusters(views, self.fleet, self.now)
-        running = Counter(pool for pool, _, _ in self._running.values())
-        scale_sets = {
-            pool: ScaleSetView(
-                1, Statistics(len(self._queues[pool]) + running[pool], running[pool])
-            )
-            for pool in self.fleet.pools
-        }
+        scale_sets = {pool: ScaleSetView(1, self._statistics(pool)) for pool in self.fleet.pools}
         self.plan = decide(self.books.snapshot(self.fleet, self.now, scale_sets))
         self.books.record(self.plan, lambda: f"{next(self._serial):08}")
         self.placements += [(self.now, placement) for placement in self.plan.placements]
         self.charges += self.books.take_changes().charges
         self.now += seconds
+
+    def _statistics(self, pool):
+        running = sum(of == pool for of, _, _ in self._running.values())
+        idle = sum(
+            seen.pool == pool and seen.phase is Phase.RUNNING and name not in self._running
+            for cluster, sightings in self._sightings.items()
+            if self.jobless.get(cluster) != "offline"
+            for name, seen in sightings.items()
+        )
+        assigned = len(self._queues[pool]) + self.bound[pool] + running
+        return Statistics(assigned, running, idle if self.counts_idle_runners else None)
 
     def show(self, runner, **changes):
         seen = self._sightings[runner.cluster]
@@ -123,7 +133,9 @@ class VirtualFleet:
             pass
         elif name in sightings and self.now >= runner.placed_at + self._boot_seconds:
             sightings[name] = replace(sightings[name], phase=Phase.RUNNING)
-            if self._queues[runner.pool]:
+            if self.jobless.get(runner.cluster) == "exit":
+                del sightings[name]
+            elif self._queues[runner.pool] and runner.cluster not in self.jobless:
                 job, seconds = self._queues[runner.pool].popleft()
                 self._running[name] = runner.pool, job, self.now + seconds
                 self.started[job.id] = self.now, runner
