@@ -8,5 +8,4 @@ clusters:
     pools: {linux: {}}
 pools:
   linux:
-    image: ghcr.io/actions/actions-runner:2.336.0
     resources: {cpu: 4, memory: 8Gi}

@@ -4,10 +4,6 @@ version: 1
 github: {url: https://github.com/example-org}
 hub: {url: https://ci.example.com}
 
-defaults:
-  pool:
-    image: ghcr.io/actions/actions-runner:2.336.0
-
 accounts:
   aws:
     grants: [{amount: 60000, starts: 2026-01-01, expires: 2030-01-01}]

@@ -121,7 +121,7 @@ def test_a_privileged_change_and_a_file_by_hand_are_exposed(pull):
     ("text", "event", "step", "words"),
     [
         (TEXT.replace("cpu: 4", "cpu: 8"), "pull_request", "render", "differs"),
-        (TEXT.replace(":2.336.0", ":latest"), "pull_request", "render", "Pin a version"),
+        (TEXT + "    image: runner:latest\n", "pull_request", "render", "Pin a version"),
         (TEXT + "    colour: red\n", "pull_request", "validate", "colour"),
         (TEXT + "\n", "pull_request_target", "event", "on pull_request"),
     ],

@@ -165,8 +165,10 @@ class KubernetesCluster:
         with _already(409):
             await api.request("POST", core_path(runner.namespace, "pods"), body=pod)
 
-    async def probe(self, namespace: str, pool: str, node: str, seconds: float) -> Probe:
-        api, template = self._connected(), self._template(namespace, pool)
+    async def probe(
+        self, namespace: str, pool: str, node: str, seconds: float, body: str | None = None
+    ) -> Probe:
+        api, template = self._connected(), self._template(namespace, pool, body)
         return await run_probe(api, namespace, template, node=node, seconds=seconds)
 
     async def release(self, namespace: str, runner_name: str) -> None:

@@ -1,13 +1,12 @@
 """A template as text that can be kept, compared and used again."""
 
-import hashlib
 import json
 from dataclasses import asdict
 
 from autoscaler.clusters.objects import Template
 from autoscaler.clusters.untrusted import part, parts, text
 from autoscaler.fleet.overrides import RUNNER_CONTAINER
-from autoscaler.model.rollouts import Revision
+from autoscaler.model.rollouts import Revision, digest
 
 _LARGEST_BYTES = 64 * 1024  # rendered ones have 1 to 6 KB
 _LONGEST_IMAGE = 512
@@ -21,12 +20,11 @@ def revision_of(template: Template, flaw: str | None) -> Revision | None:
     containers = parts(part(template.pod, "spec").get("containers"))
     image = next((c.get("image") for c in containers if c.get("name") == RUNNER_CONTAINER), None)
     image = text(image, _LONGEST_IMAGE)
-    return Revision(_digest(body), image, _digest(body.replace(json.dumps(image), "")), body, flaw)
+    quoted = json.dumps(image)
+    nested = json.dumps(quoted)[1:-1]  # as the template of the job's pod holds it
+    shape = body.replace(nested, "").replace(quoted, "")
+    return Revision(digest(body), image, digest(shape), body, flaw)
 
 
 def template_in(body: str) -> Template:
     return Template(**json.loads(body))
-
-
-def _digest(body: str) -> str:
-    return hashlib.sha256(body.encode()).hexdigest()[:32]

@@ -2,8 +2,6 @@
 
 from datetime import date, timedelta
 
-from autoscaler.fleet.schema import DEFAULT_RUNNER_IMAGE
-
 SCHEMA_FILE = "fleet.schema.json"
 
 
@@ -39,9 +37,7 @@ clusters:  # each name is a kubeconfig context
 
 pools:  # each name is a runs-on label
   linux.2xlarge:
-    # GitHub stops sending jobs to a runner version 30 days after the next is out.
-    # Set the newest from https://github.com/actions/runner/releases, and keep it so.
-    image: {DEFAULT_RUNNER_IMAGE}
+    # With no image named, the pool follows GitHub's runner releases.
     resources: {{cpu: 8, memory: 16Gi}}
     min_idle: 0
 """

@@ -1,7 +1,6 @@
 """`doctor`'s checks of GitHub. They create no scale set and open no session."""
 
-import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 from autoscaler.fleet import Fleet
 from autoscaler.github.actions import Actions
@@ -15,7 +14,6 @@ _RUNNER_PERMISSION = {
     "repos": "the repository permission 'Administration: write' (classic token: repo)",
     "enterprises": "the scope manage_runners:enterprise, on a classic token",
 }
-_STOCK_IMAGE = re.compile(r".*/actions-runner:(\d+\.\d+\.\d+)(@.*)?")
 
 
 def examiner(target: str | None) -> Examiner:
@@ -65,13 +63,6 @@ async def examine_github(
             )
             yield say.failed("runner group", error, _unless_unreachable(error, rest, fix))
 
-    if rest.scope.hosted and target is None:
-        try:
-            for check in _images(say, fleet, await rest.latest_runner_version()):
-                yield check
-        except GitHubError as error:
-            yield say.warning("runner image", error, "Compare your images with the releases.")
-
 
 def _unless_unreachable(error: GitHubError, rest: Rest, fix: str) -> str:
     if error.status is None or error.status >= 500:
@@ -101,18 +92,3 @@ def _scale_set(
     if missing and not hosted:
         fix += " GHES needs 3.21, or custom labels switched on."
     return say.warning(name, f"GitHub {' and '.join(differences)}", fix)
-
-
-def _images(say: Examiner, fleet: Fleet, latest: str) -> Iterator[Check]:
-    for image in sorted({pool.image for pool in fleet.pools.values()}):
-        if not (match := _STOCK_IMAGE.fullmatch(image)):
-            continue
-        if _version(match[1]) >= _version(latest):
-            yield say.ok("runner image", f"{image} is current")
-        else:
-            fix = f"Move to {latest}: GitHub refuses a runner 30 days after its successor is out."
-            yield say.warning("runner image", f"{image} is not the newest", fix)
-
-
-def _version(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", text)]

@@ -62,11 +62,6 @@ class Rest:
         state = state_named(payload.status) or JobState.WAITING
         return payload.as_job(state, job.repository, time.time())
 
-    async def latest_runner_version(self) -> str:
-        path = "/repos/actions/runner/releases/latest"
-        tag = await self._field("tag_name", "finding the newest runner", "GET", path)
-        return str(tag).removeprefix("v")
-
     async def get(self, what: str, path: str) -> dict[str, Any]:
         return await self._request(what, "GET", path)
 

@@ -9,13 +9,12 @@ from dataclasses import replace
 
 from autoscaler.health.evidence import comparisons
 from autoscaler.model.money import SECONDS_PER_DAY
-from autoscaler.model.rollouts import Blame, Evidence, Revision, Rollout, Trial
+from autoscaler.model.rollouts import INVALID, Blame, Evidence, Revision, Rollout, Trial
 from autoscaler.model.runners import Farewell, Runner
 
 _CRASHES = 3  # any other fault is certain, or has lasted for minutes before it is reported
 _TRIAL_JOBS, _TRIAL_SECONDS = 200, 7 * SECONDS_PER_DAY
 _WHATEVER_THE_IMAGE = (Farewell.UNSCHEDULABLE, Farewell.NO_POD)
-_INVALID = "the cluster refuses it: "
 
 
 def after_sighting(rollout: Rollout | None, seen: Revision, namespace: str, now: float) -> Rollout:
@@ -25,8 +24,8 @@ def after_sighting(rollout: Rollout | None, seen: Revision, namespace: str, now:
     elif seen.id != rollout.current.id:
         rollout = _succeeded_by(rollout, trial)
     if seen.flaw and not (rollout.blame or rollout.current.evidence.started or rollout.acquitted):
-        return replace(rollout, blame=Blame(_INVALID + seen.flaw, now, Farewell.REJECTED))
-    if not seen.flaw and rollout.blame and rollout.blame.reason.startswith(_INVALID):
+        return replace(rollout, blame=Blame(INVALID + seen.flaw, now, Farewell.REJECTED))
+    if not seen.flaw and rollout.blame and rollout.blame.is_of_a_dry_run:
         return replace(rollout, blame=None)
     return rollout
 
@@ -41,11 +40,13 @@ def _succeeded_by(rollout: Rollout, trial: Trial) -> Rollout:
 
 
 def after_start(rollout: Rollout, runner: Runner) -> Rollout:
-    rollout, blame = _counting(rollout, runner, Evidence(started=1)), rollout.blame
-    if blame is None or blame.fault is None:
+    rollout = _counting(rollout, runner, Evidence(started=1))
+    if image := rollout.image_of(runner.template):
+        rollout = after_acceptance(rollout, image)
+    if (blame := rollout.blame) is None or blame.fault is None:
         return rollout
     if runner.template == rollout.current.id:  # so it can work after all
-        return replace(rollout, blame=None, current=replace(rollout.current, obsolete=False))
+        return replace(rollout, blame=None)
     confirmed = blame.confirmed or _is_control(rollout, runner)
     return replace(rollout, blame=replace(blame, confirmed=confirmed))
 
@@ -69,7 +70,8 @@ def after_failed_start(rollout: Rollout, runner: Runner, fault: Farewell, now: f
     ):
         return rollout
 
-    rollout = _counting(rollout, runner, Evidence(failed_starts=1))
+    if fault is not Farewell.OUTDATED:  # `after_refusal` counts those, until a job clears them
+        rollout = _counting(rollout, runner, Evidence(failed_starts=1))
     if runner.template != current.id or blame:
         return rollout
     if current.evidence.started:
@@ -84,11 +86,23 @@ def after_refusal(rollout: Rollout, image: str) -> Rollout:
     """GitHub has called this image's runner obsolete."""
     current, good = rollout.current, rollout.last_good
     if current.image == image:
-        current = replace(current, obsolete=True)
+        current = replace(current, obsolete=True, refusals=current.refusals + 1)
     # What came before one that has worked, and then aged, is older still.
     if good and (good.image == image or (current.obsolete and current.evidence.started)):
         good = replace(good, obsolete=True)
     return replace(rollout, current=current, last_good=good)
+
+
+def after_acceptance(rollout: Rollout, image: str) -> Rollout:
+    """GitHub has given a job to this image's runner, so an earlier refusal was a mistake."""
+    current, good = rollout.current, rollout.last_good
+    mistaken = current.obsolete and current.image == image
+    if good and good.obsolete and (good.image == image or mistaken):
+        rollout = replace(rollout, last_good=replace(good, obsolete=False, refusals=0))
+    if not mistaken:
+        return rollout
+    blame = None if rollout.blame and rollout.blame.fault is Farewell.OUTDATED else rollout.blame
+    return replace(rollout, current=replace(current, obsolete=False, refusals=0), blame=blame)
 
 
 def judged_together(stage: Mapping[str, Rollout], now: float) -> dict[str, Rollout]:

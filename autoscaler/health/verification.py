@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from autoscaler.health.evidence import comparisons
 from autoscaler.model.rollouts import Evidence, Rollout
+from autoscaler.model.runners import Farewell
 
 _PATIENCE = 10  # times the jobs that are asked for, after which none is steered to the stage
 
@@ -38,13 +39,19 @@ def verify(
         return Verification(verdict, reason, new, old, needs_jobs)
 
     for name, rollout in having.items():
-        if rollout.blame:
-            return answer(Verdict.FAILED, f"on {name}, {rollout.blame.reason}")
+        blame = rollout.blame
+        if rollout.current.refused_once and (blame is None or blame.fault is Farewell.OUTDATED):
+            continue
+        if blame:
+            return answer(Verdict.FAILED, f"on {name}, {blame.reason}")
         if rollout.current.obsolete:
             return answer(Verdict.FAILED, f"on {name}, GitHub refuses its runner as obsolete")
     compared = list(comparisons(new, old))
     if worse := next((c for c in compared if c.clearly_worse), None):
         return answer(Verdict.FAILED, str(worse))
+    if refused := next((name for name, r in having.items() if r.current.obsolete), None):
+        reason = f"on {refused}, GitHub has refused its runner once, and the next one must tell"
+        return answer(Verdict.PENDING, reason, needs_jobs=True)
     if lacking := sorted(rollouts.keys() - having.keys() - (excused if having else set())):
         return answer(Verdict.PENDING, f"it has not reached {', '.join(lacking[:5])}")
     if new.jobs < min_jobs:

@@ -169,7 +169,9 @@ class ClusterAdapter(Protocol):
 
     async def release(self, namespace: str, runner_name: str) -> None: ...
 
-    async def probe(self, namespace: str, pool: str, node: str, seconds: float) -> Probe:
+    async def probe(
+        self, namespace: str, pool: str, node: str, seconds: float, body: str | None = None
+    ) -> Probe:
         """Run a pod like the pool's jobs on that node, and remove it within `seconds`."""
 
     async def write_gateway_token(self, namespace: str, token: str) -> None: ...

@@ -1,5 +1,7 @@
 """The templates that a cluster has had for a pool, and how their runners fared."""
 
+import hashlib
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +9,13 @@ from autoscaler.model.runners import Farewell
 
 Offer = tuple[str, str]
 """Cluster and pool."""
+
+INVALID = "the cluster refuses it: "
+"""How the reason begins when a template has failed its dry run."""
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 class Revision(NamedTuple):
@@ -20,6 +29,16 @@ class Revision(NamedTuple):
     body: str
     """For the adapter, which can stamp a runner from it when the cluster no longer has it."""
     flaw: str | None = None
+
+    def with_image(self, image: str) -> "Revision":
+        """With another image wherever a whole string of the body is the runner's.
+
+        That covers init containers, the hooks' variable, and the job's pod, which is nested JSON.
+        """
+        if image == self.image:
+            return self
+        body = re.sub(rf'(?<![^"]){re.escape(self.image)}(?![^"\\])', image, self.body)
+        return self._replace(id=digest(body), image=image, body=body)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +70,13 @@ class Trial:
     evidence: Evidence = Evidence()
     obsolete: bool = False
     """GitHub has refused its runner as too old."""
+    refusals: int = 0
+    """How many of its runners GitHub has refused since one last took a job."""
+
+    @property
+    def refused_once(self) -> bool:
+        """During an outage, GitHub has been seen to refuse a current runner."""
+        return self.obsolete and self.refusals <= 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +89,10 @@ class Blame:
     """How its runners failed, if none ever took a job. That may yet prove the cluster's fault."""
     confirmed: bool = False
     """The last good one has worked since."""
+
+    @property
+    def is_of_a_dry_run(self) -> bool:
+        return self.reason.startswith(INVALID)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,3 +112,7 @@ class Rollout:
     @property
     def gone_back(self) -> bool:
         return self.in_use is not self.current
+
+    def image_of(self, template: str | None) -> str | None:
+        trials = filter(None, (self.current, self.last_good))
+        return next((trial.image for trial in trials if trial.id == template), None)

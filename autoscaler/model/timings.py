@@ -58,6 +58,8 @@ class Timings:
     """How long the last credit plan serves while no new one can be made."""
     remembered: float = 900
     """How long the record of a gone runner stays. GitHub may take 10 minutes to miss one."""
+    release_check: float = 3600
+    """The pause between look-ups of the runner's releases, and between tries of one that failed."""
     token_rewrite: float = 60
     token_rotation: float = 6 * 3600
     token_overlap: float = 900

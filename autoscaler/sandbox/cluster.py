@@ -94,6 +94,7 @@ class SimulatedCluster:
         """As `pod_fate`, for the pods on one node."""
         self.probes: dict[str, Probe] = {}
         """By node, what a probe finds. Otherwise it passes wherever a pod would start."""
+        self.probe_image: str | None = None
         self.probed: deque[str] = deque(maxlen=_MOST_PENDING)
         """Each probe's node."""
         self._terminations: Mapping[str, Termination] = {}
@@ -252,11 +253,14 @@ class SimulatedCluster:
         self._placeholders[runner.name] = Placeholder(runner.namespace, node, why_not)
         self._changed()
 
-    async def probe(self, namespace: str, pool: str, node: str, seconds: float) -> Probe:
+    async def probe(
+        self, namespace: str, pool: str, node: str, seconds: float, body: str | None = None
+    ) -> Probe:
         await self._reach()
         if (namespace, pool) not in self.templates:
             raise ClusterRefusedError(f"there is no template for {pool}")
         self.probed.append(node)
+        self.probe_image = body or self._image(pool)
         await asyncio.sleep(min(self.boot_seconds, seconds))
         if chosen := self.probes.get(node):
             return replace(chosen, node=chosen.node or node)

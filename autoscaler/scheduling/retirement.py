@@ -78,6 +78,8 @@ def _is_set_aside(runner: Runner, snapshot: Snapshot) -> bool:
     rollout = snapshot.rollouts.get((runner.cluster, runner.pool))
     if not (rollout and rollout.blame and rollout.gone_back):
         return False
+    if runner.placed_at > rollout.blame.at:  # it was placed to try the template again
+        return False
     return runner.template == rollout.current.id and rollout.blame.fault is not Farewell.FAILED
 
 

@@ -1,17 +1,21 @@
 """The part of the books that follows each cluster's templates."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from itertools import takewhile
 
 from autoscaler.fleet import Fleet
-from autoscaler.health import templates
+from autoscaler.health import releases, templates
 from autoscaler.health.verification import verify
 from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import ClusterView
 from autoscaler.model.jobs import Result
+from autoscaler.model.releases import Releases, official_version
 from autoscaler.model.rollouts import Offer, Revision, Rollout
 from autoscaler.model.runners import CLUSTER_FAULTS, SUSPECT_ENDS, Farewell, Runner
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling.results import result_of
+from autoscaler.scheduling.trial_runners import TrialRunners
 
 
 class Rollouts:
@@ -25,34 +29,53 @@ class Rollouts:
         self._canaries: dict[str, frozenset[str]] = {}
         self._unsettled: set[str] = set()
         """The pools whose canaries must be worked out again."""
+        self._trials = TrialRunners(stored, timings)
+        self._releases: Releases | None = None
+        self._behind: dict[Offer, Revision] = {}
+        """The rendered template of each offer that waits for an earlier stage to pass a release."""
+        self._now = self._review_at = 0.0
 
     def hear_clusters(
         self, views: Mapping[str, ClusterView], fleet: Fleet, now: float, changes: Changes
     ) -> list[Offer]:
         """Returns the offers that have another template than before."""
         if edited := fleet is not self._fleet:
-            self._fleet, self._seen, self._canaries = fleet, {}, {}
+            self._fleet, self._seen, self._canaries, self._behind = fleet, {}, {}, {}
             self._unsettled = set(fleet.pools)
             for cluster, pool in list(self.by_offer):
                 if cluster not in fleet.terms.get(pool, ()):
                     self._set((cluster, pool), None, changes)
-        renewed = []
+        self._now, due = now, dict[Offer, Revision]()
+        if now >= self._review_at:
+            self._review_at, due = now + self._timings.backoff, dict(self._behind)
         for cluster, view in views.items():
             if view.revisions and view.revisions != self._seen.get(cluster):
-                self._seen[cluster], edited = view.revisions, True
+                self._seen[cluster] = view.revisions
                 for (namespace, pool), seen in view.revisions.items():
                     terms = fleet.terms.get(pool, {}).get(cluster)
                     if terms and terms.namespace == namespace:
-                        before = self.by_offer.get(offer := (cluster, pool))
-                        self._set(
-                            offer, templates.after_sighting(before, seen, namespace, now), changes
-                        )
-                        renewed += [offer] if before and before.current.id != seen.id else []
-                        if seen.id not in self.bodies:
-                            self.bodies[seen.id] = changes.templates[seen.id] = seen.body
-        if edited:
+                        due[cluster, pool] = seen
+        renewed, cleared = [], cache(partial(self._is_cleared, fleet))
+        for offer, seen in due.items():
+            (cluster, pool), before = offer, self.by_offer.get(offer)
+            namespace = fleet.terms[pool][cluster].namespace
+            if fleet.pools[pool].follows_releases:
+                passed = cleared(pool, fleet.stage_of(cluster))
+                self._follow_releases(offer, seen, namespace, changes, cleared=passed)
+            else:
+                self._set(offer, templates.after_sighting(before, seen, namespace, now), changes)
+                self._keep_body(seen, changes)
+            if before and before.current.id != self.by_offer[offer].current.id:
+                renewed.append(offer)
+        if edited or due:
             self._drop_unused_bodies(changes)
         return renewed
+
+    def hear_releases(self, known: Releases | None) -> None:
+        """It takes effect when the clusters are next heard."""
+        if (known and known.recent) != (self._releases and self._releases.recent):
+            self._seen = {}
+        self._releases = known
 
     def hear_runner(self, before: Runner, runner: Runner, now: float, changes: Changes) -> bool:
         """True if it has just failed, and its template and not its cluster is to blame."""
@@ -60,8 +83,11 @@ class Rollouts:
             rollout := self.by_offer.get(offer := (runner.cluster, runner.pool))
         ):
             return False
+        self._trials.hear(before, runner, now)
         lost = False
         if runner.started_at and not before.started_at:
+            if any(trial and trial.obsolete for trial in (rollout.current, rollout.last_good)):
+                self._tell_cluster(templates.after_acceptance, runner, rollout, changes)
             rollout = templates.after_start(rollout, runner)
         if runner.counted and not before.counted:
             lost = result_of(runner, self._timings) is Result.INFRASTRUCTURE
@@ -73,7 +99,7 @@ class Rollouts:
             rollout = templates.after_failed_start(rollout, runner, fault, now)
         self._set(offer, rollout, changes)
         if fault is Farewell.OUTDATED:
-            self._hear_refusal(runner, rollout, changes)
+            self._tell_cluster(templates.after_refusal, runner, rollout, changes)
         elif (lost or fault) and runner.template == rollout.current.id:
             self._judge_stage(offer, now, changes)
         rollout = self.by_offer[offer]
@@ -91,19 +117,66 @@ class Rollouts:
         return sorted(blamed)
 
     def template_for(self, cluster: str, pool: str) -> str | None:
-        rollout = self.by_offer.get((cluster, pool))
-        return rollout.in_use.id if rollout else None
+        """For a runner that is being placed."""
+        if (rollout := self.by_offer.get(offer := (cluster, pool))) is None:
+            return None
+        spec = self._fleet.pools.get(pool) if self._fleet else None
+        follows = spec is not None and spec.follows_releases
+        if rollout.gone_back:
+            on_trial = self._trials.is_due(offer, rollout, self._now, follows=follows)
+        else:
+            on_trial = follows and releases.is_untried(rollout, self._releases, self._now)
+        if on_trial and rollout.last_good:
+            return (rollout.current if self._trials.claim(offer, rollout) else rollout.last_good).id
+        return rollout.in_use.id
 
     def canaries(self, fleet: Fleet) -> dict[str, frozenset[str]]:
-        """By pool, the clusters where a promoted image needs jobs before it can be judged."""
+        """By pool, the clusters where a new image needs jobs before it can be judged."""
         for pool in self._unsettled:
-            if pool in fleet.pools and fleet.pools[pool].image_policy:
-                stages = fleet.stages_of(pool).values()
+            if pool in fleet.pools:
                 self._canaries[pool] = frozenset().union(
-                    *(self._short(pool, s, fleet) for s in stages)
+                    *(self._short(pool, s, fleet) for s in self._awaited_stages(pool, fleet))
                 )
         self._unsettled.clear()
         return {pool: clusters for pool, clusters in self._canaries.items() if clusters}
+
+    def _follow_releases(
+        self, offer: Offer, rendered: Revision, namespace: str, changes: Changes, *, cleared: bool
+    ) -> None:
+        before, known, now = self.by_offer.get(offer), self._releases, self._now
+        revision = releases.revision_to_use(rendered, before, known, now, cleared=cleared)
+        rollout = templates.after_sighting(before, revision, namespace, now)
+        self._keep_body(revision, changes)
+        if known and (previous := releases.fallback(rendered, rollout, known, now)):
+            rollout = releases.with_fallback(rollout, previous, now)
+            self._keep_body(previous, changes)
+        self._set(offer, rollout, changes)
+        version = official_version(revision.image)
+        behind = bool(known and version and version < known.newest.version)
+        if behind != (self._behind.pop(offer, None) is not None):
+            self._unsettled.add(offer[1])
+        if behind:
+            self._behind[offer] = rendered
+
+    def _is_cleared(self, fleet: Fleet, pool: str, stage: str) -> bool:
+        if self._releases is None:
+            return False
+        promotion = fleet.gitops.promotion
+        earlier = [
+            {cluster: self.by_offer.get((cluster, pool)) for cluster in clusters}
+            for name, clusters in fleet.stages_of(pool).items()
+            if name in promotion.stages[: promotion.stages.index(stage)]
+        ]
+        return releases.is_cleared(earlier, self._releases, promotion, self._now)
+
+    def _awaited_stages(self, pool: str, fleet: Fleet) -> list[list[str]]:
+        """Those whose verdict Kargo, or a later stage, may be waiting for."""
+        if fleet.pools[pool].image_policy:
+            return list(fleet.stages_of(pool).values())
+        if not any((cluster, pool) in self._behind for cluster in fleet.terms[pool]):
+            return []
+        stages = fleet.stages_of(pool).values()
+        return list(takewhile(lambda s: all((c, pool) not in self._behind for c in s), stages))
 
     def _short(self, pool: str, stage: list[str], fleet: Fleet) -> frozenset[str]:
         rollouts = {c: r for c in stage if (r := self.by_offer.get((c, pool)))}
@@ -118,7 +191,9 @@ class Rollouts:
     def _judge_stage(self, offer: Offer, now: float, changes: Changes) -> None:
         """Not the last, which guards no other, and where one cloud's bad hour would undo all."""
         (cluster, pool), fleet = offer, self._fleet
-        if fleet is None or pool not in fleet.pools or not fleet.pools[pool].image_policy:
+        if fleet is None or (spec := fleet.pools.get(pool)) is None:
+            return
+        if not (spec.image_policy or spec.follows_releases):
             return
         gates = list(fleet.stages_of(pool).values())[:-1]
         image = self.by_offer[offer].current.image
@@ -132,13 +207,18 @@ class Rollouts:
         for name, rollout in templates.judged_together(having, now).items():
             self._set((name, pool), rollout, changes)
 
-    def _hear_refusal(self, runner: Runner, own: Rollout, changes: Changes) -> None:
-        """For its cluster's other pools too. No cluster's word counts against another."""
-        trials = filter(None, (own.current, own.last_good))
-        if image := next((trial.image for trial in trials if trial.id == runner.template), None):
+    def _tell_cluster(
+        self,
+        after: Callable[[Rollout, str], Rollout],
+        runner: Runner,
+        own: Rollout,
+        changes: Changes,
+    ) -> None:
+        """What GitHub did with an image holds for its cluster's other pools, and no other's."""
+        if image := own.image_of(runner.template):
             for offer, rollout in list(self.by_offer.items()):
                 if offer[0] == runner.cluster:
-                    self._set(offer, templates.after_refusal(rollout, image), changes)
+                    self._set(offer, after(rollout, image), changes)
 
     def _set(self, offer: Offer, rollout: Rollout | None, changes: Changes) -> None:
         if rollout == self.by_offer.get(offer):
@@ -149,6 +229,10 @@ class Rollouts:
             self.by_offer[offer] = rollout
         else:
             del self.by_offer[offer]
+
+    def _keep_body(self, revision: Revision, changes: Changes) -> None:
+        if revision.id not in self.bodies:
+            self.bodies[revision.id] = changes.templates[revision.id] = revision.body
 
     def _drop_unused_bodies(self, changes: Changes) -> None:
         used = {t.id for r in self.by_offer.values() for t in (r.current, r.last_good) if t}

@@ -1,6 +1,7 @@
 """`autoscaler doctor`: check a fleet against everything that `serve` will depend on."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 
 from autoscaler.clusters.api import Json
@@ -8,9 +9,13 @@ from autoscaler.clusters.examine import examine_cluster
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
 from autoscaler.github.actions import Actions
+from autoscaler.github.errors import GitHubError
 from autoscaler.github.examine import examine_github, examiner
+from autoscaler.github.examine_images import image_checks, lookup_failed
+from autoscaler.github.releases import recent_releases
 from autoscaler.github.rest import Rest
 from autoscaler.model.checks import Check, Examiner
+from autoscaler.model.releases import Releases
 from autoscaler.service.artifacts.signers import Signers
 from autoscaler.service.credentials import github_credentials
 from autoscaler.service.settings import Environment, redis_fix
@@ -29,18 +34,25 @@ async def examine(
     ids: dict[str, int] = {}
     all_ids: asyncio.Future[dict[str, int]] = asyncio.Future()
     targets_left = set(fleet.targets)
+    signed_in: list[Rest] = []
 
     async def github(target: str | None) -> AsyncIterator[Check]:
-        async for check in _github(fleet, target, environment, ids):
+        async for check in _github(fleet, target, environment, ids, signed_in):
             yield check
         targets_left.remove(target)
         if not targets_left:
             all_ids.set_result(ids)
 
+    async def images() -> AsyncIterator[Check]:
+        await all_ids
+        for check in await _images(fleet, signed_in) if signed_in else ():
+            yield check
+
     subjects = [
         _settings(fleet, environment),
         _redis(environment),
         *map(github, fleet.targets),
+        images(),
         *(
             examine_cluster(fleet, name, rendered(name), scale_set_ids=all_ids)
             for name in fleet.clusters
@@ -116,7 +128,11 @@ async def _outside_redis(say: Examiner, store: Store) -> list[Check]:
 
 
 async def _github(
-    fleet: Fleet, target: str | None, environment: Environment, ids: dict[str, int]
+    fleet: Fleet,
+    target: str | None,
+    environment: Environment,
+    ids: dict[str, int],
+    signed_in: list[Rest],
 ) -> AsyncIterator[Check]:
     try:
         actions = Actions(Rest(fleet.targets[target].url, github_credentials(environment, target)))
@@ -125,6 +141,16 @@ async def _github(
         return
     try:
         async for check in examine_github(fleet, target, actions, ids):
+            if check.name == "authentication" and check.result == "ok":
+                signed_in.append(actions.rest)
             yield check
     finally:
         await actions.close()
+
+
+async def _images(fleet: Fleet, githubs: list[Rest]) -> list[Check]:
+    say, now = examiner(None), time.time()
+    try:
+        return list(image_checks(say, fleet, Releases(await recent_releases(githubs), now, now)))
+    except GitHubError as error:
+        return [lookup_failed(say, fleet, error)]

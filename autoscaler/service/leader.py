@@ -24,6 +24,7 @@ from autoscaler.service.inbox import Batch, Inbox, News
 from autoscaler.service.monitoring.tracer import Tracer
 from autoscaler.service.monitoring.witness import Witness
 from autoscaler.service.planning import Planning
+from autoscaler.service.releases import ReleaseWatch
 from autoscaler.service.tasks import wait_or_tick
 from autoscaler.service.upkeep.keepers import Keepers
 from autoscaler.service.workforce import Outside, Workforce
@@ -55,6 +56,7 @@ class Leader:
         self._inbox = Inbox()
         self.planning = Planning(timings, self._inbox.wake)
         self.keepers = Keepers(store, timings)
+        self.releases = ReleaseWatch(store, timings, self._inbox.wake.set)
         self.workforce: Workforce | None = None
         telemetry = telemetry or Telemetry()
         self._meter, self._began_at = telemetry.meter, time.time()
@@ -101,6 +103,7 @@ class Leader:
                     self._capacity,
                     self.keepers.admissions,
                 )
+                tasks.create_task(self.releases.run(self._outside.targets), name="releases")
                 await self._make_first_contact(self.workforce)
                 tasks.create_task(self.keepers.run(self.workforce), name="upkeep")
             tasks.create_task(self._follow_jobs(), name="jobs")
@@ -117,6 +120,8 @@ class Leader:
         deadline = time.monotonic() + self._timings.first_contact
         while workforce.connecting() and time.monotonic() < deadline:
             await wait_or_tick(self._inbox.wake, self._timings.tick / 10)
+        if any(pool.follows_releases for pool in self._source.fleet.pools.values()):
+            await self.releases.ready()
 
     async def _keep_scheduling(self) -> None:
         failures = 0
@@ -151,6 +156,7 @@ class Leader:
         views = {}
         if workforce:
             workforce.staff(fleet, books.homes)
+            books.rollouts.hear_releases(self.releases.known)
             books.hear_clusters(views := workforce.cluster_views(), fleet, now)
         restrictions = await self.keepers.review(fleet, views, books, now)
         scale_sets = workforce.pools.views() if workforce else {}

@@ -13,6 +13,7 @@ from autoscaler.model.rollouts import Rollout
 from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.eligibility import obstacle
 from autoscaler.scheduling.reasons import Reason
+from autoscaler.scheduling.trial_runners import is_retried_hourly
 from autoscaler.service.audit import audit_log
 from autoscaler.service.calls import Call, Route
 from autoscaler.service.http import RefusalError, parse
@@ -95,6 +96,17 @@ def template_report(rollout: Rollout | None) -> Json | None:
     }
 
 
+def obsolete_warning(snapshot: Snapshot, pool: str) -> str:
+    """It names the images that clusters use, which need not be the fleet file's."""
+    spec = snapshot.fleet.pools[pool]
+    trials = (rollout.in_use for (_, of), rollout in snapshot.rollouts.items() if of == pool)
+    images = " and ".join(sorted({t.image for t in trials if t.obsolete})) or spec.image
+    fix = "Update its image"
+    if spec.follows_releases:
+        fix = f"If 'doctor' cannot look up the newest release, set pools.{pool}.image"
+    return f"pool {pool}: GitHub refuses the runner in {images} as obsolete. {fix}"
+
+
 def drift_warnings(snapshot: Snapshot) -> Iterator[str]:
     """One for each pool, however many clusters its template has reached."""
     drifted: dict[str, dict[str, Rollout]] = {}
@@ -105,8 +117,11 @@ def drift_warnings(snapshot: Snapshot) -> Iterator[str]:
         first, rollout = min(rollouts.items())
         more = f" and {len(rollouts) - 1} more" if len(rollouts) > 1 else ""
         assert rollout.blame
+        fix = f"Mend or revert the change, or run 'autoscaler pool retry {pool}'"
+        follows = snapshot.fleet.pools[pool].follows_releases
+        if follows and is_retried_hourly(rollout, follows=True):
+            fix = "It is tried again every hour, with one runner"
         yield (
             f"pool {pool} has drifted from its template on {first}{more}: runners are made from "
-            f"the last good one ({rollout.in_use.image}), since {rollout.blame.reason}. "
-            f"Mend or revert the change, or run 'autoscaler pool retry {pool}'"
+            f"the last good one ({rollout.in_use.image}), since {rollout.blame.reason}. {fix}"
         )

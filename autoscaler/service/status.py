@@ -22,7 +22,8 @@ from autoscaler.service.fleet_file import FleetSource
 from autoscaler.service.github_worker import GitHubWorker
 from autoscaler.service.leader import Leader
 from autoscaler.service.money import account_report, money, money_warnings, strategy_report
-from autoscaler.service.rollouts import drift_warnings, template_report
+from autoscaler.service.release_report import release_report, release_warnings
+from autoscaler.service.rollouts import drift_warnings, obsolete_warning, template_report
 from autoscaler.service.upkeep.admission_report import admission_report, admission_warnings
 from autoscaler.service.upkeep.maintenance_report import maintenance_warnings, window_report
 from autoscaler.service.upkeep.node_report import health_report, health_warnings
@@ -71,6 +72,7 @@ def status_report(
         ],
         "accounts": [account_report(plan, name, prospects.get(name)) for name in fleet.accounts],
         "github": [worker.report() for worker in _github(leader)],
+        "runner_release": release_report(leader.releases),
         "unserved_labels": [{"labels": ls, "last_seen": timestamp(at)} for ls, at in unserved],
         "warnings": warnings,
     }
@@ -250,6 +252,7 @@ def _warnings(
     yield from sorted({words for r in snapshot.runners if (words := unregistered(plan, r))})
     yield from _failing_offers(snapshot)
     yield from drift_warnings(snapshot)
+    yield from release_warnings(snapshot, leader.releases)
     yield from admission_warnings(snapshot)
     yield from health_warnings(leader.keepers.nodes.wards)
     yield from maintenance_warnings(snapshot, leader.keepers.maintenance.train)
@@ -281,8 +284,7 @@ def _failing_offers(snapshot: Snapshot) -> Iterator[str]:
         if backoff.fault is not Farewell.OUTDATED:
             causes[cluster, backoff.cause].append(pool)
     for pool in sorted(obsolete_pools(snapshot)):
-        image = snapshot.fleet.pools[pool].image
-        yield f"pool {pool}: GitHub refuses the runner in {image} as obsolete. Update its image"
+        yield obsolete_warning(snapshot, pool)
     for pool, replacements in snapshot.replacements.items():
         if replacements.rounds > 1:
             yield f"pool {pool}: jobs wait that GitHub hands to no idle runner; 'explain' says more"

@@ -16,6 +16,7 @@ from autoscaler.model.clusters import (
 )
 from autoscaler.model.jobs import Job
 from autoscaler.model.nodes import Probe
+from autoscaler.model.rollouts import Offer, Rollout
 from autoscaler.model.runners import Runner
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import Plan, Snapshot
@@ -60,6 +61,8 @@ class Workforce:
             tasks, lambda _, spec: GitHubWorker(outside.targets, *spec, store, inbox, timings)
         )
         self._fleet: Fleet | None = None
+        self._rollouts: Mapping[Offer, Rollout] = {}
+        self._templates: Mapping[str, str] = {}
         self._in_use: set[Home] = set()
         self._addresses: dict[str, ClusterAddress] = {}
         self._clusters: Crew[ClusterAddress, ClusterWorker] = Crew(
@@ -110,7 +113,10 @@ class Workforce:
     ) -> Probe:
         if (worker := self._clusters.workers.get(cluster)) is None:
             raise ClusterError(f"{cluster} is not connected")
-        return await worker.probe(namespace, pool, node, seconds)
+        body = None
+        if (rollout := self._rollouts.get((cluster, pool))) and rollout.namespace == namespace:
+            body = self._templates.get(rollout.in_use.id)
+        return await worker.probe(namespace, pool, node, seconds, body)
 
     def connecting(self) -> bool:
         return any(
@@ -127,6 +133,7 @@ class Workforce:
     def act(self, plan: Plan, runners: Collection[Runner], templates: Mapping[str, str]) -> None:
         snapshot = plan.board.snapshot
         self.pools.hear_runners(snapshot.runners)
+        self._rollouts, self._templates = snapshot.rollouts, templates
         by_cluster = defaultdict(list)
         for runner in runners:
             by_cluster[runner.cluster].append(runner)

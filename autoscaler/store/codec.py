@@ -13,6 +13,7 @@ from autoscaler.model.jobs import Job, Rescue, Step, Tally
 from autoscaler.model.maintenance import Train, Window
 from autoscaler.model.money import Meter, Use
 from autoscaler.model.quarantine import Quarantine
+from autoscaler.model.releases import Releases
 from autoscaler.model.rollouts import Offer, Rollout
 from autoscaler.model.runners import Runner
 
@@ -41,6 +42,7 @@ METER = Codec[Meter](Meter)
 QUARANTINE = Codec[Quarantine](Quarantine)
 TRAIN = Codec[Train](Train)
 WINDOW = Codec[Window](Window)
+RELEASES = Codec[Releases](Releases)
 RESCUE = Codec[Rescue](Rescue)
 OFFER = Codec[Offer](Offer)
 ROLLOUT = Codec[Rollout](Rollout)

@@ -20,7 +20,8 @@ class Keeping(Enum):
 
 _PATTERNS = {
     Keeping.MERGED: "job:* trace:* jobs:unserved cordons cordons:lifted sessions "
-    "gateway:agent:* gateway:audit admissions quarantines windows train artifacts:* footprint",
+    "gateway:agent:* gateway:audit admissions quarantines windows train artifacts:* footprint "
+    "releases",
     Keeping.WHILE_FRESH: "runners rescues jobs:open deliveries:*",
     Keeping.NEVER: "gateway:pass:* gateway:passes:* gateway:registrations:* jobs:news steps:* "
     "artifact-key lease replicas replica:* serving relay:* staged:*",

@@ -14,7 +14,6 @@ hub: {url: https://ci.example.com}
 
 defaults:
   pool:
-    image: ghcr.io/actions/actions-runner:2.336.0
     container_mode: kubernetes-novolume
     runner_resources: {cpu: 750m, memory: 1Gi}
   offer:

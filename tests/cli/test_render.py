@@ -73,7 +73,7 @@ def test_check_finds_drift_and_render_removes_only_its_own_files(folder):
 
 
 def test_a_violation_is_printed_and_nothing_is_written(folder):
-    (folder / "fleet.yaml").write_text(TEXT.replace(":2.336.0", ":latest"))
+    (folder / "fleet.yaml").write_text(TEXT + "    image: runner:latest\n")
     before = contents(folder / "out")
 
     done = render(folder, "--out", "out")

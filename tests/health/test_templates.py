@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.health import templates
+from autoscaler.health.verification import verify
 from autoscaler.model.rollouts import Revision
 from autoscaler.model.runners import Farewell
 from tests.support.fleets import make_fleet, make_runner
@@ -90,6 +91,23 @@ def test_an_obsolete_one_is_never_gone_back_to(offer):
     unseen = offer.gets("2").fails(Farewell.IMAGE_PULL).fails(Farewell.OUTDATED)
     assert unseen.using == "2"
     assert unseen.rollout.blame
+
+
+def test_one_refusal_of_a_working_template_is_cleared_by_its_next_job(offer):
+    offer.gets("2").runs(30).fails(Farewell.OUTDATED)
+    assert verify("2", {"a": offer.rollout}, 20, frozenset()).verdict == "pending"
+
+    offer.runs()
+
+    assert verify("2", {"a": offer.rollout}, 20, frozenset()).verdict == "passed"
+    assert offer.runs(8, lost=True).using == "1"
+    assert not offer.rollout.current.obsolete
+
+
+def test_a_second_refusal_fails_the_image(offer):
+    offer.gets("2").runs(30).fails(Farewell.OUTDATED, 2)
+
+    assert verify("2", {"a": offer.rollout}, 20, frozenset()).verdict == "failed"
 
 
 def test_a_bad_day_does_not_bring_back_an_old_template(offer):

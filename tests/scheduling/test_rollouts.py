@@ -15,7 +15,12 @@ PROMOTED = {"image_policy": {"semver": "^2"}}
 
 @pytest.mark.parametrize(
     ("pool", "failing", "gone_back"),
-    [(PROMOTED, "ab", ["a", "b"]), (PROMOTED, "yz", []), ({}, "ab", [])],
+    [
+        (PROMOTED, "ab", ["a", "b"]),
+        (PROMOTED, "yz", []),
+        ({}, "ab", ["a", "b"]),
+        ({"image": "runner:2"}, "ab", []),
+    ],
 )
 def test_only_a_stage_that_guards_another_goes_back_together(pool, failing, gone_back):
     fleet, changes = make_fleet(CLUSTERS, {"cpu": pool}), Changes()

@@ -145,7 +145,6 @@ async def test_a_cluster_without_arc_is_found(planes, tmp_path):
         ("no group", "runner group", "Create the group"),
         ("old labels", "scale set cpu", "lacks the labels extra and still has the labels old"),
         ("outage", "authentication", "this machine reaches"),
-        ("old image", "runner image", "Move to 9.0.0"),
     ],
 )
 async def test_each_fault_at_github_is_found(github, fault, name, words):
@@ -155,8 +154,6 @@ async def test_each_fault_at_github_is_found(github, fault, name, words):
     github.quirks.outage_status = 503 if fault == "outage" else None
     if fault == "old labels":
         github.world.create_scale_set("cpu", 1, ["cpu", "old"])
-    if fault == "old image":
-        github.rest.latest_runner = "9.0.0"
     scope = replace(parse_scope(github.url), hosted=True)
     actions = Actions(Rest(scope, (Tokens() if fault == "wrong key" else github.tokens).app))
 

@@ -22,6 +22,18 @@ async def verdict(h, expected, **question):
     return await eventually(given)
 
 
+async def has_verdict(h, expected):
+    return (await verification(h))["verdict"] == expected
+
+
+async def work_until(h, condition):
+    async def met():
+        await h.succeed(h.queue(3))
+        return await condition()
+
+    await eventually(met)
+
+
 async def deliver(h, image, name="canary"):
     """As Argo CD would."""
 
@@ -60,9 +72,9 @@ async def test_a_bad_image_is_left_for_the_last_good_one_under_any_leader(harnes
         cluster = await working(h, OLD)
         cluster.image_fates[NEW] = fate
         await deliver(h, NEW)
-        await h.succeed(h.queue(3))
+        await work_until(h, lambda: has_verdict(h, "failed"))
 
-        assert fate in (await verdict(h, "failed"))["reason"]
+        assert fate in (await verification(h))["reason"]
         assert f"the last good one ({OLD})" in await h.warning("has drifted")
         await h.restart()
         cluster.stamped.clear()
@@ -74,6 +86,22 @@ async def test_a_bad_image_is_left_for_the_last_good_one_under_any_leader(harnes
         await h.settle()
         await h.succeed(h.queue(3))
         await verdict(h, "passed")
+        assert not (await h.status())["warnings"]
+
+
+async def test_an_image_whose_first_runner_is_refused_by_mistake_still_passes(harness):
+    async with harness(**STAGED) as h:
+        cluster = await working(h, OLD)
+        cluster.image_fates[NEW] = Phase.OUTDATED
+        await deliver(h, NEW)
+        jobs = h.queue()
+        await h.warning("has drifted")
+        cluster.image_fates.clear()
+        await h.succeed(jobs)
+        assert "has refused its runner once" in (await verdict(h, "pending"))["reason"]
+
+        await work_until(h, lambda: has_verdict(h, "passed"))
+
         assert not (await h.status())["warnings"]
 
 

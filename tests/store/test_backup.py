@@ -15,9 +15,11 @@ from autoscaler.model.controls import Cordon
 from autoscaler.model.gateway import GatewayPass
 from autoscaler.model.jobs import JobState, Rescue
 from autoscaler.model.money import Meter, Usage, Use, day_of
+from autoscaler.model.releases import Release, Releases
 from autoscaler.store import StaleRevisionError, StoreError, backup_file
 from autoscaler.store import restore as restoring
 from autoscaler.store.backup import back_up
+from autoscaler.store.codec import RELEASES
 from autoscaler.store.connection import Connection, connect
 from autoscaler.store.store import FORMAT
 from tests.support.fleets import NOW, grant, make_fleet, make_job, make_runner
@@ -71,6 +73,8 @@ async def backups(valkey, tmp_path):
 @pytest.fixture
 async def filled(store):
     await store.check_format(claim=True)
+    known = Releases((Release((2, 900, 0), NOW),), NOW, NOW)
+    await store.register("releases", RELEASES).write({"runner": known})
     changes = charge(2**55 + 1)
     changes.runners["r"], changes.rescues[1] = make_runner(make_fleet(), job_id=1), Rescue(1, NOW)
     await store.records.commit(0, changes)

@@ -24,9 +24,16 @@ class RestApi:
         self.issues: list[Json] = []
         self.lost_issue_answers = 0
         """So many issues are opened, and yet answered with an error."""
-        self.latest_runner = DEFAULT_RUNNER_IMAGE.rpartition(":")[2]
+        self.releases: list[Json] = []
+        """Of actions/runner, latest first. With none there is no such repository, as on GHES."""
+        self.release_runner(DEFAULT_RUNNER_IMAGE.rpartition(":")[2], days_ago=100)
         self._world, self._tokens, self._hook, self._owner = world, tokens, hook, owner
         self.quota_used, self.quota_resets_at = 0, 0.0
+
+    def release_runner(self, version: str, days_ago: float = 0, prerelease: bool = False) -> None:
+        published_at = payloads.iso(time.time() - days_ago * 24 * _HOUR)
+        release = {"tag_name": f"v{version}", "draft": False, "prerelease": prerelease}
+        self.releases.insert(0, release | {"published_at": published_at})
 
     def routes(self) -> list[web.RouteDef]:
         table = [
@@ -36,7 +43,7 @@ class RestApi:
             ("POST", f"/{_SCOPE}/actions/runners/registration-token", self._registration_token),
             ("POST", "/actions/runner-registration", self._sign_in),
             ("GET", r"/repos/{owner}/{repo}/actions/jobs/{id:\d+}", self._job),
-            ("GET", "/repos/actions/runner/releases/latest", self._latest_runner),
+            ("GET", "/repos/actions/runner/releases", self._releases),
             ("GET", "/repos/{owner}/{repo}/issues", self._issues),
             ("POST", "/repos/{owner}/{repo}/issues", self._open_issue),
             ("GET", "/app/hook/config", self._app_hook),
@@ -150,9 +157,11 @@ class RestApi:
             raise ApiError(403, "Resource not accessible by integration")
         return "{owner}/{repo}".format_map(request.match_info)
 
-    async def _latest_runner(self, request: web.Request) -> web.Response:
+    async def _releases(self, request: web.Request) -> web.Response:
         self._spend_quota(request)
-        return web.json_response({"tag_name": f"v{self.latest_runner}"})
+        if not self.releases:
+            raise ApiError(404, "Not Found")
+        return web.json_response(self.releases[: int(request.query.get("per_page", 30))])
 
     async def _app_hook(self, request: web.Request) -> web.Response:
         self._require_hook(request)

@@ -12,6 +12,7 @@ from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.eligibility import obsolete_pools, usable_capacity
 from autoscaler.scheduling.reasons import Wait
 from autoscaler.scheduling.rescue import given_up
+from autoscaler.scheduling.runner_age import oldest_images
 from autoscaler.scheduling.weights import appraise
 from autoscaler.service.leader import Leader
 from autoscaler.service.monitoring.attributes import place
@@ -44,6 +45,8 @@ async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
     meter.choose(m.STRATEGY, "lowest-cash" if snapshot.outlook else "proportional", _STRATEGIES)
     obsolete = obsolete_pools(snapshot)
     gone_back = Counter(pool for (_, pool), r in snapshot.rollouts.items() if r.gone_back)
+    for pool, age in oldest_images(snapshot, leader.releases.known).items():
+        meter.set(m.POOL_DAYS_LEFT, age.days_left, pool)
     for pool in snapshot.fleet.pools:
         meter.set(m.POOL_DRIFT, gone_back[pool], pool)
         meter.set(m.POOL_OBSOLETE, pool in obsolete, pool)

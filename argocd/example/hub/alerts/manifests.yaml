@@ -48,6 +48,10 @@ data:
         expr: |
           max by (pool) (autoscaler_pool_obsolete)
           or on () max by (pool) (last_over_time(autoscaler_pool_obsolete[3m]))
+      - record: autoscaler_pool_runner_days_left:held
+        expr: |
+          max by (pool) (autoscaler_pool_runner_days_left)
+          or on () max by (pool) (last_over_time(autoscaler_pool_runner_days_left[3m]))
       - record: autoscaler_pool_drifted_clusters:held
         expr: |
           max by (pool) (autoscaler_pool_drifted_clusters)
@@ -195,6 +199,16 @@ data:
         annotations:
           summary: A job of {{ $labels.pool }} has waited {{ $value | humanizeDuration }} for a runner.
           runbook_url: docs/runbooks.md#autoscalerjobsstuck
+      - alert: AutoscalerRunnerImageExpiring
+        expr: autoscaler_pool_runner_days_left:held < 14
+        for: 1h
+        keep_firing_for: 5m
+        labels:
+          severity: ticket
+          service: autoscaler
+        annotations:
+          summary: The runner of {{ $labels.pool }} has under 14 days left before GitHub refuses it.
+          runbook_url: docs/runbooks.md#autoscalerrunnerimageexpiring
       - alert: AutoscalerRunnerImageObsolete
         expr: autoscaler_pool_obsolete:held == 1
         for: 2m

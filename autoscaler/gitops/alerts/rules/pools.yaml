@@ -50,6 +50,15 @@ rules:
     annotations:
       summary: A job of {{ $labels.pool }} has waited {{ $value | humanizeDuration }} for a runner.
 
+  # At 14 days, a pool that follows releases is moved on by itself, which the hour allows for.
+  - alert: AutoscalerRunnerImageExpiring
+    expr: autoscaler_pool_runner_days_left:held < 14
+    for: 1h
+    keep_firing_for: 5m
+    labels: {severity: ticket}
+    annotations:
+      summary: The runner of {{ $labels.pool }} has under 14 days left before GitHub refuses it.
+
   # A new leader learns of it only when another runner has been refused.
   - alert: AutoscalerRunnerImageObsolete
     expr: autoscaler_pool_obsolete:held == 1
