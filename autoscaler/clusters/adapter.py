@@ -150,7 +150,7 @@ class KubernetesCluster:
         api, template = self._connected(), self._template(runner.namespace, runner.pool, body)
         template = stamped(template, self._hostnames(avoid), variables or {})
         item = objects.ephemeral_runner(
-            runner.name, template, runner.scale_set_id, gateway_url, runner.node
+            runner.name, template, runner.scale_set_id, gateway_url, runner.node, runner.resources
         )
         with _already(409):
             await api.request("POST", runners_path(runner.namespace), body=item)

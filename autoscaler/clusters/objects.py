@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from autoscaler.clusters.affinity import pinned
 from autoscaler.clusters.api import Json
 from autoscaler.clusters.untrusted import part, parts, text, whole, word
+from autoscaler.fleet import Resources
 from autoscaler.fleet.names import kubernetes_name
 from autoscaler.fleet.overrides import HOOK_INIT_CONTAINER, RUNNER_CONTAINER
 from autoscaler.model.clusters import ENDED, Phase, Sighting
@@ -19,6 +20,7 @@ from autoscaler.model.objects import (
     PLACEHOLDER_KEY,
     POOL_KEY,
     RENEWED_PLACEHOLDER_CLASS,
+    SIZE_KEY,
 )
 from autoscaler.model.runners import Runner
 
@@ -98,6 +100,7 @@ def read_runner(namespace: str, item: Json) -> Sighting:
         registered=bool(status.get("runnerId")),
         marked_busy=bool(status.get("jobId")),
         deleting="deletionTimestamp" in metadata,
+        size=_size_of(item),
         has_hooks=JOB_POD_KEY in part(item, "spec", "metadata", "annotations"),
         only_cleanup_left=metadata.get("finalizers") == [CLEANUP_FINALIZER],
     )
@@ -128,16 +131,22 @@ def template_flaw(template: Template) -> str | None:
 
 
 def ephemeral_runner(
-    name: str, template: Template, scale_set_id: int, gateway_url: str, node: str | None = None
+    name: str,
+    template: Template,
+    scale_set_id: int,
+    gateway_url: str,
+    node: str | None = None,
+    size: Resources | None = None,
 ) -> Json:
     # ARC lets the pod's own labels win, so ours go there too: the pod watch selects by them.
     labels = {**MANAGED_BY, POOL_KEY: kubernetes_name(template.pool)}
+    annotations = {POOL_KEY: template.pool} | ({SIZE_KEY: json.dumps(dict(size))} if size else {})
     own = part(template.pod, "metadata")
     spec = pinned(part(template.pod, "spec"), node if template.shares_node else None)
     return {
         "apiVersion": ARC_API_VERSION,
         "kind": "EphemeralRunner",
-        "metadata": {"name": name, "labels": labels, "annotations": {POOL_KEY: template.pool}},
+        "metadata": {"name": name, "labels": labels, "annotations": annotations},
         "spec": {
             "githubConfigUrl": gateway_url,
             "githubConfigSecret": GATEWAY_SECRET,
@@ -168,6 +177,14 @@ def gateway_secret(token_base64: str) -> Json:
         "metadata": {"name": GATEWAY_SECRET, "labels": MANAGED_BY},
         "data": {"github_token": token_base64},
     }
+
+
+def _size_of(item: Json) -> Resources | None:
+    try:
+        size = part(json.loads(text(part(item, "metadata", "annotations").get(SIZE_KEY), 2000)))
+    except (ValueError, RecursionError):
+        return None
+    return {text(name): amount for name, amount in size.items() if whole(amount) > 0} or None
 
 
 def _pool_of(item: Json) -> str:

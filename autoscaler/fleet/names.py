@@ -23,6 +23,12 @@ def runner_prefix(pool: str, cluster: str) -> str:
     return f"{_slug(pool, 25)}-{_slug(cluster, 13)}-{_digest(cluster, 6)}"
 
 
+def is_runner_name(name: str, pool: str) -> bool:
+    """Of one of the pool's runners, on whichever cluster."""
+    pattern = f"{_slug(pool, 25)}-[a-z0-9-]{{1,13}}-[0-9a-f]{{6}}[a-z0-9]{{8}}"
+    return re.fullmatch(pattern, name) is not None
+
+
 @lru_cache(maxsize=4096)
 def namespace_name(base: str, keywords: tuple[str, ...], names: tuple[str | None, ...]) -> str:
     """`keywords` are ours and safe to join. `names` are the operator's, so they add a digest."""

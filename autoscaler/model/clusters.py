@@ -56,6 +56,8 @@ class Sighting:
     """Its pod is being deleted, which cannot be undone."""
     node: str | None = None
     """Where its job runs or would: that of the job's pod if there is one, else its own."""
+    size: Resources | None = None
+    """What it was counted as when it was placed."""
     has_job_pod: bool = False
     holds_room: bool = False
     """Its pod, or one that its container hooks made, is starting or running on a node."""
@@ -113,6 +115,10 @@ class ClusterView:
     terminations: Mapping[str, Termination] = field(default_factory=dict)
     """The latest ones by runner, whose pod may be gone. It is the same object until one comes."""
     orphans: Collection[Orphan] = ()
+    former_names: Collection[str] = ()
+    """Names that its context had in earlier fleet files."""
+    targets: Mapping[str, str] = field(default_factory=dict)
+    """By namespace, the GitHub target of its runners, unless that is the main one."""
 
     @property
     def reachable(self) -> bool:

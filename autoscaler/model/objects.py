@@ -9,6 +9,8 @@ PROJECT = "multicloud-autoscaler"
 MANAGED_BY = {"app.kubernetes.io/managed-by": PROJECT}
 POOL_KEY = f"{PROJECT}/pool"
 """As an annotation, the pool's name; as a label, its Kubernetes name."""
+SIZE_KEY = f"{PROJECT}/size"
+"""On an EphemeralRunner, an annotation with what it takes of each ceiling, in thousandths."""
 PLACEHOLDER_KEY = f"{PROJECT}/placeholder"
 """On a PodTemplate, an annotation with the placeholder's spec; on that pod, its runner's name."""
 JOB_POD_KEY = f"{PROJECT}/job-pod"

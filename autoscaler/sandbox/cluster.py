@@ -205,7 +205,13 @@ class SimulatedCluster:
         if flaw and (flaw == missing or image == self._image(runner.pool)):
             raise ClusterRefusedError(flaw)
         if runner.name not in self._objects:
-            sighting = Sighting(runner.name, runner.namespace, runner.pool, runner.scale_set_id)
+            sighting = Sighting(
+                runner.name,
+                runner.namespace,
+                runner.pool,
+                runner.scale_set_id,
+                size=runner.resources,
+            )
             item = self._objects[runner.name] = _Object(
                 sighting, gateway_url, image, frozenset(avoid)
             )

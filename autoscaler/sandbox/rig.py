@@ -110,7 +110,7 @@ async def running_service(
         telemetry = await stack.enter_async_context(telemetry_from_environment())
         targets = Targets(source, lambda target: githubs[target].tokens.personal, telemetry.meter)
         stack.push_async_callback(targets.close)
-        outside = Outside(targets, lambda address: clusters[address.name])
+        outside = Outside(targets, lambda at: clusters.get(at.name) or clusters[at.context])
         admin = admin or Address(LOOPBACK, 0)
         listeners = Listeners(public, admin, lambda at: [githubs[at].hook.secret])
         service = Service(source, store, outside, listeners, timings, telemetry)

@@ -28,10 +28,11 @@ from autoscaler.scheduling.attention import Attention
 from autoscaler.scheduling.census import Census, Home
 from autoscaler.scheduling.chores import runs_by_itself
 from autoscaler.scheduling.decide import Plan
+from autoscaler.scheduling.renames import renamed
 from autoscaler.scheduling.rollouts import Rollouts
 from autoscaler.scheduling.snapshot import Rotation, Snapshot
 from autoscaler.scheduling.standing import Standing
-from autoscaler.scheduling.strays import Doubts, is_its_own
+from autoscaler.scheduling.strays import Doubts, has_former_name, is_its_own
 from autoscaler.scheduling.suspicion import Suspicion
 from autoscaler.scheduling.timeouts import found_no_node
 
@@ -129,6 +130,9 @@ class Books:
         for name in views:
             if views[name].terminations is not before.get(name, CONNECTING).terminations:
                 self._note_terminations(name, views[name], now)
+        for runner, name in renamed(self.runners.values(), self.homes, views, fleet):
+            self._attention.stir(runner)  # under its former name
+            self._update(replace(runner, cluster=name), now)
         self._attention.wake(views, self.runners, now)
         for runner in self.restless():
             if runner.state is RunnerState.GONE:
@@ -138,9 +142,10 @@ class Books:
                 self._follow(runner, view, now, watched=watched)
         self._bill_some(now)
         self._note_stuck_jobs(fleet, now)
-        for name, view in views.items():
-            if view.reachable:
-                self._adopt_strays(name, view, fleet, now)
+        # A renamed cluster may be watched under both names, and the present one comes first.
+        for name in sorted(views, key=lambda name: name not in fleet.clusters):
+            if views[name].reachable:
+                self._adopt_strays(name, views[name], fleet, now)
 
     def hear_of_runner(self, name: str, view: ClusterView, now: float) -> None:
         """For a caller who knows that nothing else in the cluster has changed."""
@@ -328,9 +333,10 @@ class Books:
             known = self.runners.get(sighting.name)
             if known and known.state is not RunnerState.GONE:
                 continue
-            if is_its_own(sighting, cluster):
+            if is_its_own(sighting, cluster) or has_former_name(sighting, cluster, fleet):
                 self._suspicion.hear_of_stray(cluster)
                 runner = lifecycle.adopt(sighting, cluster, fleet, now)
+                runner = replace(runner, target=view.targets.get(sighting.namespace))
                 if known and known.started_at:  # it was only out of sight, and its job is known
                     runner = replace(runner, counted=known.counted, conclusion=known.conclusion)
                 self._update(lifecycle.after_sighting(runner, sighting, now), now)

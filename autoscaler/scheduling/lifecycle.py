@@ -59,9 +59,10 @@ def adopt(sighting: Sighting, cluster: str, fleet: Fleet, now: float) -> Runner:
     name, pool, scale_set_id = sighting.name, sighting.pool, sighting.scale_set_id
     if cluster in fleet.terms.get(pool, ()):
         runner = new_runner(name, pool, cluster, scale_set_id, fleet, now)
-    else:  # its size and price left the fleet file with its offer
+    else:  # its price left the fleet file with its offer
         runner = Runner(name, pool, cluster, "", scale_set_id, {}, None, Decimal(0), now, now, now)
     runner = replace(runner, namespace=sighting.namespace, adopted=True)
+    runner = replace(runner, resources=sighting.size or runner.resources)
     if sighting.marked_busy:
         return took_job(runner, now)
     return runner if sighting.registered else retire(runner, Farewell.SURPLUS, now)

@@ -84,8 +84,9 @@ class Placer:
         most, demand = self._snapshot.fleet.pools[pool].max_runners, self._demands[pool]
         if most is not None and demand.active + demand.withdrawing + self.placed[pool] >= most:
             return Wait.POOL_MAX_RUNNERS
+        fleet = self._snapshot.fleet
         if most is not None and any(
-            c in self._snapshot.uncounted for c in self._snapshot.fleet.terms[pool]
+            c in fleet.terms[pool] or c not in fleet.clusters for c in self._snapshot.uncounted
         ):
             return Wait.POOL_MAX_RUNNERS
         if self._snapshot.observing:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from autoscaler.fleet import Fleet
-from autoscaler.fleet.names import runner_prefix
+from autoscaler.fleet.names import is_runner_name, runner_prefix
 from autoscaler.model.clusters import Sighting
 from autoscaler.model.runners import Runner
 from autoscaler.model.timings import Timings
@@ -17,6 +17,13 @@ _MOST_DOUBTED = 200  # of one cluster, in the time for which a runner is remembe
 def is_its_own(sighting: Sighting, cluster: str) -> bool:
     """The name is the test, so that no cluster can claim another's runner."""
     return sighting.name.startswith(runner_prefix(sighting.pool, cluster))
+
+
+def has_former_name(sighting: Sighting, cluster: str, fleet: Fleet) -> bool:
+    """It is named as we name runners, for a cluster that the fleet no longer has."""
+    if cluster not in fleet.clusters or not is_runner_name(sighting.name, sighting.pool):
+        return False
+    return not any(is_its_own(sighting, other) for other in fleet.clusters)
 
 
 class Doubts:
@@ -42,4 +49,4 @@ class Doubts:
         for sighting in islice(unknown, _MOST_DOUBTED - len(lately)):
             if sighting.pool in offered and is_its_own(sighting, cluster):
                 lately.append(now)
-                yield replace(sighting, marked_busy=False, registered=False)
+                yield replace(sighting, marked_busy=False, registered=False, size=None)

@@ -31,6 +31,7 @@ from autoscaler.service.pools import Pools
 from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import Crew
 from autoscaler.service.upkeep.admissions import Admissions
+from autoscaler.service.watchlist import Watchlist
 from autoscaler.store import Store
 
 
@@ -54,17 +55,15 @@ class Workforce:
         capacity: Callable[[str], int],
         admissions: Admissions,
     ) -> None:
-        self._admissions, self._revoked = admissions, set[str]()
+        self._admissions = admissions
         self.targets, self.footprint = outside.targets, outside.footprint
         self.pools = Pools(tasks, self.targets, self.footprint, store, inbox, timings, capacity)
         self._github: Crew[tuple[str | None], GitHubWorker] = Crew(
             tasks, lambda _, spec: GitHubWorker(outside.targets, *spec, store, inbox, timings)
         )
-        self._fleet: Fleet | None = None
         self._rollouts: Mapping[Offer, Rollout] = {}
         self._templates: Mapping[str, str] = {}
-        self._in_use: set[Home] = set()
-        self._addresses: dict[str, ClusterAddress] = {}
+        self._watchlist = Watchlist(self.footprint)
         self._clusters: Crew[ClusterAddress, ClusterWorker] = Crew(
             tasks,
             lambda _, at: ClusterWorker(
@@ -73,40 +72,25 @@ class Workforce:
                 store,
                 inbox,
                 timings,
-                len(self._addresses),
+                len(self._watchlist.addresses),
                 admissions.may_hold_token,
             ),
         )
 
     def staff(self, fleet: Fleet, occupied: Collection[Home]) -> None:
         """A cluster or namespace that leaves the fleet file is watched until its runners end."""
-        in_use, revoked = set(occupied), self._admissions.revoked
         self.pools.staff(fleet)
-        if fleet is self._fleet and (in_use, revoked) == (self._in_use, self._revoked):
-            return
-        self._fleet, self._in_use, self._revoked = fleet, in_use, revoked
-        homes = in_use | {
-            (cluster, terms.namespace, fleet.pools[pool].github_target)
-            for pool, offers in fleet.terms.items()
-            for cluster, terms in offers.items()
-        }
-        contexts = {name: address.context for name, address in self._addresses.items()}
-        contexts |= {name: cluster.context or name for name, cluster in fleet.clusters.items()}
-        self._addresses = {
-            name: _address(name, context, homes)
-            for name, context in contexts.items()
-            if name not in revoked
-            and (name in fleet.clusters or any(cluster == name for cluster, _, _ in in_use))
-        }
-        self._clusters.staff(self._addresses)
-        self._github.staff({target or "": (target,) for _, _, target in homes})
+        self._watchlist.follow(fleet, occupied, self._admissions.revoked)
+        self._clusters.staff(self._watchlist.addresses)
+        self._github.staff({target or "": (target,) for target in self._watchlist.targets})
 
     @property
     def github(self) -> Collection[GitHubWorker]:
         return self._github.workers.values()
 
     def cluster_views(self) -> dict[str, ClusterView]:
-        return {name: worker.view() for name, worker in self._clusters.workers.items()}
+        workers = self._clusters.workers.items()
+        return {name: self._watchlist.annotated(name, worker.view()) for name, worker in workers}
 
     async def probe(
         self, cluster: str, namespace: str, pool: str, node: str, seconds: float
@@ -134,6 +118,7 @@ class Workforce:
         snapshot = plan.board.snapshot
         self.pools.hear_runners(snapshot.runners)
         self._rollouts, self._templates = snapshot.rollouts, templates
+        self._watchlist.review(snapshot)
         by_cluster = defaultdict(list)
         for runner in runners:
             by_cluster[runner.cluster].append(runner)
@@ -144,12 +129,6 @@ class Workforce:
             checks = (job for job in plan.checks if _target_of(job, snapshot) == (name or None))
             own = (runner for runner in runners if runner.target == (name or None))
             github.act(own, checks, snapshot.now)
-
-
-def _address(name: str, context: str, homes: set[Home]) -> ClusterAddress:
-    here = [(namespace, target) for cluster, namespace, target in homes if cluster == name]
-    targets = frozenset((namespace, target) for namespace, target in here if target)
-    return ClusterAddress(name, context, frozenset(namespace for namespace, _ in here), targets)
 
 
 def _target_of(job: Job, snapshot: Snapshot) -> str | None:

@@ -206,3 +206,12 @@ async def test_a_deletion_that_arc_cannot_finish_is_finished_for_it(cluster, sto
         await c.adapter.strip_finalizers(c.runner)
 
         await c.shows(lambda seen: seen is None)
+
+
+async def test_a_runner_carries_its_size(cluster):
+    async with AsyncExitStack() as stack:
+        c = await cluster(stack)
+        size = {"cpu": 8000, "cpu@big-nodes": 8000, "nvidia.com/gpu": 1000}
+        await c.adapter.create(replace(c.runner, resources=size), c.url)
+
+        await c.shows(lambda seen: seen and seen.size == size)

@@ -21,6 +21,7 @@ from autoscaler.clusters.quotas import read_quota
 from autoscaler.clusters.revisions import revision_of
 from autoscaler.clusters.stamping import stamped
 from autoscaler.model.clusters import ClusterError
+from autoscaler.model.objects import SIZE_KEY
 from autoscaler.sandbox.rig import LOOPBACK, free_port
 from autoscaler.service.app import listen
 from autoscaler.service.settings import Address
@@ -129,3 +130,10 @@ async def test_large_pods_are_listed_in_smaller_pages(tmp_path):
         await informer.relist()
 
         assert len(informer.items) == 62
+
+
+@pytest.mark.parametrize("size", ["{", "[1]", '{"cpu": -8000}', '{"cpu": "8"}', "[" * 5000, 8])
+def test_a_size_that_makes_no_sense_reads_as_absent(size):
+    item = {"metadata": {"name": "x", "annotations": {SIZE_KEY: size}}}
+
+    assert read_runner("runners", item).size is None

@@ -1,3 +1,7 @@
+from dataclasses import replace
+
+import pytest
+
 from autoscaler.fleet.names import runner_prefix
 from autoscaler.model.changes import Stored
 from autoscaler.model.clusters import ClusterView, Phase, Sighting
@@ -44,3 +48,43 @@ def test_one_that_github_says_has_a_job_is_busy():
     books.hear_deregistration(name, NOW, refused=True)
 
     assert books.runners[name].state is RunnerState.BUSY
+
+
+def shown(cluster, name, pool="cpu", **more):
+    seen = {"phase": Phase.RUNNING, "registered": True, "marked_busy": True} | more
+    return {cluster: ClusterView(runners={name: Sighting(name, "ci-runners", pool, 1, **seen)})}
+
+
+@pytest.mark.parametrize(
+    ("cluster", "name", "adopted"),
+    [
+        ("own", runner_prefix("cpu", "its former name") + "bcdfghjk", True),
+        ("own", runner_prefix("cpu", "donor") + "bcdfghjk", False),
+        ("own", "cpu-x7k2p-runner-b4x9z", False),
+        ("donor", runner_prefix("cpu", "its former name") + "bcdfghjk", False),
+        ("removed", runner_prefix("cpu", "another") + "bcdfghjk", False),
+    ],
+)
+def test_only_an_owned_cluster_adopts_runners_named_for_a_former_one(cluster, name, adopted):
+    books = Books(Stored(), Timings())
+    books.hear_clusters(shown(cluster, name), FLEET, NOW)
+
+    assert (name in books.runners) == adopted
+
+
+@pytest.mark.parametrize(("cluster", "cpu"), [("own", 1000), ("donor", 8000)])
+def test_an_adopted_runner_has_the_size_that_it_was_placed_with_unless_a_donor_says_so(
+    cluster, cpu
+):
+    books, name = Books(Stored(), Timings()), runner_prefix("cpu", cluster) + "bcdfghjk"
+    books.hear_clusters(shown(cluster, name, size={"cpu": 1000}), FLEET, NOW)
+
+    assert books.runners[name].resources["cpu"] == cpu
+
+
+def test_an_adopted_runner_has_the_target_of_its_namespace():
+    books, name = Books(Stored(), Timings()), runner_prefix("removed", "own") + "bcdfghjk"
+    view = replace(shown("own", name, "removed")["own"], targets={"ci-runners": "labs"})
+    books.hear_clusters({"own": view}, FLEET, NOW)
+
+    assert books.runners[name].target == "labs"

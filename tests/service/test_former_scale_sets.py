@@ -46,8 +46,8 @@ async def test_its_running_job_ends_and_its_waiting_jobs_run(harness, github, ed
         assert {job.scale_set for job in waiting} == {old}
         assert (running.status, running.runner.died_at) == ("in_progress", None)
 
-        h.world.complete(running, "success")
-        await h.succeed(waiting)
+        running.cut_short.set()
+        await h.succeed([running, *waiting])
         await no_warning_of_it(h)
 
     (new,) = h.world.scale_sets.values()

@@ -58,7 +58,8 @@ class Harness:
             groups = self.githubs[address.target].world.groups
             groups.setdefault(address.runner_group.casefold(), len(groups) + 1)
             for name, terms in offers.items():
-                self.clusters[name].templates[terms.namespace, pool] = None
+                context = fleet.clusters[name].context or name
+                self.clusters[context].templates[terms.namespace, pool] = None
 
     async def start(self):
         self.source = FleetFile(self.path, needs_hub=True)

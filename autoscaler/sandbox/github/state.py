@@ -44,6 +44,8 @@ class SimJob:
     bound: bool = False
     """It was handed to a runner that has died, and goes to no other."""
     completion_announced: bool = False
+    cut_short: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set it to have its runner finish now."""
     commit: str | None = None
     attempt: int = 1
     conclusion: str | None = None

@@ -10,6 +10,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from autoscaler.sandbox.github import payloads
@@ -211,7 +212,9 @@ class World:
             if job := runner.job:
                 if prepare:
                     await prepare()
-                await asyncio.sleep(job.seconds)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(job.seconds):
+                        await job.cut_short.wait()
                 self.complete(job, self.conclusion_of(job))
         except asyncio.CancelledError:
             runner.died_at = time.time()

@@ -1,0 +1,25 @@
+"""Runners that were placed under a cluster's former name count under its present one."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from autoscaler.fleet import Fleet
+from autoscaler.model.clusters import ClusterView
+from autoscaler.model.runners import Runner, RunnerState
+from autoscaler.scheduling.census import Home
+
+
+def renamed(
+    runners: Iterable[Runner],
+    homes: Collection[Home],
+    views: Mapping[str, ClusterView],
+    fleet: Fleet,
+) -> Iterator[tuple[Runner, str]]:
+    """Each with its cluster's new name. If the context changed too, the cluster must show it."""
+    if not (former := {cluster for cluster, _, _ in homes} - fleet.clusters.keys()):
+        return
+    present = [(name, views[name]) for name in fleet.clusters if name in views]
+    for runner in [r for r in runners if r.cluster in former and r.state is not RunnerState.GONE]:
+        for name, view in present:
+            if runner.cluster in view.former_names or runner.name in view.runners:
+                yield runner, name
+                break
