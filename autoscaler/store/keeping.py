@@ -24,7 +24,7 @@ _PATTERNS = {
     "releases",
     Keeping.WHILE_FRESH: "runners rescues jobs:open deliveries:*",
     Keeping.NEVER: "gateway:pass:* gateway:passes:* gateway:registrations:* jobs:news steps:* "
-    "artifact-key lease replicas replica:* serving relay:* staged:*",
+    "gateway:registered:* artifact-key lease replicas replica:* serving relay:* staged:*",
 }
 _RULES = {
     how: re.compile("|".join(map(translate, patterns.split())))
