@@ -24,9 +24,9 @@ from autoscaler.store.traces import Traces
 
 T = TypeVar("T")
 
-FORMAT = 3
-"""It only adds to the earlier ones, whose releases would fail on the additions or ignore them."""
-_EARLIER = (None, "1", "2")
+FORMAT = 4
+"""It adds to format 3 only values that the release which wrote that one could not read."""
+_EARLIER = (None, "3")
 _OLDEST_REDIS = 7
 
 _FORMAT = key("format")
@@ -72,7 +72,7 @@ class Store:
             await redis.ping()
 
     async def check_format(self, *, claim: bool) -> None:
-        """Refuse data that a later release wrote. `claim` marks the store as this release's."""
+        """Refuse data of an unknown format. `claim` marks the store as this release's."""
         async with self._connection.call() as redis:
             found = await redis.get(_FORMAT)
             if claim and found in _EARLIER:

@@ -44,7 +44,7 @@ async def test_from_a_running_private_server_to_a_stopped_one_to_an_outside_one(
 def test_mistakes_name_their_fix_and_create_nothing(tmp_path, valkey):
     folder, outside = tmp_path / "empty", {"AUTOSCALER_REDIS_URL": valkey.url}
     folder.mkdir()
-    valkey.client.set("autoscaler:format", 1)
+    valkey.client.set("autoscaler:format", 3)
 
     def refusal(*arguments, env=None):
         done = autoscaler(*arguments, env=env, cwd=folder)

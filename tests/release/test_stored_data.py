@@ -127,3 +127,4 @@ async def test_the_admin_api_gives_the_same_answers(store, valkey, github):
             found += differences([then["status"], then["reply"]], [status, reply], then["path"])
 
     assert found == []
+    assert valkey.client.get("autoscaler:format") == str(FORMAT)

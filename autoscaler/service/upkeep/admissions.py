@@ -11,23 +11,18 @@ from autoscaler.model.clusters import ClusterView
 from autoscaler.model.jobs import Result, Tally
 from autoscaler.service.audit import audit_log
 from autoscaler.store import Store
-from autoscaler.store.codec import ADMISSION, Codec
-
-_UPGRADE = "admissions"
+from autoscaler.store.codec import ADMISSION
 
 
 class Admissions:
     def __init__(self, store: Store) -> None:
         self.records: dict[str, Admission] = {}
         self._register = store.register("admissions", ADMISSION)
-        self._upgrades = store.register("upgrades", Codec[float](float))
-        self._upgraded = False
         self._writing = asyncio.Lock()
 
     async def load(self) -> None:
         async with self._writing:
             self.records = await self._register.all()
-            self._upgraded = await self._upgrades.get(_UPGRADE) is not None
 
     def may_hold_token(self, cluster: str, view: ClusterView) -> bool:
         """Asked between passes too, so that an impostor never gets one."""
@@ -53,10 +48,6 @@ class Admissions:
         now: float,
     ) -> dict[str, Admission]:
         async with self._writing:
-            if not self._upgraded:
-                await self._store(self._veterans(fleet, results, now))
-                await self._upgrades.write({_UPGRADE: now})
-                self._upgraded = True
             reviewed = {
                 name: self._reviewed(fleet, name, views.get(name), results, now)
                 for name in fleet.clusters
@@ -84,17 +75,6 @@ class Admissions:
             totals = totals_of(name, results)
             admission = rules.after_jobs(admission, totals, fleet.probation.jobs, now)
         return admission
-
-    def _veterans(
-        self, fleet: Fleet, results: Mapping[Tally, int], now: float
-    ) -> dict[str, Admission]:
-        """Donated clusters that ran jobs under a release with no admission go on running them."""
-        served = {tally.cluster for tally in results} - self.records.keys()
-        return {
-            name: rules.in_good_standing(fleet, name, now)
-            for name in fleet.clusters
-            if fleet.is_donated(name) and name in served
-        }
 
     async def _store(self, changed: Mapping[str, Admission]) -> None:
         await self._register.write(changed)

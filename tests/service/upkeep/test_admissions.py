@@ -2,15 +2,12 @@
 
 import asyncio
 import json
-from collections import Counter
 from dataclasses import asdict
 
 import pytest
 
 from autoscaler.model.admission import Identity
-from autoscaler.model.changes import Changes
 from autoscaler.model.gateway import token_digest
-from autoscaler.model.jobs import Result, Tally
 from tests.support.processes import autoscaler
 from tests.support.programs import eventually
 
@@ -133,23 +130,11 @@ async def test_a_bad_request_changes_nothing(harness, valkey, step, body, status
         assert not valkey.client.exists("autoscaler:admissions")
 
 
-async def test_a_donor_that_served_the_last_release_goes_on_and_no_later_one_does(
-    harness, store, valkey
-):
-    def ran_on(cluster):
-        return Changes(results=Counter({Tally(cluster, "cpu", Result.SUCCESS): 1}))
-
-    revision = await store.records.commit(0, ran_on("donor"))
-    await store.records.commit(revision, ran_on("own"))
-    valkey.client.set("autoscaler:format", 2)
-
-    async with harness(FLEET | {"new": FLEET["donor"]}) as h:
-        assert [(await admission(h, n))["stage"] for n in ("donor", "new")] == [
-            "admitted",
-            "unqualified",
-        ]
+async def test_a_cluster_that_becomes_a_donated_one_must_qualify_whatever_it_has_run(harness):
+    async with harness({"own": {}}) as h:
+        await h.succeed(h.queue())
         await h.stop()
-        h.write_fleet(FLEET | {"own": FLEET["donor"]})
+        h.write_fleet({"own": FLEET["donor"]})
         await h.start()
+
         assert (await admission(h, "own"))["stage"] == "unqualified"
-    assert valkey.client.get("autoscaler:format") == "3"

@@ -1,4 +1,4 @@
-"""Redis exactly as the release without adjustments, history or usage left it."""
+"""Charges that Redis holds from before their account's grants went on record."""
 
 from collections import Counter
 from fractions import Fraction
@@ -50,7 +50,7 @@ HASHES = {
 
 
 def write_old_data(redis):
-    redis.mset({"autoscaler:format": "1", "autoscaler:revision": "1"})
+    redis.mset({"autoscaler:format": "3", "autoscaler:revision": "1"})
     for name, fields in HASHES.items():
         redis.hset(f"autoscaler:{name}", mapping=fields)
     for job_id in "78":
