@@ -222,7 +222,7 @@ def unzipped(edit):
         (unzipped(lambda text: text.replace(b"0.34", b"0.35")), "checksum"),
         (unzipped(lambda text: text.replace(b'"hash"', b'"bloom"')), "is not a key"),
         (unzipped(lambda text: text.replace(b'_backup":1', b'_backup":2')), "version 2.*later"),
-        (unzipped(lambda text: text.replace(b'"format":3', b'"format":9')), "format 9.*later"),
+        (unzipped(lambda text: text.replace(b'"format":4', b'"format":9')), "format 9.*later"),
     ],
 )
 async def test_a_file_that_is_damaged_or_newer_is_refused(filled, backups, damage, words):
