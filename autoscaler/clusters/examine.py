@@ -12,12 +12,12 @@ from autoscaler.clusters.stock_sets import stock_set_checks
 from autoscaler.fleet import Fleet, Pool
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.quantities import parse_quantity
+from autoscaler.fleet.schema.arc import SUPPORTED_ARC, is_supported_arc
 from autoscaler.model.checks import Check, Examiner
 from autoscaler.model.clusters import ClusterError, ClusterRefusedError
 from autoscaler.model.objects import (
     ARC_API_VERSION,
     ARC_ROLE,
-    ARC_SUPPORTED,
     CLUSTER_PERMISSIONS,
     OPTIONAL_PERMISSIONS,
     Permission,
@@ -28,7 +28,7 @@ from autoscaler.model.objects import (
 REVIEWS = "/apis/authorization.k8s.io/v1"
 
 _INSTALL_ARC = (
-    f"Install ARC's gha-runner-scale-set-controller chart, version {ARC_SUPPORTED}.x, "
+    f"Install ARC's gha-runner-scale-set-controller chart, version {SUPPORTED_ARC}, "
     "or set the cluster's arc.namespace to where it is."
 )
 
@@ -135,8 +135,8 @@ class Examination:
         if not controller.get("status", {}).get("availableReplicas"):
             fix = f"See why with: kubectl -n {namespace} describe pods"
             return controller, self._say.failed(name, f"ARC {version} is not running", fix)
-        if not version.startswith(f"{ARC_SUPPORTED}."):
-            fix = f"Move to ARC {ARC_SUPPORTED}.x."
+        if not is_supported_arc(version):
+            fix = f"Move to ARC {SUPPORTED_ARC}."
             return controller, self._say.warning(name, f"ARC {version} is untested", fix)
         return controller, self._say.ok(name, version)
 

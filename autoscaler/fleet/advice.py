@@ -9,13 +9,14 @@ from autoscaler.fleet.overrides import added_containers, overridden
 from autoscaler.fleet.problems import Finding, KeyPath
 from autoscaler.fleet.quantities import how_many_fit
 from autoscaler.fleet.schema import Fleet
+from autoscaler.fleet.schema.arc import SUPPORTED_ARC, is_supported_arc
 
 _Warnings = Iterator[tuple[KeyPath, str, str]]
 _SLOW_STEPS = {"start_timeout": "an image's pull", "unschedulable_timeout": "a new node"}
 
 
 def warnings(fleet: Fleet) -> Iterator[Finding]:
-    for find in (_overlaps, _unused, _offers, _nodes, _pod_security, _pools, _timeouts):
+    for find in (_overlaps, _unused, _offers, _nodes, _pod_security, _pools, _timeouts, _arc):
         for path, message, fix in find(fleet):
             yield Finding(path, message, fix, "warning")
 
@@ -117,6 +118,13 @@ def _pools(fleet: Fleet) -> _Warnings:
         if pool.container_mode == "kubernetes" and devices and not pool.reserve:
             message = "a job is tied to its runner's node, which may have no free device"
             yield ("pools", name, "container_mode"), message, "Set 'reserve: true'."
+
+
+def _arc(fleet: Fleet) -> _Warnings:
+    for name, cluster in fleet.clusters.items():
+        if not is_supported_arc(cluster.arc.version):
+            message = f"ARC {cluster.arc.version} is untested, and 'qualify' would fail it"
+            yield ("clusters", name, "arc", "version"), message, f"Use {SUPPORTED_ARC}."
 
 
 def _timeouts(fleet: Fleet) -> _Warnings:

@@ -37,9 +37,12 @@ def reserves(fleet: Fleet, cluster: str) -> bool:
 
 
 class Templates:
-    def __init__(self, fleet: Fleet, cluster: str, pool: str) -> None:
+    def __init__(self, fleet: Fleet, cluster: str, pool: str, image: str | None = None) -> None:
+        """`image` is in place of the pool's."""
         self._name, self._terms = pool, fleet.terms[pool][cluster]
         self._cluster, self._pool = fleet.clusters[cluster], fleet.pools[pool]
+        if image:
+            self._pool = self._pool.model_copy(update={"image": image})
         self._choose_nodes = partial(choice_of, fleet, cluster, pool)
         self._ranked = reserves(fleet, cluster)
         self._shares_node = self._pool.container_mode == "kubernetes"

@@ -31,7 +31,6 @@ RESERVED_CLASS = "autoscaler-reserved"
 
 ARC_GROUP = "actions.github.com"
 ARC_API_VERSION = f"{ARC_GROUP}/v1alpha1"
-ARC_SUPPORTED = "0.14"
 
 SYSTEM_NAMESPACE = "autoscaler-system"
 IDENTITY_NAMESPACE = "kube-system"

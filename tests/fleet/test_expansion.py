@@ -123,6 +123,7 @@ GPUS = "resources: {nvidia.com/gpu: 1}"
         ("", "runner_pod: {spec: {volumes: [{name: v, hostPath: {}}]}}", "", "hostPath"),
         ("scheduling: {start_timeout: 15}", "", "", "write 15m"),
         ("", "unschedulable_timeout: 5", "", "no time for a new node"),
+        ("", "", "arc: {version: 0.13.1}", "Use 0.14 or 0.15"),
         ("", "max_runners: 0", "", "its jobs will wait"),
         ("", "", "weight: 0", "its jobs will wait"),
         ("", "", "pools: {p: {max_runners: 0}}", "its jobs will wait"),

@@ -19,11 +19,13 @@ spec:
         folder: clusters/aws-east/arc
         namespace: arc-systems
         release: arc
+        version: 0.14.2
       - application: lab.arc
         cluster: lab
         folder: clusters/lab/arc
         namespace: arc-systems
         release: arc
+        version: 0.14.2
   template:
     metadata:
       name: '{{.application}}'
@@ -34,7 +36,7 @@ spec:
       sources:
       - repoURL: ghcr.io/actions/actions-runner-controller-charts
         chart: gha-runner-scale-set-controller
-        targetRevision: 0.14.2
+        targetRevision: '{{.version}}'
         helm:
           releaseName: '{{.release}}'
           valueFiles:

@@ -28,6 +28,9 @@ spec:
     kind: ClusterRole
   - group: rbac.authorization.k8s.io
     kind: ClusterRoleBinding
+  - group: scheduling.k8s.io
+    kind: PriorityClass
+    name: autoscaler-arc
   namespaceResourceBlacklist:
   - group: argoproj.io
     kind: '*'

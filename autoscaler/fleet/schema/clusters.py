@@ -7,11 +7,11 @@ from pydantic import field_validator, model_validator
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.quantities import ResourceMap, ResourceName
 from autoscaler.fleet.schema.accounts import Prepaid
+from autoscaler.fleet.schema.arc import Arc
 from autoscaler.fleet.schema.artifacts import Registry
 from autoscaler.fleet.schema.base import Image, Name, Names, Namespace, Section, written
 from autoscaler.fleet.schema.gitops import ClusterPart
 from autoscaler.fleet.schema.health import Repairs
-from autoscaler.fleet.schema.hub_cluster import ChartValues
 from autoscaler.fleet.schema.infra import ClusterInfra, Machines, ProviderName
 from autoscaler.fleet.schema.maintenance import MaintenanceWindow
 from autoscaler.fleet.schema.network import Network
@@ -72,15 +72,6 @@ class NodePool(NodeChoice):
             fix = "Set 'capacity' to what was paid for."
             raise BadValueError("it is prepaid, and has no capacity", fix)
         return self
-
-
-class Arc(Section):
-    namespace: Namespace = "arc-systems"
-    """Where ARC's controller is installed."""
-    service_account: Namespace = "arc-gha-rs-controller"
-    """The controller's service account; the default is that of a Helm release called `arc`."""
-    values: ChartValues = {}
-    """Helm values for the controller's chart, merged over those that `render --out` gives it."""
 
 
 class Agents(Section):
@@ -149,7 +140,7 @@ class Cluster(PodChoice):
     placeholder_image: Image = DEFAULT_PLACEHOLDER_IMAGE
     """What the placeholders of pools that `reserve` run."""
     arc: Arc = Arc()
-    """How to find ARC's controller."""
+    """Its ARC controller."""
     stage: Namespace | None = None
     """One of `gitops.promotion.stages`; by default the last."""
     skip: Annotated[tuple[ClusterPart, ...], OneOrMany] = ()

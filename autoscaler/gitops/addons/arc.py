@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from autoscaler.fleet import Cluster, Fleet
 from autoscaler.gitops.addons.objects import HARMLESS, LINUX, SECCOMP, Wave, namespace, resources
 from autoscaler.gitops.hub.objects import merged_values
-from autoscaler.gitops.manifest import Manifest
+from autoscaler.gitops.manifest import Manifest, manifest
 from autoscaler.gitops.notes import on_clusters
 from autoscaler.gitops.parts import Chart, Part
 from autoscaler.model.objects import SYSTEM_NAMESPACE
 
-VERSION = "0.14.2"
 REPOSITORY = "ghcr.io/actions/actions-runner-controller-charts"
 """Argo CD takes a chart's repository that has no scheme for an OCI registry."""
 
@@ -20,6 +19,7 @@ _CLUSTER_KINDS = (
     ("rbac.authorization.k8s.io", "ClusterRoleBinding"),
 )
 _IMAGE_USER = 65532
+_PRIORITY_CLASS = "autoscaler-arc"
 
 
 def arc_parts(fleet: Fleet, name: str) -> list[Part]:
@@ -32,13 +32,15 @@ def arc_parts(fleet: Fleet, name: str) -> list[Part]:
         "arc",
         values,
         REPOSITORY,
-        VERSION,
+        cluster.arc.version,
         cluster_kinds=_CLUSTER_KINDS,
     )
     home = cluster.arc.namespace
     is_anothers = home in ("default", "kube-system", SYSTEM_NAMESPACE, *fleet.namespaces(name))
     # Not `restricted`: stock scale sets' listeners run there too, and would be refused.
     manifests = [] if is_anothers else [namespace(home, "baseline")]
+    if "priority_classes" not in cluster.skip:
+        manifests.append(_priority_class())
     return [Part("arc", home, Wave.ARC, manifests, chart)]
 
 
@@ -49,12 +51,21 @@ def arc_notes(fleet: Fleet) -> Iterator[str]:
     )
 
 
+def _priority_class() -> Manifest:
+    """A kubelet under pressure evicts runners first. Unlike the system's, it preempts no job."""
+    head = manifest("scheduling.k8s.io/v1", "PriorityClass", _PRIORITY_CLASS)
+    return head | {"value": 1_000_000, "preemptionPolicy": "Never"}
+
+
 def _values(cluster: Cluster) -> Manifest:
+    size = resources("250m", "256Mi", "2Gi")  # it caches every pod of the cluster
+    # For its logs. Whatever its priority, a pod that uses more than it requests is evicted first.
+    size["requests"]["ephemeral-storage"] = "256Mi"
     return {
+        **({} if "priority_classes" in cluster.skip else {"priorityClassName": _PRIORITY_CLASS}),
         "serviceAccount": {"name": cluster.arc.service_account},
         "nodeSelector": LINUX,
-        # It caches every pod of the cluster.
-        "resources": resources("250m", "256Mi", "2Gi"),
+        "resources": size,
         "podSecurityContext": {"runAsNonRoot": True, "runAsUser": _IMAGE_USER, **SECCOMP},
         "securityContext": {"readOnlyRootFilesystem": True, **HARMLESS},
         "metrics": {

@@ -39,6 +39,7 @@ class _Target:
     folder: str
     namespace: str
     release: str
+    version: str | None
     destination: Mapping[str, str]
 
 
@@ -54,15 +55,17 @@ def root_application(fleet: Fleet, repository: Repository) -> Manifest:
 
 def application(fleet: Fleet, repository: Repository, delivery: Delivery) -> Manifest:
     part = delivery.part
-    release = part.chart.release if part.chart else ""
-    target = _Target(delivery.folder, part.namespace, release, delivery.destination)
+    release, version = (part.chart.release, part.chart.version) if part.chart else ("", None)
+    target = _Target(delivery.folder, part.namespace, release, version, delivery.destination)
     spec = _spec(repository, delivery, target)
     return argo_object(fleet, "Application", delivery.application, spec)
 
 
 def application_set(fleet: Fleet, repository: Repository, group: Sequence[Delivery]) -> Manifest:
     first = group[0]
-    target = _Target("{{.folder}}", "{{.namespace}}", "{{.release}}", {"name": "{{.cluster}}"})
+    target = _Target(
+        "{{.folder}}", "{{.namespace}}", "{{.release}}", "{{.version}}", {"name": "{{.cluster}}"}
+    )
     as_text = replace(
         repository, url=_no_action(repository.url), branch=_no_action(repository.branch)
     )
@@ -87,6 +90,7 @@ def _element(delivery: Delivery) -> dict[str, str]:
         "folder": delivery.folder,
         "namespace": part.namespace,
         **({"release": part.chart.release} if part.chart else {}),
+        **({"version": part.chart.version} if part.chart and part.chart.version else {}),
     }
 
 
@@ -109,7 +113,7 @@ def _sources(repository: Repository, part: Part, target: _Target) -> Manifest:
     if (chart := part.chart) is None:
         return {"source": manifests}
     origin = (
-        {"repoURL": chart.repository, "chart": chart.name, "targetRevision": chart.version}
+        {"repoURL": chart.repository, "chart": chart.name, "targetRevision": target.version}
         if chart.repository
         else _in_git(repository, f"{target.folder}/{CHART}")
     )

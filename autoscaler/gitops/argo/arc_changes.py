@@ -42,20 +42,21 @@ def arc_notes(folder: Path, files: Files) -> Iterator[str]:
         yield from on_clusters(
             [c for c in clusters if _minor(before.get(c, version)) != minor],
             f"Argo CD will move ARC to {version}, which deletes every stock scale set that is not "
-            f"of {minor}. To hold a cluster back, add arc to its 'skip' before you merge.",
+            f"of {minor}. To hold a cluster back, set its arc.version before you merge.",
         )
 
 
 def _installs(text: str) -> tuple[dict[str, str], dict[str, str]]:
     """Versions and namespaces, by Argo CD's name for each cluster. A mangled file has none."""
-    with suppress(YAMLError, LookupError, TypeError, ValueError):
+    with suppress(YAMLError, LookupError, TypeError, ValueError, AttributeError):
         for item in YAML(typ="safe").load_all(text):
             if item["metadata"]["name"] == f"autoscaler-{ARC}":
                 spec = item["spec"]
-                version = str(spec["template"]["spec"]["sources"][0]["targetRevision"])
+                # An earlier release wrote one version for all clusters, into the template.
+                common = spec["template"]["spec"]["sources"][0]["targetRevision"]
                 elements = spec["generators"][0]["list"]["elements"]
                 homes = {each["cluster"]: each["namespace"] for each in elements}
-                return dict.fromkeys(homes, version), homes
+                return {e["cluster"]: str(e.get("version", common)) for e in elements}, homes
     return {}, {}
 
 

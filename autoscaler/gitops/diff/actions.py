@@ -29,6 +29,9 @@ def _of_promotion(name: str, before: Pool, after: Pool) -> Iterator[Entry]:
     if before.image_policy and (not after.image_policy or before.image != after.image):
         what = "Every stage drops its promoted image at once, with no canary. Check the image"
         yield Entry(what, after.image, pools=(name,))
+    if before.follows_releases and not after.follows_releases:
+        what = "It stops following GitHub's runner releases. Check that this image is current"
+        yield Entry(what, after.image, pools=(name,))
 
 
 def _prerequisites(old: Fleet, new: Fleet) -> Iterator[Entry]:

@@ -11,7 +11,7 @@ from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet, check_fleet
 from autoscaler.fleet.addresses import GitHubScope
 from autoscaler.fleet.names import kubernetes_name
-from autoscaler.fleet.schema.clusters import Arc
+from autoscaler.fleet.schema.arc import Arc
 from autoscaler.gitops.importing import shortening
 from autoscaler.gitops.importing.documents import Source
 from autoscaler.gitops.importing.drafts import Draft, draft
@@ -217,7 +217,9 @@ class _Assembly:
         controller = next(
             (s.controller for s in self._sets if s.cluster == name and s.controller), {}
         )
+        versions = (s.arc_version for s in self._sets if s.cluster == name)
         given = {
+            "version": next(filter(None, versions), None),
             "namespace": controller.get("namespace"),
             "service_account": controller.get("name"),
         }

@@ -20,7 +20,11 @@ from autoscaler.fleet.overrides import (
 )
 from autoscaler.fleet.problems import BadValueError, dotted
 from autoscaler.fleet.quantities import format_resources, parse_quantity
-from autoscaler.fleet.schema.pools import DEFAULT_DIND_IMAGE, DEFAULT_RUNNER_IMAGE
+from autoscaler.fleet.schema.pools import (
+    DEFAULT_DIND_IMAGE,
+    DEFAULT_RUNNER_IMAGE,
+    RUNNER_REPOSITORY,
+)
 from autoscaler.gitops.importing.documents import Document, at, named
 from autoscaler.gitops.importing.layers import beyond
 from autoscaler.gitops.importing.modes import container_mode, take_hook_template
@@ -141,9 +145,12 @@ class _Drafter:
         if (echo := {"name": "ACTIONS_RUNNER_IMAGE", "value": image}) in runner.get("env", ()):
             runner["env"].remove(echo)  # ours follows the pool's image
         if image in _MOVING_RUNNER_IMAGES:
-            self._change(f"The runner's image was 'latest', and is now {DEFAULT_RUNNER_IMAGE}.")
-        elif image != DEFAULT_RUNNER_IMAGE:
-            self._keys["image"] = image
+            self._change("The runner's image was 'latest', and now follows releases by version.")
+            return
+        self._keys["image"] = image
+        if image.startswith(f"{RUNNER_REPOSITORY}:"):
+            message = "GitHub will retire the pinned runner. Remove 'image' to follow its releases."
+            self.remarks.append((Kind.TO_DO, message))
 
     def _take_size(self, container: Pod, key: str) -> None:
         requests, limits = _take_resources(container)

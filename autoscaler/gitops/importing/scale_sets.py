@@ -9,10 +9,10 @@ from typing import Any
 from autoscaler.errors import UserError
 from autoscaler.fleet.addresses import GitHubScope, parse_scope
 from autoscaler.fleet.problems import BadValueError
+from autoscaler.fleet.schema.arc import EXACT_ARC_VERSION, SUPPORTED_ARC, is_supported_arc
 from autoscaler.gitops.importing.documents import Document, Source, at, documents
 from autoscaler.gitops.importing.notes import Kind, Notes, UnfitError
 from autoscaler.gitops.importing.releases import RELEASE_KINDS, are_values, releases
-from autoscaler.model.objects import ARC_SUPPORTED
 
 STDIN = "standard input"
 
@@ -30,8 +30,10 @@ _WHY_NOT = {
     "listenerMetrics": _NO_LISTENER,
     "keyVault": _NO_VAULT,
     "vaultConfig": _NO_VAULT,
-    "proxy": "set http_proxy, https_proxy and no_proxy in runner_pod",
-    "githubServerTLS": "mount the certificate in runner_pod, and set NODE_EXTRA_CA_CERTS",
+    "proxy": "set the cluster's network.proxy, and the service's AUTOSCALER_GITHUB_PROXY",
+    "githubServerTLS": "put the certificate in the cluster's network.ca_certificates, which mounts "
+    "it and sets NODE_EXTRA_CA_CERTS and RUNNER_UPDATE_CA_CERTS, and in the service's "
+    "AUTOSCALER_GITHUB_CA",
     "kubernetesModeAdditionalRoleRules": "bind a Role of your own to the service account 'runner'",
     "kubernetesModeServiceAccount": "create an account like it, and name that in runner_pod",
 }
@@ -54,6 +56,7 @@ class ScaleSet:
     """The chart's setting. An object has none: its pod shows what the chart made of it."""
     controller: Document
     namespace: str | None
+    arc_version: str | None
 
     def __str__(self) -> str:
         return f"{self.cluster}/{self.name}"
@@ -118,6 +121,8 @@ def _scale_set(source: Source, settings: Document, metadata: Document, notes: No
     for key in ("template", "containerMode"):
         if not isinstance(settings.get(key, {}), dict):
             raise UnfitError(f"'{key}' is not a mapping. Write 'key: value' lines under it.")
+    version = str(at(metadata, "labels").get("app.kubernetes.io/version", ""))
+    usable = re.fullmatch(EXACT_ARC_VERSION, version) and is_supported_arc(version)
     found = ScaleSet(
         cluster=source.cluster,
         file=source.file,
@@ -131,6 +136,7 @@ def _scale_set(source: Source, settings: Document, metadata: Document, notes: No
         container_mode=at(settings, "containerMode"),
         controller=at(settings, "controllerServiceAccount"),
         namespace=settings.get("namespaceOverride") or metadata.get("namespace"),
+        arc_version=version if usable else None,
     )
     if not given:
         message = (
@@ -138,9 +144,8 @@ def _scale_set(source: Source, settings: Document, metadata: Document, notes: No
             "It was guessed from the file's: check it."
         )
         notes.add(Kind.TO_DO, message, str(found))
-    version = str(at(metadata, "labels").get("app.kubernetes.io/version", ARC_SUPPORTED))
-    if not f"{version}.".startswith(f"{ARC_SUPPORTED}."):
-        notes.add(Kind.TO_DO, f"Move from ARC {version} to {ARC_SUPPORTED}.x.", source.cluster)
+    if version and not is_supported_arc(version):
+        notes.add(Kind.TO_DO, f"Move from ARC {version} to {SUPPORTED_ARC}.", source.cluster)
     lost = {key: value for key, value in settings.items() if key not in (*_CARRIED, *_MEANINGLESS)}
     lost |= {key: value for key, value in found.container_mode.items() if key not in _OF_THE_MODE}
     for key in filter(lost.get, lost):

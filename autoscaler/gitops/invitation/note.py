@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from autoscaler.clusters.qualifying.grants import AUTOSCALER
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.quantities import added, format_quantity
+from autoscaler.fleet.schema.arc import SUPPORTED_ARC
+from autoscaler.fleet.schema.pools import RUNNER_REPOSITORY
 from autoscaler.gitops.addons import TELEMETRY_NAMESPACE
 from autoscaler.gitops.addons.arc import arc_parts
 from autoscaler.gitops.invitation import permits
 from autoscaler.gitops.invitation.objects import CEILING, TOKEN_SECRET
 from autoscaler.gitops.manifest import Manifest
 from autoscaler.gitops.templates import reserves
-from autoscaler.model.objects import ARC_SUPPORTED
 
 MANIFEST, NOTE = "invitation.yaml", "invitation.md"
 ARC_VALUES = "arc.values"  # not .yaml, which `kubectl apply -f .` would take for a manifest
@@ -68,6 +69,11 @@ def _permits(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterato
         mounts = " and ".join(f"`{path}`" for path in paths) or "nothing"
         lines.append(f"- `{workload}` runs all the time, and mounts {mounts} of its node.")
     yield "\n".join(lines)
+    if any(fleet.pools[pool].follows_releases for pool in fleet.clusters[cluster].pools):
+        yield (
+            f"Runners move to each new version of `{RUNNER_REPOSITORY}` with no new invitation. "
+            "If you restrict images, allow every tag of that one."
+        )
     yield (
         "A node's drain waits for the jobs that run on it. To end them at once, add "
         "`--disable-eviction` to `kubectl drain`."
@@ -77,7 +83,14 @@ def _permits(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterato
 def _steps(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterator[str]:
     namespaces = fleet.namespaces(cluster)
     yield "## Install"
+    # Not in the manifest, since ARC's controller needs it for as long as that is installed.
     helm = [
+        f"echo '{json.dumps(item)}' | kubectl apply -f -"
+        for part in arc_parts(fleet, cluster)
+        for item in part.manifests
+        if item["kind"] == "PriorityClass"
+    ]
+    helm += [
         f"helm upgrade --install {chart.release} oci://{chart.repository}/{chart.name} \\\n"
         f"  --version {chart.version} -n {part.namespace} --create-namespace -f {ARC_VALUES}"
         for part in arc_parts(fleet, cluster)
@@ -87,7 +100,7 @@ def _steps(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterator[
     yield "You need Kubernetes 1.30 or later, and a CNI that enforces network policies. " + (
         "ARC's controller comes from GitHub's own chart, with that chart's rights."
         if helm
-        else f"ARC {ARC_SUPPORTED} must be running in `{home}` already."
+        else f"ARC {SUPPORTED_ARC} must be running in `{home}` already."
     )
     yield _shell(*helm, f"kubectl apply -f {MANIFEST}")
     yield "## Set your ceiling"

@@ -75,7 +75,7 @@ def _scale_set(fleet: Fleet, stock: StockSet) -> Manifest:
     source = {
         "repoURL": arc.REPOSITORY,
         "chart": "gha-runner-scale-set",
-        "targetRevision": arc.VERSION,
+        "targetRevision": fleet.clusters[stock.cluster].arc.version,
         "helm": {"releaseName": NAME, "valuesObject": chart_values(fleet, stock)},
     }
     name = application_name(stock.cluster, f"stock-set-{stock.pool}")

@@ -8,7 +8,7 @@ from autoscaler.gitops.argo.repository import repository_notes
 from autoscaler.gitops.references import references_of
 from autoscaler.gitops.stock.files import folder_in_repository
 from autoscaler.gitops.stock.plan import StockSet, stock_sets, why_left_out
-from autoscaler.gitops.stock.values import GITHUB_SECRET, remote_secret
+from autoscaler.gitops.stock.values import GITHUB_SECRET, names_image, remote_secret
 
 _KEYS = "github_app_id, github_app_installation_id and github_app_private_key"
 
@@ -74,7 +74,16 @@ def _differences(fleet: Fleet, sets: list[StockSet]) -> Iterator[str]:
             if pool.has_job_pod or pool.pod_security_level == "privileged"
         ),
         "these run the fleet file's image, not the promoted one, so keep that current": (
-            name for name, pool in pools.items() if pool.image_policy
+            name for name, pool in pools.items() if pool.image_policy and names_image(pool)
+        ),
+        "these name no image, and so run the runner's 'latest', with no canary": (
+            name for name, pool in pools.items() if not names_image(pool)
+        ),
+        "ARC deletes scale sets of another minor version than its own, so set arc.version on": (
+            name
+            for name in {stock.cluster for stock in sets}
+            if "arc" in fleet.clusters[name].skip
+            and "version" not in fleet.clusters[name].arc.model_fields_set
         ),
         "these get another name and keep theirs as a label, which GHES allows from 3.21": renamed,
     }

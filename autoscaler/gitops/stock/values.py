@@ -1,8 +1,9 @@
 """What one stock scale set needs: the chart's values, and its namespace."""
 
-from autoscaler.fleet import Fleet
+from autoscaler.fleet import Fleet, Pool
 from autoscaler.fleet.names import kubernetes_name
 from autoscaler.fleet.overrides import overridden
+from autoscaler.fleet.schema.pools import RUNNER_REPOSITORY
 from autoscaler.gitops.cluster import service_defaults
 from autoscaler.gitops.disruption import disruption_budget
 from autoscaler.gitops.guards.network import network_policies
@@ -37,9 +38,15 @@ def chart_values(fleet: Fleet, stock: StockSet) -> Manifest:
     )
 
 
+def names_image(pool: Pool) -> bool:
+    return "image" in pool.model_fields_set
+
+
 def _pod(fleet: Fleet, stock: StockSet) -> Manifest:
     """Ours, less what refers to objects that only our own namespaces and placeholders need."""
-    pod = Templates(fleet, stock.cluster, stock.pool).pod_template()["template"]
+    # The service is not there to follow releases, and GitHub will have retired the rendered one.
+    image = None if names_image(fleet.pools[stock.pool]) else f"{RUNNER_REPOSITORY}:latest"
+    pod = Templates(fleet, stock.cluster, stock.pool, image).pod_template()["template"]
     ours = {
         "serviceAccountName": (RUNNER_ACCOUNT,),
         "priorityClassName": (PATIENT_CLASS, RESERVED_CLASS),

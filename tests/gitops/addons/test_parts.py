@@ -60,7 +60,19 @@ def test_each_brings_a_namespace_that_is_never_pruned():
 
 @pytest.mark.parametrize("name", ["kube-system", "autoscaler-system", "ci-runners"])
 def test_arc_does_not_take_over_anothers_namespace(name):
-    assert parts_of(fleet_with(arc={"namespace": name}))["arc"].manifests == []
+    manifests = parts_of(fleet_with(arc={"namespace": name}))["arc"].manifests
+
+    assert [each["kind"] for each in manifests] == ["PriorityClass"]
+
+
+def test_arc_outranks_runners_and_preempts_none():
+    part, bare = (parts_of(fleet_with(skip=skip))["arc"] for skip in ([], ["priority_classes"]))
+
+    rank = one(part.manifests, "PriorityClass", part.chart.values["priorityClassName"])
+    assert (rank["value"] > 0, rank["preemptionPolicy"]) == (True, "Never")
+    assert "ephemeral-storage" in part.chart.values["resources"]["requests"]
+    assert "priorityClassName" not in bare.chart.values
+    assert [each["kind"] for each in bare.manifests] == ["Namespace"]
 
 
 def test_arc_is_the_one_that_the_guide_installs_by_hand():
@@ -107,6 +119,7 @@ def test_arcs_real_chart(plane, tmp_path, account):
         part.namespace,
         pod["spec"]["serviceAccountName"],
     )
+    one(part.manifests, "PriorityClass", pod["spec"]["priorityClassName"])
     # How the cluster agent finds it.
     assert pod["metadata"]["labels"]["app.kubernetes.io/part-of"] == "gha-rs-controller"
     assert [port["name"] for port in container["ports"]] == ["metrics"]

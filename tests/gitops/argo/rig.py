@@ -13,8 +13,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from autoscaler.fleet.schema.arc import DEFAULT_ARC_VERSION
 from autoscaler.gitops import to_yaml
-from autoscaler.gitops.addons import arc
 from autoscaler.gitops.manifest import manifest
 from autoscaler.sandbox.rig import free_port
 from tests.gitops.argo.isolation import interfaces_that_are_up
@@ -168,7 +168,7 @@ def arc_chart_repository(folder):
         chart = folder / "chart"
         head = {"apiVersion": "v2", "name": "gha-runner-scale-set-controller"}
         files = {
-            "Chart.yaml": to_yaml([head | {"version": arc.VERSION}]),
+            "Chart.yaml": to_yaml([head | {"version": DEFAULT_ARC_VERSION}]),
             "crds/all.yaml": to_yaml(map(_minimal_crd, ARC_KINDS)),
             "templates/account.yaml": _STAND_IN_ACCOUNT,
         }

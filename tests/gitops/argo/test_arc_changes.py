@@ -1,12 +1,22 @@
 import pytest
+from ruamel.yaml import YAML
 
-from autoscaler.gitops.addons import arc
+from autoscaler.fleet.schema.arc import DEFAULT_ARC_VERSION
+from autoscaler.gitops import to_yaml
 from autoscaler.gitops.argo import change_notes
 from autoscaler.gitops.folder import Folder
 from tests.gitops.argo.fleets import Rendered
 from tests.support.fleets import make_fleet
 
 SETS = "argocd/clusters.yaml"
+
+
+def sets_in(folder):
+    return list(YAML(typ="safe").load_all(folder / SETS))
+
+
+def is_arc(item):
+    return item["metadata"]["name"] == "autoscaler-arc"
 
 
 @pytest.fixture
@@ -24,7 +34,7 @@ def render(tmp_path):
 
 def test_a_cluster_is_warned_of_once_when_it_first_gets_arc(render):
     (first,) = render(a={}, b={"skip": "arc"})
-    assert first.startswith(f"on a, Argo CD will install ARC {arc.VERSION}")
+    assert first.startswith(f"on a, Argo CD will install ARC {DEFAULT_ARC_VERSION}")
     assert render(a={}, b={"skip": "arc"}) == []
 
     (later,) = render(a={}, b={}, c={})
@@ -33,18 +43,34 @@ def test_a_cluster_is_warned_of_once_when_it_first_gets_arc(render):
 
 
 @pytest.mark.parametrize(("version", "count"), [("0.14.9", 0), ("0.15.0", 1)])
-def test_a_release_that_moves_arc_to_another_minor_version_is_noted(
-    render, monkeypatch, version, count
+def test_one_cluster_moves_to_another_version_and_a_minor_one_is_noted(
+    render, tmp_path, version, count
 ):
-    monkeypatch.setattr(arc, "VERSION", "0.14.2")
-    render(a={})
-    monkeypatch.setattr(arc, "VERSION", version)
+    render(a={}, b={})
 
-    notes = render(a={})
+    notes = render(a={"arc": {"version": version}}, b={})
 
     assert [note.split(", which")[0] for note in notes] == [
         "on a, Argo CD will move ARC to 0.15.0"
     ] * count
+    (spec,) = (each["spec"] for each in sets_in(tmp_path) if is_arc(each))
+    assert spec["template"]["spec"]["sources"][0]["targetRevision"] == "{{.version}}"
+    elements = spec["generators"][0]["list"]["elements"]
+    assert [each["version"] for each in elements] == [version, DEFAULT_ARC_VERSION]
+
+
+def test_a_folder_with_one_version_for_all_clusters_is_understood(render, tmp_path):
+    render(a={}, b={})
+    sets = sets_in(tmp_path)
+    (spec,) = (each["spec"] for each in sets if is_arc(each))
+    spec["template"]["spec"]["sources"][0]["targetRevision"] = DEFAULT_ARC_VERSION
+    for each in spec["generators"][0]["list"]["elements"]:
+        del each["version"]
+    (tmp_path / SETS).write_text(to_yaml(sets))
+
+    (note,) = render(a={}, b={"arc": {"version": "0.15.1"}})
+
+    assert note.startswith("on b, Argo CD will move ARC to 0.15.1")
 
 
 def test_a_second_controller_is_warned_of(render):

@@ -1,9 +1,12 @@
 """What only the cluster can judge: who asks, the gateway, and objects that exist already."""
 
+import json
+
 import pytest
 
 from autoscaler.clusters import objects
 from autoscaler.fleet.overrides import overridden
+from autoscaler.fleet.schema.pools import DEFAULT_RUNNER_IMAGE, RUNNER_REPOSITORY
 from autoscaler.gitops import to_yaml
 from autoscaler.gitops.policy import admission_policies
 from autoscaler.model.objects import POOL_KEY
@@ -216,3 +219,16 @@ def test_like_pools_add_nothing_to_its_size():
         return to_yaml(admission_policies(make_fleet(pools=pools), "a"))
 
     assert text(50) == text(1)
+
+
+@pytest.mark.parametrize("pool", ["none", "dind", "kubernetes", "novolume"])
+def test_a_later_release_and_the_services_annotations_need_no_new_policy(site, pool):
+    later = json.dumps(site.runner(pool, "followed")).replace(
+        DEFAULT_RUNNER_IMAGE, f"{RUNNER_REPOSITORY}:2.999.1"
+    )
+    runner = json.loads(later)
+    runner["metadata"]["annotations"]["multicloud-autoscaler/size"] = '{"cpu": 8000}'
+
+    assert "2.999.1" in later
+    assert site.create(pool, runner, site.plane.token_of("autoscaler-system", "autoscaler")) is None
+    assert site.create(pool, pod_of(runner)) is None

@@ -1,5 +1,6 @@
 # Written by 'autoscaler render'. Edit the fleet file instead.
 ---
+priorityClassName: autoscaler-arc
 serviceAccount:
   name: arc-gha-rs-controller
 nodeSelector:
@@ -8,6 +9,7 @@ resources:
   requests:
     cpu: 250m
     memory: 256Mi
+    ephemeral-storage: 256Mi
   limits:
     memory: 2Gi
 podSecurityContext:

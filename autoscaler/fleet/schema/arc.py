@@ -1,0 +1,31 @@
+"""A cluster's ARC controller."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from autoscaler.fleet.schema.base import Namespace, Section
+from autoscaler.fleet.schema.hub_cluster import ChartValues
+from autoscaler.fleet.values import matching
+
+DEFAULT_ARC_VERSION = "0.14.2"
+EXACT_ARC_VERSION = r"\d+\.\d+\.\d+"
+
+_SUPPORTED = ("0.14", "0.15")
+SUPPORTED_ARC = " or ".join(_SUPPORTED)
+_EXACT = matching(EXACT_ARC_VERSION, "an exact version", "Write all three numbers, as in 0.15.1.")
+
+
+def is_supported_arc(version: str) -> bool:
+    return ".".join(version.split(".")[:2]) in _SUPPORTED
+
+
+class Arc(Section):
+    version: Annotated[str, AfterValidator(_EXACT)] = DEFAULT_ARC_VERSION
+    """The version of its charts, in 0.14 or 0.15. With `skip: arc`, the one that it runs."""
+    namespace: Namespace = "arc-systems"
+    """Where ARC's controller is installed."""
+    service_account: Namespace = "arc-gha-rs-controller"
+    """The controller's service account; the default is that of a Helm release called `arc`."""
+    values: ChartValues = {}
+    """Helm values for the controller's chart, merged over those that `render --out` gives it."""
