@@ -21,6 +21,7 @@ from autoscaler.model.objects import (
 
 PROBE_CONTAINER = "probe"
 
+_LIBRARIES = "LD_LIBRARY_PATH"
 _NODE_CHOICE = ("nodeSelector", "tolerations", "affinity", "schedulerName")
 _SURROUNDINGS = (
     "priorityClassName",
@@ -54,6 +55,7 @@ def probe_pod(
         "name": PROBE_CONTAINER,
         **_only(runner, "image", "imagePullPolicy"),
         **_only(job, "resources"),
+        **_way_to_the_driver(job),
         "command": list(probe_script.COMMAND),
         "args": probe_script.arguments(targets),
         # A privileged container would see every GPU of the node.
@@ -76,6 +78,12 @@ def probe_pod(
     labels |= {POOL_KEY: kubernetes_name(template.pool), PROBE_KEY: str(math.ceil(now + seconds))}
     metadata = {"name": name, "labels": labels, "annotations": DO_NOT_EVICT}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pinned(spec, node)}
+
+
+def _way_to_the_driver(job: Json) -> Json:
+    """A probe finds the GPU where a job would, and only there."""
+    env = [_only(v, "name", "value") for v in parts(job.get("env")) if v.get("name") == _LIBRARIES]
+    return {"env": env} if env else {}
 
 
 def _container(spec: Json, name: str) -> Json:

@@ -29,6 +29,7 @@ fi
 
 # A GPU that has failed is left out, or is listed with an error in place of a reading.
 gpus=0
+PATH+=:/usr/local/nvidia/bin # where GKE mounts the driver
 while read -r line; do
   [[ $line == GPU-* && ! ${line,,} =~ err|reset|lost ]] && gpus=$((gpus + 1))
 done < <(timeout -k 1 30 nvidia-smi --query-gpu=uuid,temperature.gpu --format=csv,noheader)

@@ -4,13 +4,13 @@ The job's pod and the placeholder ride along as annotations, so all three change
 """
 
 import json
-from functools import partial
 
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import kubernetes_name
 from autoscaler.fleet.overrides import RUNNER_CONTAINER, overridden
 from autoscaler.fleet.restricted import restricted
 from autoscaler.fleet.schema.terms import PodTerms
+from autoscaler.gitops.environment import job_additions, runner_additions
 from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
 from autoscaler.gitops.modes import job_spec, requirements, runner_spec
 from autoscaler.model.objects import (
@@ -43,7 +43,7 @@ class Templates:
         self._cluster, self._pool = fleet.clusters[cluster], fleet.pools[pool]
         if image:
             self._pool = self._pool.model_copy(update={"image": image})
-        self._choose_nodes = partial(choice_of, fleet, cluster, pool)
+        self._offer = fleet, cluster, pool
         self._ranked = reserves(fleet, cluster)
         self._shares_node = self._pool.container_mode == "kubernetes"
 
@@ -78,11 +78,13 @@ class Templates:
             "securityContext": _SECCOMP,
         }
         pod = overridden(pod, [{"spec": own}, {"spec": runner_spec(self._pool)}])
+        pod = overridden(pod, runner_additions(*self._offer))
         return self._amended(pod, self._terms.runner_pod)
 
     def _job_pod(self, terms: PodTerms) -> Manifest:
         own = {"automountServiceAccountToken": False, **job_spec(self._pool)}
         pod = overridden(self._base(terms, preempts=self._pool.reserve), [{"spec": own}])
+        pod = overridden(pod, job_additions(*self._offer))
         return overridden(self._amended(pod, terms), [{"metadata": {"labels": MANAGED_BY}}])
 
     def _amended(self, pod: Manifest, terms: PodTerms) -> Manifest:
@@ -94,7 +96,7 @@ class Templates:
         return overridden(pod, [{"spec": {"initContainers": starters or None}}])
 
     def _base(self, terms: PodTerms, *, preempts: bool) -> Manifest:
-        selector, tolerations = self._choose_nodes(terms)
+        selector, tolerations = choice_of(*self._offer, terms)
         rank = RESERVED_CLASS if preempts else PATIENT_CLASS
         spec = {
             "enableServiceLinks": False,

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autoscaler.fleet.tree import Map, as_map, native
@@ -13,6 +13,7 @@ from autoscaler.portability.inputs import input_values, triggers
 from autoscaler.portability.labels import Request, requests
 from autoscaler.portability.matrix import legs
 from autoscaler.portability.repository import Repository
+from autoscaler.portability.services import Container, containers
 from autoscaler.portability.steps import StepReader, defaults, image, missing, settings
 
 _MAX_DEPTH = 10  # as GitHub's
@@ -33,6 +34,7 @@ class Job:
     shared: list[Event]
     """The workflow's own settings, which may be meant for another of its jobs."""
     has_id_token: bool
+    containers: list[Container] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,8 @@ class JobReader:
                 asked = requests(native(job.get("runs-on")), contexts)
                 cases: list[Contexts] = [{**leg, **certain} for leg in contexts]
                 events = [*this.events, *self._own_events(document, job, cases)]
-                yield replace(this, requests=asked, events=events)
+                own = list(containers(document, job))
+                yield replace(this, requests=asked, events=events, containers=own)
 
     def _own_events(self, document: Document, job: Map, cases: list[Contexts]) -> Iterator[Event]:
         services = as_map(job.get("services"))

@@ -17,6 +17,8 @@ class Rule(StrEnum):
     REGION = "hard-coded-region"
     UNSERVED_LABEL = "unserved-label"
     UNKNOWN_LABEL = "unknown-label"
+    HOST_PORT = "host-port"
+    RESTRICTED_SERVICE = "restricted-service"
     BAD_FILE = "bad-file"
     NOT_FOLLOWED = "not-followed"
     BAD_SUPPRESSION = "bad-suppression"
@@ -77,6 +79,16 @@ ADVICE = {
         "note",
         "A job's labels are known only when it runs",
         "Write the labels in 'runs-on', the matrix or an input's default to have them checked.",
+    ),
+    Rule.HOST_PORT: Advice(
+        "error",
+        "A container maps a port of its node",
+        "Write only the container's port, or drop 'ports': services are on localhost.",
+    ),
+    Rule.RESTRICTED_SERVICE: Advice(
+        "error",
+        "A restricted pool refuses a service",
+        "Give the service a securityContext in the pool's 'job_pod', or use another pool.",
     ),
     Rule.BAD_FILE: Advice("error", "A file cannot be read", "Mend the file."),
     Rule.NOT_FOLLOWED: Advice(

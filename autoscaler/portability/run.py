@@ -18,6 +18,7 @@ from autoscaler.portability.placement import Placement, label_findings, placemen
 from autoscaler.portability.repository import Repository, gather
 from autoscaler.portability.rules import WORST_FIRST, Rule
 from autoscaler.portability.scripts import SUFFIXES
+from autoscaler.portability.services import service_findings
 from autoscaler.portability.steps import StepReader
 from autoscaler.portability.suppression import Suppressions
 
@@ -119,7 +120,11 @@ class _Check:
         binding = [found for found in findings if not self.is_suppressed(found)]
         placed = list(placements(self._fleet, job, binding, self._other_runners))
         self.placements += placed
-        return list(label_findings(self._fleet, placed))
+        pools = sorted({pool for one in placed for pool in one.pools})
+        return [
+            *label_findings(self._fleet, placed),
+            *service_findings(self._fleet, pools, job.containers),
+        ]
 
 
 def _is_script(document: Document) -> bool:

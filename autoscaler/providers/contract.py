@@ -119,6 +119,8 @@ class Provider(ABC):
     """If not, its sites have no node groups, and runners choose nodes as the fleet file says."""
     label_domains: ClassVar[Sequence[str]] = ()
     """Node labels under these are the cloud's to set, so no node group is given one."""
+    gpu_driver_folder: ClassVar[str | None] = None
+    """Where its device plugin mounts NVIDIA's `bin` and `lib64`, if it puts them on no path."""
     example: ClassVar[Mapping[str, Any]] = {}
     """A cluster's entry that it can build, for the contract's tests."""
 

@@ -41,6 +41,7 @@ class Gcp(Provider):
         "project": "The ID of the project to build in. Required.",
     }
     label_domains = ("cloud.google.com", "gke.io")
+    gpu_driver_folder = "/usr/local/nvidia"
     example: ClassVar[Mapping[str, Any]] = {
         "region": "us-central1",
         "infra": {"settings": {"project": "example-ci"}},

@@ -23,7 +23,7 @@ items:
             karpenter.sh/nodepool: runners
           containers:
             - name: runner
-              image: ghcr.io/actions/actions-runner:2.336.0
+              image: ghcr.io/actions/actions-runner:latest
               command: [/home/runner/run.sh]
               resources:
                 limits: {cpu: "8", memory: 16Gi}
@@ -48,7 +48,7 @@ items:
             karpenter.sh/nodepool: runners
           initContainers:
             - name: init-dind-externals
-              image: ghcr.io/actions/actions-runner:2.336.0
+              image: ghcr.io/actions/actions-runner:latest
               command: [cp]
               args: [-r, /home/runner/externals/., /home/runner/tmpDir/]
               volumeMounts:
@@ -72,7 +72,7 @@ items:
                 - {name: dind-externals, mountPath: /home/runner/externals}
           containers:
             - name: runner
-              image: ghcr.io/actions/actions-runner:2.336.0
+              image: ghcr.io/actions/actions-runner:latest
               command: [/home/runner/run.sh]
               env:
                 - {name: DOCKER_HOST, value: "unix:///var/run/docker.sock"}

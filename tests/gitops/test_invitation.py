@@ -4,6 +4,7 @@ import re
 import pytest
 
 from autoscaler.gitops.invitation import NOTE, invitation_files
+from autoscaler.gitops.invitation.note import ARC_VALUES
 from tests.support.fleets import GPU, make_fleet
 
 
@@ -19,3 +20,14 @@ def test_the_suggested_ceiling_has_room_for_a_runner(declared, reserve, suggeste
     patch = re.search(r"patch quota .* -p '(.*)'", invitation_files(fleet, "a")[NOTE])[1]
 
     assert json.loads(patch)["spec"]["hard"][f"requests.{GPU}"] == suggested
+
+
+def test_a_donor_hears_of_drains_and_new_images_and_gets_the_clusters_arc():
+    donor = {"trust": "donated", "arc": {"version": "0.15.1"}}
+
+    files = invitation_files(make_fleet({"a": donor}, hub={"url": "https://ci.example.com"}), "a")
+
+    for words in ("--disable-eviction", "allow every tag", "--version 0.15.1"):
+        assert words in files[NOTE]
+    rank = json.loads(re.search(r"echo '(.*)' . kubectl apply -f -\nhelm", files[NOTE])[1])
+    assert f"priorityClassName: {rank['metadata']['name']}" in files[ARC_VALUES]

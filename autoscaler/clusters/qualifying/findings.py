@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.quantities import GPU
+from autoscaler.fleet.schema.network import endpoint_of
 from autoscaler.health.readmission import shortfalls
 from autoscaler.model.checks import Check, Examiner
 from autoscaler.model.nodes import Probe
@@ -26,10 +26,9 @@ def destinations(fleet: Fleet, cluster: str, pool: str) -> dict[str, bool]:
     network, wanted = fleet.clusters[cluster].network, {API_SERVER: False}
     if not any(rule.metadata and ip_address(_METADATA) in rule.cidr for rule in network.allow):
         wanted[f"{_METADATA}:80"] = False
-    if network.internet:  # else jobs may go through a proxy
-        url = urlsplit(fleet.target_of(pool).url.url)
-        host = f"[{url.hostname}]" if ":" in str(url.hostname) else url.hostname
-        wanted[f"{host}:{url.port or 443}"] = True
+    if network.internet or network.proxy:
+        host, port = endpoint_of((network.proxy or fleet.target_of(pool).url).url)
+        wanted[f"[{host}]:{port}" if ":" in host else f"{host}:{port}"] = True
     return wanted
 
 
@@ -47,6 +46,8 @@ def probe_checks(
     for item, resource, found in ((Item.CPUS, "cpu", probe.cpus), (Item.GPUS, GPU, probe.gpus)):
         if item in lacking:
             fix = "Mend the node or its driver, or offer only the pools that it can hold."
+            if resource == GPU and not found:
+                fix += " A GKE cluster needs 'provider: gcp', for jobs to find the driver."
             yield say.failed(item, f"a probe of {pool} on {probe.node}: {lacking[item]}", fix)
         elif promised.get(resource):
             yield say.ok(item, f"a probe of {pool} on {probe.node} found {found:g}")
@@ -69,12 +70,10 @@ def _network(pool: str, probe: Probe, wanted: dict[str, bool], say: Examiner) ->
             Item.NETWORK_POLICY, f"{subject} reached {', '.join(leaks)}", _NOT_ENFORCED
         )
     if cut := [target for target, should in wanted.items() if probe.reached[target] < should]:
-        fix = (
-            "Look at DNS and the way out. A private GitHub belongs in the cluster's network.allow."
-        )
+        fix = "Look at DNS and the way out. A private GitHub or proxy belongs in network.allow."
         return say.failed(Item.NETWORK_POLICY, f"{subject} did not reach {cut[0]}", fix)
     closed = f"{subject} could not reach {' or '.join(t for t in wanted if not wanted[t])}"
     if not any(wanted.values()):
         fix = "Run a job there, to see that it reaches GitHub."
         return say.warning(Item.NETWORK_POLICY, f"{closed}; no open address was tried", fix)
-    return say.ok(Item.NETWORK_POLICY, f"{closed}, and reached GitHub")
+    return say.ok(Item.NETWORK_POLICY, f"{closed}, and reached {next(filter(wanted.get, wanted))}")

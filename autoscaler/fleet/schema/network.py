@@ -1,8 +1,11 @@
 """What runners may reach."""
 
 import re
+import ssl
+from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_interface, ip_network
 from typing import Annotated, Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -16,13 +19,17 @@ from pydantic import (
 
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.schema.base import Section, written
-from autoscaler.fleet.values import Flag, OneOrMany
+from autoscaler.fleet.values import Flag, OneOrMany, matching
 
 Block = IPv4Network | IPv6Network
 
 _PORTS = re.compile(r"(\d{1,9})(?:\s*-\s*(\d{1,9}))?(?:\s*/\s*(tcp|udp|sctp))?", re.I | re.A)
 _NAT64 = IPv6Network("64:ff9b::/96")
 _IPV4_MAPPED = IPv6Network("::ffff:0:0/96")
+_PROXY_URL = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?/?", re.A)
+_NO_PROXY = matching(r"[\w.:/*-]+", "a host or a domain", "List each by itself, as in [.corp].")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----", re.A)
+_MOST_CERTIFICATE_BYTES = 16 * 1024  # they are part of every pod
 
 
 def within(inner: Block, outer: Block) -> bool:
@@ -144,6 +151,39 @@ class Destination(Section):
         return self
 
 
+def endpoint_of(url: str) -> tuple[str, int]:
+    """The host and the port."""
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or (80 if parts.scheme == "http" else 443)
+
+
+def address_of(host: str) -> Block | None:
+    """None for a name."""
+    with suppress(ValueError):
+        return ip_network(host)
+    return None
+
+
+class Proxy(Section):
+    url: str
+    """Such as `http://proxy.example.com:3128`, with no login. An IP address is opened to jobs."""
+    no_proxy: Annotated[tuple[Annotated[str, AfterValidator(_NO_PROXY)], ...], OneOrMany] = ()
+    """Hosts and domains that are reached directly, besides the cluster's own."""
+
+    @field_validator("url")
+    @classmethod
+    def _plain(cls, url: str) -> str:
+        host = ""
+        with suppress(ValueError):
+            host = endpoint_of(url)[0] if _PROXY_URL.fullmatch(url) else ""
+        if not host:  # not quoted, since it may hold a password
+            fix = "Write one such as http://proxy.example.com:3128, with no login or path."
+            raise BadValueError("it is not a proxy's URL", fix)
+        if (address := address_of(host)) and is_metadata(address):
+            raise BadValueError(f"{host} is link-local or cloud metadata", "Use another address.")
+        return url
+
+
 class Network(Section):
     internet: Flag = True
     """Whether jobs reach every public address. If not, `allow` must cover GitHub."""
@@ -159,6 +199,28 @@ class Network(Section):
     """For the Kubernetes modes, its Service's address and endpoints. Omitted, any private one."""
     api_server_ports: PortList = written([443, 6443])
     """The ports of those."""
+    proxy: Proxy | None = None
+    """An HTTP proxy through which runners and their jobs reach GitHub and the internet."""
+    ca_certificates: str | None = None
+    """In PEM, certificate authorities that runners trust besides the usual ones."""
+
+    @field_validator("ca_certificates")
+    @classmethod
+    def _only_certificates(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        found = _CERTIFICATE.findall(text)
+        pem = "".join(f"{each}\n" for each in found)
+        fix = "Paste whole CERTIFICATE blocks after 'ca_certificates: |', and no key or path."
+        if not found or len(found) != text.count("-----BEGIN"):
+            raise BadValueError("it is not a list of certificates in PEM", fix)
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+        except ssl.SSLError:
+            raise BadValueError("a certificate cannot be read", fix) from None
+        if len(pem) > _MOST_CERTIFICATE_BYTES:
+            raise BadValueError("it is over 16 KiB", "List only your own, and no public ones.")
+        return pem
 
     @field_validator("api_server_ports")
     @classmethod

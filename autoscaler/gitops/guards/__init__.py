@@ -1,7 +1,8 @@
 """What confines each runner namespace: its network policy and its quota."""
 
 from autoscaler.fleet import Fleet
-from autoscaler.gitops.guards.network import network_notes, network_policies
+from autoscaler.gitops.guards.network import network_policies
+from autoscaler.gitops.guards.network_notes import network_notes
 from autoscaler.gitops.guards.quota import quota_manifests
 from autoscaler.gitops.manifest import Manifest
 

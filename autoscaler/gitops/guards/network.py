@@ -6,12 +6,17 @@ workflow's services share that pod.
 
 from collections.abc import Iterable, Iterator
 
-from autoscaler.fleet import Fleet
-from autoscaler.fleet.schema.network import Block, Network, Ports, is_metadata
+from autoscaler.fleet.schema.network import (
+    Block,
+    Network,
+    Ports,
+    address_of,
+    endpoint_of,
+    is_metadata,
+)
 from autoscaler.gitops.addons import TELEMETRY_NAMESPACE
 from autoscaler.gitops.guards.ranges import NODE_LOCAL_DNS, PRIVATE, peers, public_peers
 from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
-from autoscaler.gitops.notes import on_clusters
 
 _DNS = Ports(53, 53, "UDP"), Ports(53, 53)
 _HTTPS = (Ports(443, 443),)
@@ -32,47 +37,6 @@ def network_policies(network: Network, namespace: str, *, hooks: bool) -> list[M
     return policies
 
 
-def network_notes(fleet: Fleet) -> Iterator[str]:
-    guarded = {
-        name: cluster.network
-        for name, cluster in fleet.clusters.items()
-        if cluster.pools and "network_policy" not in cluster.skip
-    }
-    guessed = [
-        name
-        for name, network in guarded.items()
-        if not network.api_server
-        and any(fleet.pools[pool].has_job_pod for pool in fleet.clusters[name].pools)
-    ]
-    yield from on_clusters(
-        guessed,
-        "the API server's address is unknown, so runner pods in the Kubernetes modes may reach its "
-        "ports on any private address. Set network.api_server.",
-    )
-    unlisted = [name for name, network in guarded.items() if not network.allow]
-    yield from on_clusters(
-        [name for name in unlisted if not guarded[name].internet],
-        "runners cannot reach GitHub. List its addresses, or a proxy's, in network.allow.",
-    )
-    yield from on_clusters(
-        [name for name in unlisted if guarded[name].internet and _uses_own_github(fleet, name)],
-        "runners reach GitHub Enterprise Server only if its address is public. If it is private, "
-        "list it in network.allow.",
-    )
-    yield from on_clusters(
-        [
-            name
-            for name, cluster in fleet.clusters.items()
-            if "network_policy" in cluster.skip and cluster.network != Network()
-        ],
-        "'network' has no effect. Remove it, or take network_policy out of 'skip'.",
-    )
-
-
-def _uses_own_github(fleet: Fleet, cluster: str) -> bool:
-    return not all(fleet.target_of(pool).url.hosted for pool in fleet.clusters[cluster].pools)
-
-
 def _egress(network: Network) -> Iterator[Manifest]:
     dns_app = {"key": "k8s-app", "operator": "In", "values": list(_DNS_APPS)}
     dns_pods = _in_namespace("kube-system") | {"podSelector": {"matchExpressions": [dns_app]}}
@@ -85,6 +49,10 @@ def _egress(network: Network) -> Iterator[Manifest]:
         yield _rule(public)
     if network.storage:
         yield _rule(peers(network.storage), _HTTPS)
+    if network.proxy:
+        host, port = endpoint_of(network.proxy.url)
+        if address := address_of(host):
+            yield _rule(peers([address]), [Ports(port, port)])
     for destination in network.allow:
         yield _rule(peers([destination.cidr]), destination.ports or ())
 

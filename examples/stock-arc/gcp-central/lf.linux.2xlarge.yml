@@ -10,7 +10,7 @@ template:
       cloud.google.com/gke-nodepool: runners
     containers:
       - name: runner
-        image: ghcr.io/actions/actions-runner:2.336.0
+        image: ghcr.io/actions/actions-runner:latest
         command: [/home/runner/run.sh]
         resources:
           limits: {cpu: 8, memory: 16Gi}

@@ -132,6 +132,15 @@ async def test_one_flaw_fails_its_own_check_and_no_other(candidate, case):
     assert all(check.fix for check in result.checks if check.result != "ok")
 
 
+@pytest.mark.parametrize(
+    ("version", "passes"), [("0.15.1", True), ("0.16.0", False), ("0.140.0", False)]
+)
+async def test_both_supported_minor_versions_of_arc_pass(candidate, version, passes):
+    install_controller(candidate.plane, candidate.arc, version)
+
+    assert (Item.VERSIONS not in (await candidate.qualify()).failed) == passes
+
+
 SIDECAR = {"name": "s", "image": "s:1", "resources": {"requests": {"cpu": "100m"}}}
 UNLIMITED_SIDECAR = {"runner_pod": {"spec": {"containers": [SIDECAR]}}}
 JOB_PODS = {"container_mode": "kubernetes-novolume", "reserve": True}

@@ -300,6 +300,14 @@ def test_an_edit_that_undoes_promotions_is_told(edits):
     assert "no canary" in action.what
 
 
+def test_pinning_a_pool_that_followed_releases_is_told():
+    pinned = {"pools/small/image": "ghcr.io/actions/actions-runner:2.336.0"}
+
+    (action,) = change(pinned).actions
+
+    assert "stops following" in action.what
+
+
 def test_another_stage_changes_manifests():
     told = change({"clusters/b/stage": "canary"}, old=PROMOTED)
 

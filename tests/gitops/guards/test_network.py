@@ -204,6 +204,24 @@ def test_a_guard_can_be_skipped(skip, kinds):
     assert {each["kind"] for each in guard_manifests(fleet, "a")} == kinds
 
 
+BY_PROXY = {"proxy": {"url": "http://10.0.8.2:3128"}}
+CLOSED = BY_PROXY | {"internet": False, "storage": "10.0.4.0/28"}
+HUB_ON_PORT_80 = {"cidr": "10.1.2.3", "ports": 80}
+
+
+def with_bucket(network, hub="https://ci.example.com"):
+    buckets = {"a": {"url": "s3://example", "region": "us-east-1"}}
+    return make_fleet({"a": {"network": network}}, hub={"url": hub}, artifacts={"buckets": buckets})
+
+
+def test_a_proxys_address_is_opened_on_its_port_alone():
+    policies = guard_manifests(fleet_with(CLOSED, None), "a")
+    job, proxy = Party("10.9.0.1", "ci-runners"), Party("10.0.8.2")
+
+    assert [permits(policies, job, proxy, port) for port in (3128, 22)] == [True, False]
+    assert not permits(policies, job, Party("10.0.8.3"), 3128)
+
+
 @pytest.mark.parametrize(
     ("fleet", "said"),
     [
@@ -213,6 +231,18 @@ def test_a_guard_can_be_skipped(skip, kinds):
         (fleet_with(), "Set network.api_server"),
         (fleet_with({"internet": False}, None), "cannot reach GitHub"),
         (fleet_with(FULL, skip="network_policy"), "has no effect"),
+        (fleet_with(BY_PROXY, None, skip="network_policy"), None),
+        (fleet_with(BY_PROXY | {"internet": False}, None), None),
+        (fleet_with({"proxy": {"url": "http://proxy.corp"}}, None), "the proxy by its name"),
+        (with_bucket({}), None),
+        (with_bucket(CLOSED), "the addresses of ci.example.com, with port 443"),
+        (with_bucket({}, "https://10.1.2.3:8443"), "10.1.2.3, with port 8443"),
+        (with_bucket(CLOSED | {"allow": [{"cidr": "10.1.0.0/16"}]}, "https://10.1.2.3"), None),
+        (with_bucket({"allow": [HUB_ON_PORT_80]}, "https://10.1.2.3"), "with port 443"),
+        (
+            with_bucket({"internet": False, "allow": [HUB_ON_PORT_80]}, "http://10.1.2.3"),
+            "network.storage the addresses of s3.us-east-1.amazonaws.com",
+        ),
         (make_fleet(github={"url": "https://git.example.com/org"}), "Enterprise Server"),
         (make_fleet({name: {} for name in "abcde"}, POOLS), "on a, b, c and 2 more, the API"),
     ],

@@ -71,3 +71,12 @@ def test_an_include_that_is_merged_in_is_refused():
 
     with pytest.raises(UserError, match="Write it at the top level"):
         flat_fleet(sources)
+
+
+def test_a_pool_that_names_no_image_still_follows_releases_on_the_hub(tmp_path):
+    (tmp_path / "pools.yaml").write_text(pool("p"))
+    (main := tmp_path / "fleet.yaml").write_text(f"{HEAD}include: pools.yaml\n")
+
+    project(tmp_path / "mount", flat_fleet(read(main)[1]))
+
+    assert read(tmp_path / "mount/fleet.yaml")[0].require().pools["p"].follows_releases

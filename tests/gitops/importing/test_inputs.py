@@ -170,3 +170,28 @@ def test_flux_puts_the_target_namespace_into_the_label():
     result = imported(a=[{"kind": "HelmRelease", "metadata": {"name": "linux"}, "spec": spec}])
 
     assert list(result.fleet.pools) == ["ci-linux"]
+
+
+@pytest.mark.parametrize(("tag", "follows"), [("latest", True), ("2.336.0", False)])
+def test_latest_becomes_a_pool_that_follows_releases_and_a_pin_is_remarked_on(tag, follows):
+    result = imported(a=[values(runner={"image": f"ghcr.io/actions/actions-runner:{tag}"})])
+
+    assert result.fleet.pools["linux"].follows_releases == follows
+    assert ("Remove 'image'" in said(result, "to_do")) != follows
+
+
+@pytest.mark.parametrize(("version", "kept"), [("0.15.1", "0.15.1"), ("0.13.1", "0.14.2")])
+def test_a_supported_version_of_arc_is_kept(version, kept):
+    metadata = {"name": "linux", "labels": {"app.kubernetes.io/version": version}}
+
+    result = imported(a=[{"kind": "AutoscalingRunnerSet", "metadata": metadata, "spec": values()}])
+
+    assert result.fleet.clusters["a"].arc.version == kept
+    assert ("Move from ARC" in said(result, "to_do")) == (version != kept)
+
+
+def test_a_private_ca_and_a_proxy_are_pointed_to_their_keys():
+    advice = said(imported(a=[values(proxy={"a": "b"}, githubServerTLS={"a": "b"})]), "left_out")
+
+    for words in ("network.proxy", "network.ca_certificates", "RUNNER_UPDATE_CA_CERTS"):
+        assert words in advice

@@ -52,8 +52,8 @@ def refusal(response):
 class Site:
     """One of a fleet's clusters. Its name is new, since tests share the API server."""
 
-    def __init__(self, plane, pools):
-        self.plane, self.name = plane, fresh_namespace()
+    def __init__(self, plane, pools, cluster=None):
+        self.plane, self.name, self._cluster = plane, fresh_namespace(), cluster or {}
         self.change(pools)
         plane.apply(cluster_manifests(self.fleet, self.name))
         for namespace in self.fleet.namespaces(self.name):
@@ -62,7 +62,8 @@ class Site:
         enforce(plane, self.fleet, self.name)
 
     def change(self, pools, hub=HUB):
-        self.fleet = make_fleet({self.name: {"namespace": self.name}}, pools, hub={"url": hub})
+        cluster = self._cluster | {"namespace": self.name}
+        self.fleet = make_fleet({self.name: cluster}, pools, hub={"url": hub})
 
     def namespace(self, pool):
         return self.fleet.terms[pool][self.name].namespace

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 
@@ -191,3 +192,41 @@ def test_the_notes_name_all_that_a_pod_refers_to():
 
     needs = "in stock-ci-runners: ConfigMap pip, PersistentVolumeClaim models."
     assert needs in "\n".join(stock_arc_notes(fleet))
+
+
+def test_each_cluster_gets_its_own_arcs_chart_and_an_unknown_one_is_noted():
+    clusters = {"a": {"arc": {"version": "0.15.1"}, "skip": "arc"}, "b": {"skip": "arc"}, "c": {}}
+    fleet = make_fleet(clusters)
+
+    specs = [
+        each["spec"] for each in objects(fleet, "Application") if "helm" in each["spec"]["source"]
+    ]
+
+    assert [spec["source"]["targetRevision"] for spec in specs] == ["0.15.1", "0.14.2", "0.14.2"]
+    assert any(note.endswith("set arc.version on: b.") for note in stock_arc_notes(fleet))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_pool_that_names_no_image_falls_back_on_the_latest_runner(mode):
+    pool = {"container_mode": mode}
+    fleet = make_fleet(pools={"follows": pool, "pinned": pool | {"image": "runner:1"}})
+
+    follows, pinned = (json.dumps(values) for _, values in releases(fleet))
+
+    assert set(re.findall(r"actions-runner:([\w.]+)", follows)) == {"latest"}
+    assert ("runner:1" in pinned, "latest" in pinned) == (True, False)
+
+
+def test_a_drain_waits_for_stock_runners_too_and_services_keep_their_size():
+    fleet = make_fleet(
+        pools={"p": {"container_mode": "kubernetes", "service_resources": {"cpu": 1}}}
+    )
+
+    (budget,), (limits,) = (objects(fleet, kind) for kind in ("PodDisruptionBudget", "LimitRange"))
+
+    ((destination, _),) = releases(fleet)
+    assert {m["metadata"]["namespace"] for m in (budget, limits)} == {destination["namespace"]}
+    assert (budget["spec"]["selector"], limits["spec"]["limits"][0]["default"]) == (
+        {},
+        {"cpu": "1"},
+    )
