@@ -85,7 +85,7 @@ class Sentinels:
 
 def certificate(folder):
     folder.mkdir(exist_ok=True)
-    _write_certificate(folder)
+    _write_certificate(folder, "127.0.0.1")
     return folder / "tls.crt", folder / "tls.key"
 
 
