@@ -110,7 +110,8 @@ async def find_log(rest: Rest, url: str) -> DeliveryLog:
     if rest.is_app:
         config = await _if_visible(rest, "/app/hook/config", _Config, as_app=True)
         if config and config.points_at(url):
-            return DeliveryLog(rest, "/app/hook/deliveries", await rest.installation_id())
+            installation = await rest.installation() or {}  # afresh, as a reinstall changes it
+            return DeliveryLog(rest, "/app/hook/deliveries", installation.get("id", 0))
     if rest.scope.kind not in _PERMISSION:
         raise NoLogError("GitHub has no API for the deliveries of an enterprise's webhook")
     path = f"{rest.scope.api_path}/hooks"

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -25,6 +26,10 @@ USER_AGENT = f"multicloud-autoscaler/{__version__}"
 DEADLINE_SECONDS = 20.0
 
 
+class _InstallationGoneError(GitHubError):
+    """GitHub gives no token for it, so the request itself was not sent."""
+
+
 class Rest:
     def __init__(
         self,
@@ -39,6 +44,8 @@ class Rest:
         self._client: GitHub[Any] | None = None
         self._app_client: GitHub[Any] | None = None
         self._installation_id: int | None = None
+        if isinstance(credentials, AppCredentials):
+            self._installation_id = credentials.installation_id
         # What the App does in its own name counts apart from what its installation does.
         self.budget, self._app_budget = Budget(), Budget()
 
@@ -69,17 +76,26 @@ class Rest:
         """The App's installation in this scope; None with a personal token."""
         if not isinstance(app := self._credentials, AppCredentials):
             return None
-        path = f"{self.scope.api_path}/installation"
-        if app.installation_id:
-            path = f"/app/installations/{app.installation_id}"
-        return await self._request("finding the App's installation", "GET", path, as_app=True)
+        what, paths = "finding the App's installation", [f"{self.scope.api_path}/installation"]
+        if app.installation_id:  # it is gone if the App has been reinstalled
+            paths.insert(0, f"/app/installations/{app.installation_id}")
+        for path in paths:
+            try:
+                found = await self._request(what, "GET", path, as_app=True)
+            except GitHubError as error:
+                if error.status != 404:
+                    raise
+                continue
+            if found.get("id") != self._installation_id:
+                self._client, self._installation_id = None, found.get("id")
+            return found
+        # Not as a 404, which callers take to mean that their runner or job is gone.
+        raise GitHubError(f"{what}: the App is not installed on {self.scope.name}", 401)
 
-    async def installation_id(self) -> int:
-        app = self._credentials
-        assert isinstance(app, AppCredentials)
-        if not (number := app.installation_id or self._installation_id):
-            number = self._installation_id = (await self.installation() or {}).get("id", 0)
-        return int(number)
+    async def _known_installation(self) -> int:
+        if self._installation_id is None:
+            await self.installation()
+        return int(self._installation_id or 0)
 
     async def send(
         self,
@@ -92,6 +108,21 @@ class Rest:
         body: dict[str, Any] | None = None,
     ) -> httpx.Response:
         """One request, if the budget allows it. Any answer but 2xx raises."""
+        send = partial(self._send, what, method, path, priority, as_app, body)
+        try:
+            return await send()
+        except _InstallationGoneError:  # a reinstalled App has a new one, which is looked up
+            return await send()
+
+    async def _send(
+        self,
+        what: str,
+        method: str,
+        path: str,
+        priority: Priority,
+        as_app: bool,
+        body: dict[str, Any] | None,
+    ) -> httpx.Response:
         budget = self._app_budget if as_app else self.budget
         budget.admit(what, method, priority)
         client = self._as_app() if as_app else await self._authenticated()
@@ -119,7 +150,7 @@ class Rest:
     async def _authenticated(self) -> GitHub[Any]:
         if self._client is None:
             if isinstance(app := self._credentials, AppCredentials):
-                number = await self.installation_id()
+                number = await self._known_installation()
                 auth: Any = AppInstallationAuthStrategy(app.app_id, app.private_key, number)
             else:
                 auth = TokenAuthStrategy(app.token)
@@ -165,7 +196,11 @@ class Rest:
             error = error.exc
         if not isinstance(error, RequestFailed):
             return GitHubError(f"{what}: {type(error).__name__}: {error}".removesuffix(": "))
-        if error.response.status_code == 401:  # the cached token may have been revoked
+        status = error.response.status_code
+        gone = status == 404 and error.response.url.path.endswith("/access_tokens")
+        if gone or status == 401:  # the cached token may have been revoked
             self._client = self._app_client = self._installation_id = None
+        if gone:
+            return _InstallationGoneError(f"{what}: the App's installation is gone", 401)
         budget.hear(error.response.headers)
         return error_from(what, error.response.raw_response)

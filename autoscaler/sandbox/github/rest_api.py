@@ -21,6 +21,8 @@ _SCOPE = r"{scope:(orgs|enterprises)/[^/]+|repos/[^/]+/[^/]+}"
 class RestApi:
     def __init__(self, world: World, tokens: Tokens, hook: Hook, owner: str) -> None:
         self.app_permissions = {"actions": "read", "organization_self_hosted_runners": "write"}
+        self.installation_id: int | None = INSTALLATION_ID
+        """Reinstalling the App changes it, and uninstalling removes it."""
         self.issues: list[Json] = []
         self.lost_issue_answers = 0
         """So many issues are opened, and yet answered with an error."""
@@ -76,8 +78,11 @@ class RestApi:
 
     def _require_installed(self, request: web.Request) -> None:
         owner = request.match_info.get("scope", f"orgs/{self._owner}").split("/")[1]
-        number = request.match_info.get("id", str(INSTALLATION_ID))
-        if (owner, number) != (self._owner, str(INSTALLATION_ID)):
+        number = request.match_info.get("id", str(self.installation_id))
+        if self.installation_id is None or (owner, number) != (
+            self._owner,
+            str(self.installation_id),
+        ):
             raise ApiError(404, "Not Found")
 
     def _spend_quota(self, request: web.Request) -> None:
@@ -105,7 +110,7 @@ class RestApi:
     async def _installation(self, request: web.Request) -> web.Response:
         self._tokens.require_app(request)
         self._require_installed(request)
-        return web.json_response({"id": INSTALLATION_ID, "permissions": self.app_permissions})
+        return web.json_response({"id": self.installation_id, "permissions": self.app_permissions})
 
     async def _access_token(self, request: web.Request) -> web.Response:
         self._tokens.require_app(request)
