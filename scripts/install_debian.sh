@@ -4,7 +4,7 @@ set -euo pipefail
 mkdir -p "$1/bin" && cd "$1"
 
 if ! command -v apt-get >/dev/null; then
-    echo "No apt-get here: put prometheus, promtool, alertmanager, amtool and chromium on PATH." >&2
+    echo "No apt-get here: put prometheus, promtool, alertmanager, amtool, tinyproxy and chromium on PATH." >&2
     exit 1
 fi
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
@@ -18,10 +18,10 @@ if [ -n "${CI:-}" ]; then
 fi
 
 # Unpacked and not installed, which would start them as services on every address.
-echo "Unpacking Prometheus and Alertmanager into $1 ..."
-packages=(prometheus prometheus-alertmanager)
+echo "Unpacking Prometheus, Alertmanager and Tinyproxy into $1 ..."
+packages=(prometheus prometheus-alertmanager tinyproxy-bin)
 if apt-cache show promtool 2>/dev/null | grep -q '^Package'; then packages+=(promtool); fi
 apt apt-get download "${packages[@]}"
 for package in ./*.deb; do dpkg-deb --extract "$package" . && rm "$package"; done
-ln -sf ../usr/bin/{prometheus,promtool,amtool} bin/
+ln -sf ../usr/bin/{prometheus,promtool,amtool,tinyproxy} bin/
 ln -sf ../usr/bin/prometheus-alertmanager bin/alertmanager

@@ -82,9 +82,10 @@ def fetch(
 
     from autoscaler.github.errors import GitHubError
     from autoscaler.github.rest import Rest
+    from autoscaler.service.github_route import github_route
 
     fetching = _Fetch(*_window(days, since, until))
-    rest = Rest(_scope(repository, api_url), _credentials())
+    rest = Rest(_scope(repository, api_url), _credentials(), route=github_route(Environment()))
     with _output(out) as file:
         try:
             asyncio.run(fetching.run(rest))
@@ -94,6 +95,8 @@ def fetch(
         except GitHubError as error:
             fetching.keep_part(out)
             fix = _FIXES.get(error.status, f"Check that {rest.scope.api_url} is up.")
+            if error.status in (None, 407):
+                fix = rest.route.fix(error, rest.scope.api_url) or fix
             raise UserError(f"{str(error).rstrip('.')}. {fix}") from None
         if not fetching.jobs:
             raise UserError(f"{rest.scope.name} ran no job in that period. Try more --days.")

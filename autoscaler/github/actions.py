@@ -46,6 +46,7 @@ class Actions:
         self._connections = Connections(
             lambda: httpx.AsyncClient(
                 verify=rest.tls,
+                proxy=rest.proxy,
                 trust_env=not rest.scope.on_this_machine,
                 timeout=None,  # `send` sets one deadline for the whole call
                 headers={"User-Agent": USER_AGENT, "Content-Type": "application/json"},

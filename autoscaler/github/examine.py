@@ -65,8 +65,8 @@ async def examine_github(
 
 
 def _unless_unreachable(error: GitHubError, rest: Rest, fix: str) -> str:
-    if error.status is None or error.status >= 500:
-        return f"Check github.url, and that this machine reaches {rest.scope.api_url}."
+    if on_the_way := rest.route.fix(error, rest.scope.api_url):
+        return on_the_way
     return "Wait for the rate limit to lift." if error.status == 429 else fix
 
 

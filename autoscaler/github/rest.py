@@ -19,6 +19,7 @@ from autoscaler.github.budget import Budget, Priority
 from autoscaler.github.credentials import AppCredentials, Credentials
 from autoscaler.github.errors import GitHubError, error_from
 from autoscaler.github.payloads import WorkflowJob, state_named
+from autoscaler.github.route import Route
 from autoscaler.github.timing import Timer, timed
 from autoscaler.model.jobs import Job, JobState
 
@@ -37,9 +38,11 @@ class Rest:
         credentials: Credentials,
         deadline: float = DEADLINE_SECONDS,
         timer: Timer | None = None,
+        route: Route | None = None,
     ) -> None:
-        self.scope, self.timer = scope, timer
-        self.tls = httpx.create_ssl_context()  # built once: it takes tens of milliseconds
+        self.scope, self.timer, self.route = scope, timer, route or Route()
+        self.tls = self.route.tls()  # built once: it takes tens of milliseconds
+        self.proxy = self.route.through(self.tls)
         self._credentials, self._deadline = credentials, deadline
         self._client: GitHub[Any] | None = None
         self._app_client: GitHub[Any] | None = None
@@ -163,6 +166,7 @@ class Rest:
             base_url=self.scope.api_url,
             user_agent=USER_AGENT,
             ssl_verify=self.tls,
+            proxy=self.proxy,
             trust_env=not self.scope.on_this_machine,
             timeout=self._deadline,
             cache_strategy=MemCacheStrategy(),

@@ -18,6 +18,7 @@ from autoscaler.model.checks import Check, Examiner
 from autoscaler.model.releases import Releases
 from autoscaler.service.artifacts.signers import Signers
 from autoscaler.service.credentials import github_credentials
+from autoscaler.service.github_route import github_route
 from autoscaler.service.settings import Environment, redis_fix
 from autoscaler.store import Store, StoreError
 from autoscaler.store.connection import connect
@@ -135,7 +136,13 @@ async def _github(
     signed_in: list[Rest],
 ) -> AsyncIterator[Check]:
     try:
-        actions = Actions(Rest(fleet.targets[target].url, github_credentials(environment, target)))
+        route = github_route(environment, target)
+    except UserError as error:
+        yield _failure(examiner(target), "CA and proxy", error)
+        return
+    try:
+        credentials = github_credentials(environment, target)
+        actions = Actions(Rest(fleet.targets[target].url, credentials, route=route))
     except UserError as error:
         yield _failure(examiner(target), "authentication", error)
         return

@@ -16,6 +16,7 @@ from autoscaler.service.app import Listeners, Service
 from autoscaler.service.artifacts.signers import Signers
 from autoscaler.service.credentials import github_credentials
 from autoscaler.service.fleet_file import FleetFile
+from autoscaler.service.github_route import github_route
 from autoscaler.service.settings import Address, Environment, redis_fix
 from autoscaler.service.targets import Targets
 from autoscaler.service.tasks import Loop, background
@@ -84,7 +85,9 @@ def _outside(
     # Importing the Kubernetes client takes a second, which an observer is spared.
     from autoscaler.clusters.adapter import KubernetesCluster
 
-    targets = Targets(fleet_file, cache(partial(github_credentials, environment)), telemetry.meter)
+    credentials = cache(partial(github_credentials, environment))
+    routes = cache(partial(github_route, environment))
+    targets = Targets(fleet_file, credentials, telemetry.meter, routes)
     fleet_file.require(targets.admit)
     fleet_file.require(Signers(environment).admit)
     stack.push_async_callback(targets.close)

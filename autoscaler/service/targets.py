@@ -10,6 +10,7 @@ from autoscaler.github.actions import Actions
 from autoscaler.github.credentials import Credentials
 from autoscaler.github.errors import GitHubError
 from autoscaler.github.rest import Rest
+from autoscaler.github.route import Route
 from autoscaler.service.fleet_file import FleetSource
 from autoscaler.telemetry.catalogue import GITHUB_REQUESTS, MAIN_TARGET
 from autoscaler.telemetry.meter import Meter
@@ -23,8 +24,9 @@ class Targets:
         source: FleetSource,
         credentials: Callable[[str | None], Credentials],
         meter: Meter | None = None,
+        routes: Callable[[str | None], Route] = lambda _: Route(),
     ) -> None:
-        self._source, self._credentials = source, credentials
+        self._source, self._credentials, self._routes = source, credentials, routes
         self._meter = meter or Meter()
         self._clients: dict[str | None, Actions] = {}
 
@@ -56,7 +58,8 @@ class Targets:
 
     def _connect(self, name: str | None, scope: GitHubScope) -> None:
         timer = partial(self._note_call, name or MAIN_TARGET)
-        self._clients[name] = Actions(Rest(scope, self._credentials(name), timer=timer))
+        rest = Rest(scope, self._credentials(name), timer=timer, route=self._routes(name))
+        self._clients[name] = Actions(rest)
 
     def _note_call(self, target: str, seconds: float, api: str, outcome: str) -> None:
         self._meter.observe(GITHUB_REQUESTS, seconds, target, api, outcome)
@@ -66,9 +69,10 @@ class Targets:
         return self._source.fleet
 
     def admit(self, fleet: Fleet) -> None:
-        """Raises UserError if a target has no credentials."""
+        """Raises UserError if a target has no credentials, or a bad CA or proxy."""
         for name in fleet.targets:
             self._credentials(name)
+            self._routes(name)
 
     @property
     def throttled(self) -> set[str | None]:
