@@ -168,7 +168,7 @@ class SessionHolder(ABC):
         if response.status_code == 200:
             await self._handle(read(what, response, Message), queue)
         else:
-            await self._recount_idle_runners()
+            await self._recount()
             # A proxy that answers at once must not make this a busy loop.
             await asyncio.sleep(began + self._timings.retry - time.monotonic())
         self._failures = 0
@@ -187,29 +187,22 @@ class SessionHolder(ABC):
         await self._audience.hear(self._pool, notices, statistics)
         self._statistics = statistics or self._statistics
 
-    async def _recount_idle_runners(self) -> None:
-        """No message says that a runner has connected, so the last one's count has gone stale.
-
-        The counts of jobs stay as they are, since they must keep in step with the notices.
-        """
+    async def _recount(self) -> None:
+        """No message follows a runner's connecting, or the real end of a job announced early."""
         if (last := self._statistics) is None:
             return
-        recounted = replace(last, idle_runners=await self._idle() if last.waiting_jobs else None)
+        recounted = _recounted(last, await self._read_statistics() if last.assigned_jobs else None)
         if recounted != last:
             await self._audience.hear(self._pool, [], recounted)
             self._statistics = recounted
 
-    async def _idle(self) -> int | None:
+    async def _read_statistics(self) -> Statistics | None:
         try:
             scale_set = await self._actions.scale_set(self._view.id or 0)
         except GitHubError as error:  # the session is not at fault
             log.debug("%s: %s", self._subject, error)
             return None
-        if scale_set is None or scale_set.statistics is None:
-            return None
-        # GitHub sometimes answers with zeros throughout, which say nothing about the runners.
-        statistics = scale_set.statistics.as_statistics()
-        return statistics.idle_runners if statistics.waiting_jobs else None
+        return scale_set.statistics.as_statistics() if scale_set and scale_set.statistics else None
 
     async def _unless_absent(
         self, what: str, method: str, url: httpx.URL, body: object = None
@@ -271,3 +264,13 @@ class SessionHolder(ABC):
             with suppress(GitHubError, TimeoutError):
                 async with asyncio.timeout(_CLOSE_SECONDS):
                     await self._actions.delete_session(self._view.id, session.session_id)
+
+
+def _recounted(last: Statistics, fresh: Statistics | None) -> Statistics:
+    """The waiting jobs stay as they are, since their count must keep in step with the notices."""
+    # GitHub sometimes answers with zeros throughout, which must cost no waiting job its runner.
+    if fresh is None or (last.waiting_jobs and not fresh.waiting_jobs):
+        return replace(last, idle_runners=None)
+    running = min(last.running_jobs, fresh.running_jobs)
+    idle = fresh.idle_runners if last.waiting_jobs else None
+    return Statistics(last.waiting_jobs + running, running, idle)

@@ -209,3 +209,18 @@ async def test_it_replaces_its_own_session_when_that_expires(github, listening, 
         await hears_a_job(github, audience)
 
     assert github.world.scale_set_named("cpu").sessions_opened == 2
+
+
+async def test_the_real_end_of_a_job_that_was_announced_early_is_noticed(
+    github, listening, audience
+):
+    world, github.quirks.poll_seconds, github.quirks.early_job_completed = github.world, 0.05, True
+    async with listening():
+        job = world.queue_job(["cpu"], 3600)
+        _, config = world.register(world.scale_set_named("cpu"), "slow")
+        runner = asyncio.create_task(world.work(config))
+        await eventually(lambda: audience.statistics == Statistics(1, 1))
+
+        job.cut_short.set()
+        await runner
+        await eventually(lambda: audience.statistics == Statistics(0, 0))
