@@ -14,7 +14,7 @@ from autoscaler.model.timings import Timings
 from autoscaler.sandbox.github import Quirks
 from tests.faults import virtual
 from tests.faults.stage import staged
-from tests.support.fleets import grant, make_fleet
+from tests.support.fleets import fleet_data, grant
 
 FAILOVER_TARGET_SECONDS = 45
 WASTE_TARGET = 0.02
@@ -29,7 +29,7 @@ _CLUSTERS = {"first": {"account": "credit"}, "second": {"account": "cash"}}
 async def failover_seconds(seed: int) -> float:
     """From a silent cut, at any point of the heartbeat, until every job has another runner."""
     async with staged(
-        make_fleet(_CLUSTERS, accounts=_ACCOUNTS), Quirks(), Timings(), seed
+        fleet_data(_CLUSTERS, accounts=_ACCOUNTS), Quirks(), Timings(), seed
     ) as stage:
         first, second = stage.clusters.values()
         first.boot_seconds = 60
@@ -49,7 +49,7 @@ async def failover_seconds(seed: int) -> float:
 
 async def runners_created(jobs: int, seed: int) -> int:
     chance, pools = random.Random(seed), list(_POOL_WEIGHTS)
-    fleet = make_fleet(_CLUSTERS, {pool: {} for pool in pools}, accounts=_ACCOUNTS)
+    fleet = fleet_data(_CLUSTERS, {pool: {} for pool in pools}, accounts=_ACCOUNTS)
     quirks = Quirks(lose_webhooks=0.1, repeat_webhooks=0.1, webhook_delay_seconds=2)
     async with staged(fleet, quirks, Timings(), seed) as stage:
         for cluster in stage.clusters.values():

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from functools import partial
 
 from autoscaler.clusters.adapter import _HEARTBEAT_TICKS
@@ -30,8 +31,8 @@ class Route:
 
 
 class Adapter:
-    def __init__(self, route, timings):
-        self._route, self._timings = route, timings
+    def __init__(self, route, address, timings):
+        self._route, self._namespaces, self._timings = route, address.namespaces, timings
         self._view, self._news = CONNECTING, asyncio.Event()
 
     def view(self):
@@ -61,8 +62,14 @@ class Adapter:
             while self._route.severed or self._route.stale:
                 await asyncio.sleep(1)
             self._news.clear()
-            self._view = self._route.cluster.view()
+            self._view = self._watched(self._route.cluster.view())
             changed()
+
+    def _watched(self, view):
+        def watched(items):
+            return {name: it for name, it in items.items() if it.namespace in self._namespaces}
+
+        return replace(view, runners=watched(view.runners), placeholders=watched(view.placeholders))
 
     async def _beat(self, changed):
         while True:

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from autoscaler.model.clusters import Phase
+from tests.faults.edits import EDITS
 
 FAULTS = {}
 BLINDING = set()
@@ -89,7 +90,55 @@ async def expired_tokens(stage, chance, seconds):
         stage.github.tokens.revoke(kind)
 
 
+@fault
+async def expired_sessions(stage, chance, seconds):
+    for scale_set in stage.world.scale_sets.values():
+        stage.world.expire_session(scale_set)
+
+
+@fault
+async def early_job_completed(stage, chance, seconds):
+    """It is said of the jobs that run, and of those that start meanwhile."""
+    for job in stage.world.jobs.values():
+        if job.status == "in_progress" and not job.completion_announced:
+            stage.world.announce_completion(job)
+    await _hold(stage.quirks, seconds, early_job_completed=True)
+
+
+@fault
+async def cancelled_before_pickup(stage, chance, seconds):
+    for _ in range(chance.randint(1, 4)):
+        stage.world.queue_job([_label(stage, chance)], seconds, cancelled_before_pickup=True)
+
+
+@fault
+async def job_bound_to_a_dead_runner(stage, chance, seconds):
+    """Until someone cancels it."""
+    job = stage.world.queue_job([_label(stage, chance)], seconds, bound=True)
+    await asyncio.sleep(3 * seconds)
+    stage.world.cancel(job)
+
+
+def _label(stage, chance):
+    return chance.choice(list(stage.fleets[0].pools))
+
+
 # Clusters
+
+
+@fault
+async def runners_offline(stage, chance, seconds):
+    """New runners register through the gateway, and cannot reach GitHub."""
+    cluster = _route(stage, chance).cluster
+    stage.offline.add(cluster)
+    await asyncio.sleep(4 * seconds)  # the service takes minutes to be sure
+    stage.offline.discard(cluster)
+
+
+@fault
+async def runners_exit(stage, chance, seconds):
+    """With 0, and without a job."""
+    await _hold(_route(stage, chance).cluster, seconds, runners_exit=True)
 
 
 @blinding
@@ -222,6 +271,9 @@ async def _victim(stage, chance):
 
 
 async def inflict(name, stage, chance, seconds):
+    if name in EDITS:
+        await stage.edit(EDITS[name], chance)
+        return
     began = time.time()
     await FAULTS[name](stage, chance, seconds)
     if name in BLINDING:

@@ -1,5 +1,6 @@
 """What must hold, judged by the simulators' records. Each function yields what does not."""
 
+import json
 import time
 from collections import Counter
 
@@ -15,21 +16,27 @@ _RECOVERY_SECONDS = 60  # a lease, and a successor's first contact
 
 
 def ceilings(stage):
-    fleet, in_fleet = stage.fleet, Counter()
-    at_github = {runner.name for runner in stage.world.runners.values()}
-    for name, cluster in stage.clusters.items():
+    """Of every fleet so far: an edit takes no ceiling off the runners that it leaves behind."""
+    sizes = {
+        p: t.size for f in stage.fleets for p, offers in f.terms.items() for t in offers.values()
+    }
+    at_github, in_fleet = {runner.name for runner in stage.world.runners.values()}, Counter()
+    for site, cluster in stage.clusters.items():
         pods = [seen for seen in cluster.runners.values() if _takes_room(seen)]
         in_fleet.update(seen.pool for seen in pods if seen.name in at_github)
+        specs = [c for f in stage.fleets for n, c in f.clusters.items() if stage.sites[n] == site]
+        offers = {pool: offer for spec in specs for pool, offer in spec.pools.items()}
         used = Counter()
         for pool, count in Counter(seen.pool for seen in pods).items():
-            used.update({part: count * size for part, size in fleet.terms[pool][name].size.items()})
-            if count > (most := fleet.clusters[name].pools[pool].max_runners or count):
-                yield f"ceiling: {name} has {count} runners of {pool}, and allows {most}"
-        for part, most in fleet.clusters[name].capacity.items():
+            used.update({part: count * size for part, size in sizes[pool].items()})
+            if count > (most := offers[pool].max_runners or count):
+                yield f"ceiling: {site} has {count} runners of {pool}, and allows {most}"
+        for part, most in specs[0].capacity.items():
             if used[part] > most:
-                yield f"ceiling: {name} is over its {part}"
+                yield f"ceiling: {site} is over its {part}"
+    pools = {name: pool for fleet in stage.fleets for name, pool in fleet.pools.items()}
     for pool, count in in_fleet.items():
-        if count > (most := fleet.pools[pool].max_runners or count):
+        if count > (most := pools[pool].max_runners or count):
             yield f"ceiling: {pool} has {count} runners, and allows {most}"
 
 
@@ -63,9 +70,37 @@ def unsettled(stage):
     for kind, names in kinds.items():
         if left := set(names) - warm:
             yield f"leak: {kind} {sorted(left)}"
-    for scale_set in stage.world.scale_sets.values():
-        if time.time() - scale_set.connected_at > 2 * stage.quirks.poll_seconds:
-            yield f"listening: nobody polls {scale_set.name}"
+    yield from _scale_sets(stage)
+    yield from _watches(stage)
+
+
+def _scale_sets(stage):
+    """GitHub has one for each pool, and no other of ours."""
+    fleet, world = stage.fleet, stage.world
+    others = set(world.scale_sets.values()) - {stage.stock}
+    for pool in fleet.pools:
+        address = fleet.scale_set_of(pool)
+        found = world.scale_set_named(address.name, world.groups[address.runner_group.casefold()])
+        others.discard(found)
+        if not found or time.time() - found.connected_at > 2 * stage.quirks.poll_seconds:
+            yield f"listening: nobody polls {address.name}"
+        elif set(found.labels) != set(fleet.labels_of(pool)):
+            yield f"labels: {pool} has {found.labels} at GitHub"
+    if others:
+        yield f"leak: scale sets {sorted(scale_set.name for scale_set in others)}"
+
+
+def _watches(stage):
+    """The service has let go of every cluster, namespace and scale set that left the fleet."""
+    fleet, entries = stage.fleet, stage.redis.direct.hvals(key("footprint"))
+    wanted = len(fleet.pools) + sum(len(fleet.namespaces(name)) for name in fleet.clusters)
+    if (held := sum(not json.loads(entry).get("released") for entry in entries)) != wanted:
+        yield f"leak: the footprint has {held} entries in use, and the fleet needs {wanted}"
+
+
+def meddled(stage):
+    if stage.stock.id not in stage.world.scale_sets or stage.stock.sessions_opened:
+        yield "meddling: stock ARC's scale set was listened to or deleted"
 
 
 def removed_while_busy(stage):
@@ -77,7 +112,7 @@ def removed_while_busy(stage):
 def misbilled(stage):
     billed = Counter()
     for meter, milliseconds in stage.redis.direct.hgetall(key("ledger")).items():
-        billed[METER.load(meter).cluster] += int(milliseconds) / 1000
+        billed[stage.sites[METER.load(meter).cluster]] += int(milliseconds) / 1000
     # Faults blur lifetimes by more than one charge, which only this exact sum can show.
     spans, now = Counter(), time.time()
     for record in map(RUNNER.load, stage.redis.runner_records):

@@ -3,17 +3,20 @@
 import random
 from dataclasses import dataclass
 
-from autoscaler.fleet import Fleet
 from autoscaler.model.timings import Timings
 from autoscaler.sandbox.github import Quirks
+from tests.faults.edits import EDITS
 from tests.faults.faults import FAULTS
-from tests.support.fleets import grant, make_fleet
+from tests.support.fleets import fleet_data, grant
 
 # An idle service would take most of a run's CPU, so it ticks more slowly and forgets sooner.
-TIMINGS = Timings(tick=5, retry=3, lease=40, delivery_check=60, remembered=240)
+TIMINGS = Timings(
+    tick=5, retry=3, lease=40, delivery_check=60, remembered=240, session_conflict=420
+)
 BLOCK_SECONDS = 20
 _SCHEDULING = {"unschedulable_timeout": "1m", "registration_timeout": "1m", "start_timeout": "3m"}
 _DEAD_RUNNER_SECONDS = 150  # within `remembered`, as in production
+_ABANDONED_SESSION_SECONDS = 300  # within `session_conflict`, likewise
 
 _BUSY_SECONDS = 180
 _ACCOUNTS = {"credit": {"grants": [grant(100_000)]}, "cash": {"cash_limit_per_month": "unlimited"}}
@@ -23,7 +26,7 @@ _ACCOUNTS = {"credit": {"grants": [grant(100_000)]}, "cash": {"cash_limit_per_mo
 class Event:
     at: int
     name: str
-    """A job's pool, or a fault."""
+    """A job's pool, a fault or an edit."""
     seconds: int
 
     def __str__(self):
@@ -33,7 +36,8 @@ class Event:
 @dataclass(frozen=True)
 class Scenario:
     seed: int
-    fleet: Fleet
+    fleet: dict
+    """The content of the first fleet file."""
     quirks: Quirks
     replicas: int
     jobs: list[Event]
@@ -55,15 +59,18 @@ def draw(seed):
     scheduling = _SCHEDULING | {"strategy": chance.choice(["lowest-cash", "proportional"])}
     return Scenario(
         seed,
-        make_fleet(clusters, pools, accounts=_ACCOUNTS, scheduling=scheduling),
+        fleet_data(clusters, pools, accounts=_ACCOUNTS, scheduling=scheduling),
         Quirks(
             ghes=chance.random() < 0.25,
             pickup_seconds=60,
+            abandoned_session_seconds=_ABANDONED_SESSION_SECONDS,
+            prefers_newest_scale_set=chance.random() < 0.25,
             dead_runner_seconds=_DEAD_RUNNER_SECONDS,
         ),
         replicas=chance.choice([2, 2, 3]),
         jobs=events(list(pools), chance.randint(5, 12)),
-        faults=events(list(FAULTS), chance.randint(3, 10)),
+        faults=events(list(FAULTS), chance.randint(3, 10))
+        + events(list(EDITS), chance.choice([0, 0, 1, 2, 3])),
     )
 
 

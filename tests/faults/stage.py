@@ -1,6 +1,7 @@
 """Replicas of the real service, and the simulated world around them."""
 
 import asyncio
+import copy
 import math
 import random
 import time
@@ -25,9 +26,9 @@ from tests.faults.clusters import Adapter, Route
 from tests.faults.network import HUB_PORT, Network
 from tests.faults.redis import Redis
 from tests.faults.virtual import Process
+from tests.support.fleets import fleet_from
 
 _HUB = Address(rig.LOOPBACK, HUB_PORT)
-_ABANDONED_SESSION_SECONDS = 300
 
 # Making an RSA key, or only checking one, takes as long as a tenth of a run.
 _APP_KEY = Tokens()._app_key
@@ -35,11 +36,14 @@ _load_key = cache(jwt.algorithms.load_pem_private_key)
 
 
 class Stage:
-    def __init__(self, fleet, github, timings, chance):
+    def __init__(self, data, github, timings, chance):
         self.github, self.world, self.quirks = github, github.world, github.quirks
-        self.fleet, self.timings = rig.redirected(fleet, {None: github}, _HUB), timings
+        self.timings, self.data, self.fleets = timings, data, []
         self.network, self.redis = Network(chance), Redis(chance)
-        self.clusters = {name: self._cluster(name, chance) for name in fleet.clusters}
+        self.clusters = {name: self._cluster(chance) for name in data["clusters"]}
+        self.sites = {name: name for name in self.clusters}
+        """From each name or context that a cluster has had to its first name."""
+        self._publish()
         self.routes = {name: Route(cluster, chance) for name, cluster in self.clusters.items()}
         self.replicas = []
         """All that were ever started."""
@@ -51,13 +55,43 @@ class Stage:
         self.blind_spells = []
         """When the scheduler could not have seen, or recorded, that a runner had gone."""
         self.data_lost = False
+        self.offline = set()
+        """Clusters whose runners cannot reach GitHub."""
+        self.world.can_connect = self._can_connect
+        self.stock = None
+        """A scale set of stock ARC's, whose listener is down."""
 
-    def _cluster(self, name, chance):
+    @property
+    def fleet(self):
+        return self.fleets[-1]
+
+    async def edit(self, change, chance):
+        """The replicas get the new file one by one, as they would a ConfigMap."""
+        self.data = copy.deepcopy(self.data)
+        change(self.data, self, chance)
+        self._publish()
+
+        async def reload(replica):
+            await asyncio.sleep(chance.choice([0, 1, 20, 60]))
+            replica.source.fleet = self.fleet
+
+        await asyncio.gather(*map(reload, self.replicas))
+
+    def _publish(self):
+        self.fleets.append(rig.redirected(fleet_from(self.data), {None: self.github}, _HUB))
+        for pool, offers in self.fleet.terms.items():
+            for name, terms in offers.items():
+                self.clusters[self.sites[name]].templates[terms.namespace, pool] = None
+
+    def _can_connect(self, runner):
+        return not any(runner.name in cluster.lifetimes for cluster in self.offline)
+
+    def _cluster(self, chance):
         cluster = SimulatedCluster(self._work, boot_seconds=chance.uniform(5, 30))
         cluster.retry_seconds = 5
-        for pool, offers in self.fleet.terms.items():
-            if name in offers:
-                cluster.templates[offers[name].namespace, pool] = None
+        # Later versions of ARC do these.
+        cluster.arc_deletes_busy_pods = chance.random() < 0.5
+        cluster.arc_tells_registration_late = chance.random() < 0.25
         return cluster
 
     async def _work(self, jit_config):
@@ -77,25 +111,13 @@ class Stage:
         watchers = [route.watcher for route in self.routes.values()]
         return next((r for r in reversed(self.replicas) if r.process in watchers and r.up), None)
 
-    async def expire_sessions(self):
-        """GitHub states no such time. Without one, a session whose id is lost blocks for ever."""
-        since = {}
-        while True:
-            await asyncio.sleep(30)
-            for scale_set in self.world.scale_sets.values():
-                opened_at = since.setdefault(scale_set.session_id, time.time())
-                if (
-                    time.time() - max(opened_at, scale_set.connected_at)
-                    > _ABANDONED_SESSION_SECONDS
-                ):
-                    scale_set.session_id = None
-
 
 class Replica:
     """What `autoscaler serve` does."""
 
     def __init__(self, stage, name):
         self.process, self._stage, self._stopping = Process(name), stage, asyncio.Event()
+        self.source = FleetSource(stage.fleet)
         self.task = self.process.spawn(self._serve())
 
     @property
@@ -113,9 +135,11 @@ class Replica:
 
     async def _serve(self):
         stage = self._stage
-        source, store = FleetSource(stage.fleet), Store(stage.redis.client())
+        source, store = self.source, Store(stage.redis.client())
         targets = Targets(source, lambda target: stage.github.tokens.app)
-        outside = Outside(targets, lambda at: Adapter(stage.routes[at.name], stage.timings))
+        outside = Outside(
+            targets, lambda at: Adapter(stage.routes[stage.sites[at.context]], at, stage.timings)
+        )
         anywhere = Address(rig.LOOPBACK, 0)
         listeners = Listeners(anywhere, anywhere, lambda target: [stage.github.hook.secret])
         service = Service(source, store, outside, listeners, stage.timings)
@@ -130,17 +154,17 @@ class Replica:
 
 
 @asynccontextmanager
-async def staged(fleet, quirks, timings, seed, replicas=2):
+async def staged(fleet_data, quirks, timings, seed, replicas=2):
     """Only on a virtual loop. The replicas are stopped gracefully at the end."""
     async with AsyncExitStack() as stack:
         stack.enter_context(patch.object(Tokens, "_app_key", _APP_KEY))
         stack.enter_context(patch("jwt.algorithms.load_pem_private_key", _load_key))
         github = await stack.enter_async_context(simulated_github(quirks))
         github.hook.url, github.world.clock_seconds = f"{_HUB.url}/webhook", 5
-        stage = Stage(fleet, github, timings, random.Random(f"stage {seed}"))
+        stage = Stage(fleet_data, github, timings, random.Random(f"stage {seed}"))
         stack.enter_context(stage.network.installed())
         loops = {name: cluster.run for name, cluster in stage.clusters.items()}
-        await stack.enter_async_context(background(loops | {"sessions": stage.expire_sessions}))
+        await stack.enter_async_context(background(loops))
         for _ in range(replicas):
             stage.start_replica()
         yield stage

@@ -9,15 +9,19 @@ from pathlib import Path
 import pytest
 
 from autoscaler.credits import accrue
+from autoscaler.github.actions import Actions
 from autoscaler.github.listener import Listener
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling.chores import Chore, chores
 from autoscaler.service import cluster_worker
+from autoscaler.service.former_scale_sets import FormerScaleSet
+from autoscaler.service.watchlist import Watchlist
 from autoscaler.store.lease import Fence
 from tests.faults import trial
+from tests.faults.edits import EDITS
 from tests.faults.faults import FAULTS
 from tests.faults.scenario import Event, draw
-from tests.support.fleets import grant, make_fleet
+from tests.support.fleets import fleet_data, grant
 
 QUICK_SEEDS = 30
 
@@ -31,7 +35,10 @@ def suite(*arguments):
 
 @pytest.mark.heavy
 def test_a_quick_batch_of_seeds_converges():
-    assert {fault.name for seed in range(QUICK_SEEDS) for fault in draw(seed).faults} == {*FAULTS}
+    assert {fault.name for seed in range(QUICK_SEEDS) for fault in draw(seed).faults} == {
+        *FAULTS,
+        *EDITS,
+    }
     suite("--seeds", QUICK_SEEDS)
 
 
@@ -49,7 +56,7 @@ def test_a_run_does_not_depend_on_those_before_it():
 def violations(*faults):
     """Of four jobs on a cluster with room for two."""
     cluster = {"account": "credit", "capacity": {"cpu": 16}}
-    fleet = make_fleet({"a": cluster}, accounts={"credit": {"grants": [grant(100_000)]}})
+    fleet = fleet_data({"a": cluster}, accounts={"credit": {"grants": [grant(100_000)]}})
     small = replace(draw(0), fleet=fleet, jobs=[Event(10, "cpu", 100)] * 4, faults=faults)
     return "\n".join(trial.run(small).violations)
 
@@ -134,6 +141,46 @@ def test_the_unbroken_service_passes():
 def test_a_broken_service_fails(monkeypatch, sabotage, violation):
     sabotage(monkeypatch)
     assert violation in violations()
+
+
+def keeps_former_scale_sets(patch):
+    patch.setattr(FormerScaleSet, "_client", lambda self: None)
+
+
+def deletes_any_scale_set(patch):
+    async def also_the_first(actions, scale_set_id, delete=Actions.delete_scale_set):
+        for each in scale_set_id, 1001:
+            await delete(actions, each)
+
+    patch.setattr(Actions, "delete_scale_set", also_the_first)
+
+
+def keeps_old_labels(patch):
+    patch.setattr(Listener, "_is_relabelled", lambda *args: False)
+
+
+def follows_no_rename(patch):
+    patch.setattr("autoscaler.scheduling.books.renamed", lambda *args: ())
+
+
+def watches_for_ever(patch):
+    patch.setattr(Watchlist, "review", lambda *args: None)
+
+
+@pytest.mark.parametrize(
+    ("edit", "sabotage", "violation"),
+    [
+        ("pool_moved", keeps_former_scale_sets, "leak: scale sets"),
+        ("pool_moved", deletes_any_scale_set, "meddling"),
+        ("pool_moved", watches_for_ever, "leak: the footprint"),
+        ("label_added", keeps_old_labels, "labels"),
+        ("cluster_renamed", follows_no_rename, "ceiling"),
+    ],
+)
+def test_a_service_that_mishandles_an_edit_fails(monkeypatch, edit, sabotage, violation):
+    assert not violations(Event(45, edit, 0))
+    sabotage(monkeypatch)
+    assert violation in violations(Event(45, edit, 0))
 
 
 def test_lost_answers_expose_commits_that_are_not_numbered(monkeypatch):

@@ -65,6 +65,7 @@ async def _try(scenario, verdict):
     async with staged(
         scenario.fleet, scenario.quirks, TIMINGS, scenario.seed, scenario.replicas
     ) as stage:
+        stage.stock = stage.world.create_scale_set("stock", 1, ["stock"])
         watches = {name: partial(c.watch, check_ceilings) for name, c in stage.clusters.items()}
         async with background(watches):
             await asyncio.gather(*map(queue, scenario.jobs), *map(inflict, scenario.faults))
@@ -74,6 +75,7 @@ async def _try(scenario, verdict):
                 invariants.unsettled,
                 invariants.removed_while_busy,
                 invariants.misbilled,
+                invariants.meddled,
             ):
                 verdict.note(check(stage))
     verdict.note(invariants.left_behind(stage))

@@ -31,8 +31,11 @@ def fleet_data(clusters=None, pools=None, **sections):
 
 
 def make_fleet(clusters=None, pools=None, **sections):
-    text = json.dumps(fleet_data(clusters, pools, **sections))
-    return check_fleet(text.encode(), "fleet.yaml").require()
+    return fleet_from(fleet_data(clusters, pools, **sections))
+
+
+def fleet_from(data):
+    return check_fleet(json.dumps(data).encode(), "fleet.yaml").require()
 
 
 def make_job(number=1, state=JobState.QUEUED, labels=("cpu",), heard_at=NOW, **fields):
