@@ -48,6 +48,7 @@ class Rollouts:
         self._now, due = now, dict[Offer, Revision]()
         if now >= self._review_at:
             self._review_at, due = now + self._timings.backoff, dict(self._behind)
+            self._unsettled.update(pool for _, pool in due)  # another try may have become due
         for cluster, view in views.items():
             if view.revisions and view.revisions != self._seen.get(cluster):
                 self._seen[cluster] = view.revisions
@@ -79,11 +80,11 @@ class Rollouts:
 
     def hear_runner(self, before: Runner, runner: Runner, now: float, changes: Changes) -> bool:
         """True if it has just failed, and its template and not its cluster is to blame."""
+        self._trials.hear(before, runner, now)
         if not runner.template or not (
             rollout := self.by_offer.get(offer := (runner.cluster, runner.pool))
         ):
             return False
-        self._trials.hear(before, runner, now)
         lost = False
         if runner.started_at and not before.started_at:
             if any(trial and trial.obsolete for trial in (rollout.current, rollout.last_good)):
@@ -127,6 +128,7 @@ class Rollouts:
         else:
             on_trial = follows and releases.is_untried(rollout, self._releases, self._now)
         if on_trial and rollout.last_good:
+            self._unsettled.add(pool)
             return (rollout.current if self._trials.claim(offer, rollout) else rollout.last_good).id
         return rollout.in_use.id
 
@@ -186,7 +188,11 @@ class Rollouts:
         image = max(promoted, key=lambda trial: trial.since).image
         having = {c: r for c, r in rollouts.items() if r.current.image == image}
         needs_jobs = verify(image, having, fleet.gitops.promotion.min_jobs, frozenset()).needs_jobs
-        return frozenset(having if needs_jobs else ())
+        if needs_jobs or not fleet.pools[pool].follows_releases:
+            return frozenset(having if needs_jobs else ())
+        # A dear cluster would get no runner with which to try a failed release again.
+        due = partial(self._trials.is_due, now=self._now, follows=True)
+        return frozenset(c for c, rollout in having.items() if due((c, pool), rollout))
 
     def _judge_stage(self, offer: Offer, now: float, changes: Changes) -> None:
         """Not the last, which guards no other, and where one cloud's bad hour would undo all."""

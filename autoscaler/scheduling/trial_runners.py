@@ -29,13 +29,15 @@ class TrialRunners:
     def hear(self, before: Runner, runner: Runner, now: float) -> None:
         offer = runner.cluster, runner.pool
         ended = before.state in AVAILABLE and runner.state not in AVAILABLE
-        if ended and self._waiting.get(offer) == runner.template:
+        if ended and runner.template and self._waiting.get(offer) == runner.template:
             del self._waiting[offer]
             self._ended_at[offer] = now
 
     def is_due(self, offer: Offer, rollout: Rollout, now: float, *, follows: bool) -> bool:
         """Whether a template that was given up is to be tried again."""
         if (blame := rollout.blame) is None or blame.is_of_a_dry_run:
+            return False
+        if self._waiting.get(offer) == rollout.current.id:
             return False
         waited = now - max(blame.at, self._ended_at.get(offer, 0))
         if rollout.current.refused_once:

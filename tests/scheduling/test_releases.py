@@ -144,6 +144,16 @@ def test_a_later_stage_waits_for_the_canarys_jobs_which_are_steered_to_it():
     assert (pool.using(), pool.rollouts.canaries(pool.fleet)) == (302, {})
 
 
+def test_one_job_an_hour_is_steered_to_a_canary_that_could_not_pull_the_release():
+    pool = working(STAGED).publish(302).wait()
+    pool.fail(*pool.place(1, "canary"), Farewell.IMAGE_PULL)
+    assert pool.wait().rollouts.canaries(pool.fleet) == {}
+
+    assert pool.wait(HOUR).rollouts.canaries(pool.fleet) == {"cpu": {"canary"}}
+    assert pool.versions(pool.place(1, "canary")) == [302]
+    assert pool.rollouts.canaries(pool.fleet) == {}
+
+
 def test_no_jobs_are_steered_to_a_stage_that_nothing_waits_for():
     pool = working({"a": {}, "b": {}}).publish(302).wait()
 
