@@ -146,10 +146,11 @@ POOL_WAITING = _fleet(
 POOL_OBSOLETE = _fleet(
     "autoscaler.pool.obsolete", "1 while GitHub refuses the pool's runner as too old.", "pool"
 )
-POOL_DAYS_LEFT = _fleet(
-    "autoscaler.pool.runner_days_left",
-    "Days until GitHub refuses the pool's oldest runner; 30 while it is the newest release.",
+POOL_RUNNER_TIME_LEFT = _fleet(
+    "autoscaler.pool.runner_time_left",
+    "Time until GitHub refuses the pool's oldest runner; 30 days while it is the newest release.",
     "pool",
+    unit="s",
 )
 POOL_DRIFT = _fleet(
     "autoscaler.pool.drifted_clusters",

@@ -131,8 +131,10 @@ async def test_a_pinned_image_stays_and_is_warned_of(harness, github):
 
         assert set(h.clusters["a"].stamped) == {DEFAULT_RUNNER_IMAGE}
     assert "Set pools.cpu.image to one with 2.901.0" in warning
-    [sample] = [line for line in lines if line.startswith("autoscaler_pool_runner_days_left{")]
-    assert round(float(sample.split()[-1]), 1) == 9.5
+    [sample] = [
+        line for line in lines if line.startswith("autoscaler_pool_runner_time_left_seconds{")
+    ]
+    assert round(float(sample.split()[-1]) / 86400, 1) == 9.5
 
 
 async def image_checks(github, pools):

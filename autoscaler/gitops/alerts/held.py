@@ -19,7 +19,7 @@ _KEPT_LABELS: dict[Metric, str] = {
     catalogue.POOL_CAPACITY: "pool",
     catalogue.POOL_WAITING: "pool, reason",
     catalogue.POOL_OBSOLETE: "pool",
-    catalogue.POOL_DAYS_LEFT: "pool",
+    catalogue.POOL_RUNNER_TIME_LEFT: "pool",
     catalogue.POOL_DRIFT: "pool",
     catalogue.OFFER_PASSED_OVER: "cluster, pool, reason",
     catalogue.CLUSTER_INFO: "cluster, owner",

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from autoscaler.health.ward import Ward
 from autoscaler.model.admission import Stage
 from autoscaler.model.jobs import Job, Result, Tally
+from autoscaler.model.money import SECONDS_PER_DAY
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.eligibility import obsolete_pools, usable_capacity
@@ -46,7 +47,7 @@ async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
     obsolete = obsolete_pools(snapshot)
     gone_back = Counter(pool for (_, pool), r in snapshot.rollouts.items() if r.gone_back)
     for pool, age in oldest_images(snapshot, leader.releases.known).items():
-        meter.set(m.POOL_DAYS_LEFT, age.days_left, pool)
+        meter.set(m.POOL_RUNNER_TIME_LEFT, age.days_left * SECONDS_PER_DAY, pool)
     for pool in snapshot.fleet.pools:
         meter.set(m.POOL_DRIFT, gone_back[pool], pool)
         meter.set(m.POOL_OBSOLETE, pool in obsolete, pool)

@@ -101,7 +101,7 @@ def pools() -> Panel:
         Values("Busy", q.total(m.RUNNERS, BUSY, by="pool"), styles.COUNT),
         Values("Capacity", q.once(m.POOL_CAPACITY), styles.COUNT),
         Values("Listening", q.once(m.POOL_LISTENING), styles.YES_IS_GOOD),
-        Values("Runner days left", q.once(m.POOL_DAYS_LEFT), styles.COUNT),
+        Values("Runner expires in", q.once(m.POOL_RUNNER_TIME_LEFT), styles.SECONDS),
         Values("Obsolete", q.once(m.POOL_OBSOLETE), styles.YES_IS_BAD),
         Values("On an old template", q.once(m.POOL_DRIFT), styles.COUNT),
         worst_first=("Available", "-Longest wait"),

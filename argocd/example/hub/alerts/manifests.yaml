@@ -48,10 +48,10 @@ data:
         expr: |
           max by (pool) (autoscaler_pool_obsolete)
           or on () max by (pool) (last_over_time(autoscaler_pool_obsolete[3m]))
-      - record: autoscaler_pool_runner_days_left:held
+      - record: autoscaler_pool_runner_time_left_seconds:held
         expr: |
-          max by (pool) (autoscaler_pool_runner_days_left)
-          or on () max by (pool) (last_over_time(autoscaler_pool_runner_days_left[3m]))
+          max by (pool) (autoscaler_pool_runner_time_left_seconds)
+          or on () max by (pool) (last_over_time(autoscaler_pool_runner_time_left_seconds[3m]))
       - record: autoscaler_pool_drifted_clusters:held
         expr: |
           max by (pool) (autoscaler_pool_drifted_clusters)
@@ -200,7 +200,7 @@ data:
           summary: A job of {{ $labels.pool }} has waited {{ $value | humanizeDuration }} for a runner.
           runbook_url: docs/runbooks.md#autoscalerjobsstuck
       - alert: AutoscalerRunnerImageExpiring
-        expr: autoscaler_pool_runner_days_left:held < 14
+        expr: autoscaler_pool_runner_time_left_seconds:held < 14 * 86400
         for: 1h
         keep_firing_for: 5m
         labels:

@@ -52,7 +52,7 @@ rules:
 
   # At 14 days, a pool that follows releases is moved on by itself, which the hour allows for.
   - alert: AutoscalerRunnerImageExpiring
-    expr: autoscaler_pool_runner_days_left:held < 14
+    expr: autoscaler_pool_runner_time_left_seconds:held < 14 * 86400
     for: 1h
     keep_firing_for: 5m
     labels: {severity: ticket}
