@@ -66,8 +66,12 @@ def cluster_renamed(data, stage, chance):
 
 @edit
 def cluster_removed(data, stage, chance):
-    if len(data["clusters"]) > 1:
-        del data["clusters"][_busy_cluster(data, stage, chance)]
+    """Unless less room would be left than any fleet is drawn with: two of its largest runners."""
+    name = _busy_cluster(data, stage, chance)
+    largest = max(pool["resources"]["cpu"] for pool in data["pools"].values())
+    rest = [cluster for other, cluster in data["clusters"].items() if other != name]
+    if sum(cluster["capacity"]["cpu"] // largest for cluster in rest) >= 2:
+        del data["clusters"][name]
 
 
 def _busy_cluster(data, stage, chance):
