@@ -141,6 +141,8 @@ class Runner:
     finished_at: float | None = None
     settled: bool = False
     """The scale set has announced the job's end, so its statistics no longer count that job."""
+    end_confirmed: bool = False
+    """A webhook has told of the job's end. The scale set may announce it while the job runs on."""
     conclusion: str | None = None
     mishap: str | None = None
     """What the infrastructure did to its job."""

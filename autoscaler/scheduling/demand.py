@@ -29,6 +29,8 @@ class Demand:
     busy: int = 0
     withdrawing: int = 0
     """Being retired, though GitHub may still give them a job, or may have already."""
+    finishing: int = 0
+    """Their pods run on, and only the scale set has said that their jobs are over."""
     queued: list[Job] = field(default_factory=list)
     """Every job that waits for this pool, oldest first, whether or not it counts."""
     owed: list[Job] = field(default_factory=list)
@@ -41,6 +43,11 @@ class Demand:
     @property
     def active(self) -> int:
         return len(self.on_its_way) + len(self.idle) + self.busy
+
+    @property
+    def may_have_jobs(self) -> int:
+        """The runners that count against the pool's `max_runners`."""
+        return self.active + self.withdrawing + self.finishing
 
     @property
     def short_for_jobs(self) -> int:
@@ -71,6 +78,8 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
             (demand.idle if runner.state is RunnerState.IDLE else demand.on_its_way).append(runner)
         elif runner.state is RunnerState.RETIRING and runner.stopped_at is None:
             demand.withdrawing += 1
+        elif runner.state is RunnerState.FINISHED and runner.stopped_at is None:
+            demand.finishing += not runner.end_confirmed
 
     ahead_of_webhooks: defaultdict[JobKey, list[Runner]] = defaultdict(list)
     for runner in census.ahead_of_webhooks.values():

@@ -108,8 +108,9 @@ def after_webhook(runner: Runner, job: Job, now: float) -> Runner:
     runner = replace(took_job(runner, now), job_id=job.id, repository=job.key.repository)
     if job.state is not JobState.COMPLETED:
         return runner
+    conclusion = job.conclusion or runner.conclusion
     return replace(
-        _finish(runner, job.completed_at, now), conclusion=job.conclusion or runner.conclusion
+        _finish(runner, job.completed_at, now), conclusion=conclusion, end_confirmed=True
     )
 
 

@@ -82,7 +82,7 @@ class Placer:
 
     def _pool_wait(self, pool: str) -> Wait | None:
         most, demand = self._snapshot.fleet.pools[pool].max_runners, self._demands[pool]
-        if most is not None and demand.active + demand.withdrawing + self.placed[pool] >= most:
+        if most is not None and demand.may_have_jobs + self.placed[pool] >= most:
             return Wait.POOL_MAX_RUNNERS
         fleet = self._snapshot.fleet
         if most is not None and any(

@@ -13,7 +13,7 @@ def wait_of(plan: Plan, pool: str) -> Wait | None:
     if len(demand.queued) <= len(demand.on_its_way) + len(demand.idle) + placed:
         return None
     most = fleet.pools[pool].max_runners
-    if most is not None and demand.active + demand.withdrawing + placed >= most:
+    if most is not None and demand.may_have_jobs + placed >= most:
         return Wait.POOL_MAX_RUNNERS
     if all(plan.board.refusal(cluster, pool) for cluster in fleet.terms[pool]):
         return Wait.NO_CLUSTER

@@ -151,6 +151,8 @@ def _fix_for(fault: Farewell | None, cluster: str, pool: str, namespace: str) ->
     match fault:
         case Farewell.OUTDATED:
             return f"GitHub refuses this runner version. Update pools.{pool}.image."
+        case Farewell.IMAGE_PULL:
+            return f"See that pools.{pool}.image exists, and that {cluster} may pull it."
         case Farewell.NO_POD:
             return f"Look at the ResourceQuota in {namespace}, and ARC's log."
         case Farewell.UNREGISTERED:

@@ -225,3 +225,13 @@ def test_a_pass_that_is_cut_short_has_served_the_pools_in_turn():
 
     assert ([p.pool for p in plan.placements].count("other"), len(plan.placements)) == (2, 10)
     assert not plan.waits
+
+
+@pytest.mark.parametrize(("end_confirmed", "placements"), [(False, 0), (True, 1)])
+def test_a_job_that_may_still_run_counts_against_its_pools_limit(end_confirmed, placements):
+    fleet = make_fleet(pools={"cpu": {"max_runners": 1}})
+    runner = make_runner(
+        fleet, state=RunnerState.FINISHED, settled=True, end_confirmed=end_confirmed
+    )
+
+    assert len(decide(make_snapshot(fleet, {"cpu": 1}, runners=[runner])).placements) == placements
