@@ -54,7 +54,12 @@ def witnessed(**sections):
 
 def series_of(world):
     keepers = Keepers(Store(connect("unix:///never/opened")), Timings())
-    leader = SimpleNamespace(prospects=lambda snapshot: {}, workforce=None, keepers=keepers)
+    leader = SimpleNamespace(
+        releases=SimpleNamespace(known=None),
+        prospects=lambda snapshot: {},
+        workforce=None,
+        keepers=keepers,
+    )
     asyncio.run(read_fleet(world.books.meter, world.plan, leader))
     lines = "".join(exposition(world.books.meter.read())).splitlines()
     return {line.rpartition(" ")[0] for line in lines if not line.startswith("#")}
