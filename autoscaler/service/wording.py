@@ -150,7 +150,10 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
 def _fix_for(fault: Farewell | None, cluster: str, pool: str, namespace: str) -> str:
     match fault:
         case Farewell.OUTDATED:
-            return f"GitHub refuses this runner version. Update pools.{pool}.image."
+            return (
+                f"GitHub refuses this runner version. Update pools.{pool}.image; if the pool names "
+                "none, 'autoscaler doctor FLEET' says why it has no newer release."
+            )
         case Farewell.IMAGE_PULL:
             return f"See that pools.{pool}.image exists, and that {cluster} may pull it."
         case Farewell.NO_POD:
