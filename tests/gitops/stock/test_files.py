@@ -160,9 +160,11 @@ def chart():
 def test_arcs_chart_makes_our_pods_and_an_api_server_takes_all_of_it(tmp_path, request):
     path, plane = chart(), request.getfixturevalue("plane")
     fleet = make_fleet({"a": {"capacity": {"cpu": 900}}}, EVERY_MODE | AWKWARD)
+    latest = {"pool": {"image": "ghcr.io/actions/actions-runner:latest"}}
+    on_latest = make_fleet(pools=EVERY_MODE | AWKWARD, defaults=latest)
     ours = {
         each["metadata"]["annotations"]["multicloud-autoscaler/pool"]: each["template"]
-        for each in cluster_manifests(fleet, "a")
+        for each in cluster_manifests(on_latest, "a")
         if each["kind"] == "PodTemplate"
     }
     made = []
