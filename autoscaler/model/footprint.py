@@ -34,6 +34,8 @@ class UsedNamespace:
     namespace: str
     target: str | None
     donated: bool
+    uid: str | None = None
+    """Its cluster's identity, by which that is known under another name and context."""
 
     @property
     def key(self) -> str:

@@ -71,6 +71,10 @@ class Replica:
                 incumbent = await self._incumbent()
                 if incumbent and self._yields_to(incumbent):
                     self._follow(incumbent)
+                elif self.problem and self._outside and not self._outside.footprint.version:
+                    # Redis may be back without its data, which a longer-running replica has.
+                    self.problem = None
+                    await asyncio.sleep(self._timings.tick)
                 else:
                     await self._lead(incumbent, duty)
             except FencedError:

@@ -1,7 +1,7 @@
 """Which clusters and namespaces to watch: the fleet's, and former ones that may hold runners."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from autoscaler.fleet import Fleet
@@ -24,15 +24,21 @@ class Watchlist:
         self._successors: dict[str, str] = {}
         """From a cluster's former name to its present one."""
         self._given_up: set[str] = set()
+        self._recognised: set[str] = set()
+        self._uids: dict[str, str] = {}
+        """By context, the identity that it has shown in this term."""
 
     def follow(self, fleet: Fleet, occupied: Collection[Home], revoked: Collection[str]) -> None:
-        inputs = set(occupied), set(revoked), set(self._given_up)
+        inputs = set(occupied), set(revoked), set(self._given_up), dict(self._uids)
         if fleet is self._fleet and (inputs, self._footprint.version) == self._inputs:
             return
-        present = {used.key: used for used in _namespaces_of(fleet)}
+        recorded = self._footprint.all(UsedNamespace).values()
+        uids = {used.context: used.uid for used in recorded if used.uid} | self._uids
+        present = {used.key: used for used in _namespaces_of(fleet, uids)}
         for used in present.values():
             self._footprint.add(used)
         self._fleet, self._inputs = fleet, (inputs, self._footprint.version)
+        self._recognised.clear()
         self._given_up -= fleet.clusters.keys()
         in_use = self._footprint.all(UsedNamespace)
         self._former = [used for key, used in in_use.items() if key not in present]
@@ -43,7 +49,7 @@ class Watchlist:
         self._successors = {
             used.cluster: successor
             for used in known
-            if used.cluster not in fleet.clusters and (successor := _successor(used, fleet))
+            if used.cluster not in fleet.clusters and (successor := _successor(used, fleet, uids))
         }
         # A donor's word is no evidence of a runner, so a former donor is not searched for any.
         searched = [*(used for used in self._former if not used.donated), *present.values()]
@@ -63,11 +69,22 @@ class Watchlist:
 
     def annotated(self, cluster: str, view: ClusterView) -> ClusterView:
         """With what the books need in order to place the runners that it shows."""
+        if self._notices_identity(cluster, view):
+            return CONNECTING  # it takes no runner until it is watched with its former namespaces
         former_names = [old for old, new in self._successors.items() if new == cluster]
         targets = self.addresses[cluster].targets
         if not (former_names or targets):
             return view
         return replace(view, former_names=former_names, targets=dict(targets))
+
+    def _notices_identity(self, cluster: str, view: ClusterView) -> bool:
+        """True until the next pass, if that has just shown it to be a former cluster."""
+        context, uid = self.addresses[cluster].context, view.identity and view.identity.uid
+        if uid and self._uids.get(context) != uid:
+            self._uids[context] = uid
+            if any(used.uid == uid and used.context != context for used in self._former):
+                self._recognised.add(cluster)
+        return cluster in self._recognised
 
     def review(self, snapshot: Snapshot) -> None:
         """After a pass, in which every runner that the clusters showed was adopted."""
@@ -102,16 +119,21 @@ class Watchlist:
         return not (doubtful or name in fleet.clusters)
 
 
-def _namespaces_of(fleet: Fleet) -> Iterator[UsedNamespace]:
+def _namespaces_of(fleet: Fleet, uids: Mapping[str, str]) -> Iterator[UsedNamespace]:
     for name, cluster in fleet.clusters.items():
         for namespace, pools in fleet.namespaces(name).items():
             target, donated = fleet.pools[pools[0]].github_target, fleet.is_donated(name)
-            yield UsedNamespace(name, cluster.context or name, namespace, target, donated)
+            context = cluster.context or name
+            yield UsedNamespace(name, context, namespace, target, donated, uids.get(context))
 
 
-def _successor(used: UsedNamespace, fleet: Fleet) -> str | None:
-    """The cluster with its context; of several, the one with its namespace."""
-    alike = [name for name, c in fleet.clusters.items() if (c.context or name) == used.context]
+def _successor(used: UsedNamespace, fleet: Fleet, uids: Mapping[str, str]) -> str | None:
+    """The cluster with its context, or else its identity; of several, that with its namespace."""
+    contexts = {name: cluster.context or name for name, cluster in fleet.clusters.items()}
+    alike = [name for name, context in contexts.items() if context == used.context]
+    if used.uid and not alike:  # a donor could show any identity
+        owned = (name for name in contexts if not fleet.is_donated(name))
+        alike = [name for name in owned if uids.get(contexts[name]) == used.uid]
     if len(alike) > 1:
         alike = [name for name in alike if used.namespace in fleet.namespaces(name)]
     return alike[0] if alike else None

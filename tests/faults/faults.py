@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 from autoscaler.model.clusters import Phase
 from tests.faults.edits import EDITS
@@ -214,9 +214,29 @@ async def redis_emptied(stage, chance, seconds):
 
 
 async def _restart_with(saved, stage, seconds):
-    stage.data_lost = True
-    stage.redis.load(saved)
-    await _hold(stage.redis, seconds / 10, down=True)
+    async with _one_replica_spared(stage):
+        stage.data_lost = True
+        stage.redis.load(saved)
+        await _hold(stage.redis, seconds / 10, down=True)
+
+
+@asynccontextmanager
+async def _one_replica_spared(stage):
+    """What an edit left behind is known only to Redis, and to the replicas that have read it."""
+    if not stage.has_edits:
+        yield
+        return
+    rounds = 2 * stage.timings.footprint
+    while not (well := [r for r in stage.replicas if _is_well(r, stage, time.time() - rounds)]):
+        await asyncio.sleep(1)
+    stage.spared.append(well[0])
+    yield
+    asyncio.get_running_loop().call_later(rounds, stage.spared.remove, well[0])
+
+
+def _is_well(replica, stage, since):
+    hindered = replica.process.frozen is not None or replica.process in stage.redis.cut_off
+    return replica.up and replica.started_at <= since and not hindered
 
 
 @blinding
@@ -266,8 +286,9 @@ async def _victim(stage, chance):
         async with asyncio.timeout(10):
             await stage.redis.committed.wait()
     await asyncio.sleep(chance.choice([0, 0, 0.03, 0.1, 1]))
-    up = [replica for replica in stage.replicas if replica.up]
-    return (chance.random() < 0.8 and stage.leader()) or (up and chance.choice(up))
+    up = [replica for replica in stage.replicas if replica.up and replica not in stage.spared]
+    leader = stage.leader() in up and stage.leader()
+    return (chance.random() < 0.8 and leader) or (up and chance.choice(up))
 
 
 async def inflict(name, stage, chance, seconds):

@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import jwt.algorithms
 
+from autoscaler.model.admission import Identity
 from autoscaler.sandbox import rig
 from autoscaler.sandbox.cluster import SimulatedCluster
 from autoscaler.sandbox.github import simulated_github
@@ -41,6 +42,8 @@ class Stage:
         self.timings, self.data, self.fleets = timings, data, []
         self.network, self.redis = Network(chance), Redis(chance)
         self.clusters = {name: self._cluster(chance) for name in data["clusters"]}
+        for name, cluster in self.clusters.items():
+            cluster.identity = Identity(uid=name)
         self.sites = {name: name for name in self.clusters}
         """From each name or context that a cluster has had to its first name."""
         self._publish()
@@ -55,6 +58,9 @@ class Stage:
         self.blind_spells = []
         """When the scheduler could not have seen, or recorded, that a runner had gone."""
         self.data_lost = False
+        self.has_edits = False
+        self.spared = []
+        """Replicas that no fault may strike for now."""
         self.offline = set()
         """Clusters whose runners cannot reach GitHub."""
         self.world.can_connect = self._can_connect
@@ -117,7 +123,7 @@ class Replica:
 
     def __init__(self, stage, name):
         self.process, self._stage, self._stopping = Process(name), stage, asyncio.Event()
-        self.source = FleetSource(stage.fleet)
+        self.source, self.started_at = FleetSource(stage.fleet), time.time()
         self.task = self.process.spawn(self._serve())
 
     @property

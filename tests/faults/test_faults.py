@@ -12,15 +12,17 @@ from autoscaler.credits import accrue
 from autoscaler.github.actions import Actions
 from autoscaler.github.listener import Listener
 from autoscaler.model.runners import RunnerState
+from autoscaler.sandbox.github import Quirks
 from autoscaler.scheduling.chores import Chore, chores
 from autoscaler.service import cluster_worker
 from autoscaler.service.former_scale_sets import FormerScaleSet
 from autoscaler.service.watchlist import Watchlist
 from autoscaler.store.lease import Fence
-from tests.faults import trial
+from tests.faults import trial, virtual
 from tests.faults.edits import EDITS
 from tests.faults.faults import FAULTS
-from tests.faults.scenario import Event, draw
+from tests.faults.scenario import TIMINGS, Event, draw
+from tests.faults.stage import staged
 from tests.support.fleets import fleet_data, grant
 
 QUICK_SEEDS = 30
@@ -191,3 +193,19 @@ def test_lost_answers_expose_commits_that_are_not_numbered(monkeypatch):
     assert not violations(fault)
     monkeypatch.setattr(Fence, "write", unnumbered)
     assert "billed twice" in violations(fault)
+
+
+def test_a_replica_that_starts_while_redis_is_down_lets_one_that_remembers_lead():
+    async def leader_after_the_outage(seed):
+        async with staged(fleet_data(), Quirks(), TIMINGS, seed, replicas=1) as stage:
+            await asyncio.sleep(30)
+            stage.redis.load(({}, []))
+            stage.redis.down = True
+            await asyncio.sleep(5 + seed / 5)
+            stage.start_replica()
+            await asyncio.sleep(5)
+            stage.redis.down = False
+            await asyncio.sleep(20)
+            return stage.leader().process.name
+
+    assert {virtual.run(leader_after_the_outage(seed), seed) for seed in range(6)} == {"replica-1"}

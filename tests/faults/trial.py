@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from autoscaler.service.tasks import background
 from tests.faults import faults, invariants, virtual
+from tests.faults.edits import EDITS
 from tests.faults.scenario import BLOCK_SECONDS, TIMINGS
 from tests.faults.stage import staged
 
@@ -66,6 +67,7 @@ async def _try(scenario, verdict):
         scenario.fleet, scenario.quirks, TIMINGS, scenario.seed, scenario.replicas
     ) as stage:
         stage.stock = stage.world.create_scale_set("stock", 1, ["stock"])
+        stage.has_edits = any(fault.name in EDITS for fault in scenario.faults)
         watches = {name: partial(c.watch, check_ceilings) for name, c in stage.clusters.items()}
         async with background(watches):
             await asyncio.gather(*map(queue, scenario.jobs), *map(inflict, scenario.faults))

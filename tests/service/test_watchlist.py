@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from autoscaler.model.admission import Identity
 from tests.support.harness import FAST
 from tests.support.programs import eventually
 
@@ -113,3 +114,18 @@ async def test_a_removed_cluster_that_stays_out_of_reach_is_given_up(harness):
 
         await h.runners_become(2, cluster="a", state="gone")
         assert not [w for w in (await h.status())["warnings"] if "cluster a:" in w]
+
+
+@pytest.mark.parametrize("meanwhile", MEANWHILE[:3])
+async def test_a_cluster_is_known_by_its_identity_when_all_else_changes(harness, valkey, meanwhile):
+    async with harness({"a": ROOM_FOR_TWO}) as h:
+        h.clusters["a"].identity = Identity(uid="one and the same")
+        running = await two_busy_runners(h)
+        await eventually(lambda: "the same" in str(valkey.client.hvals("autoscaler:footprint")))
+        h.clusters["b"] = h.clusters["a"]
+
+        await edit(h, valkey, meanwhile, {"b": ROOM_FOR_TWO | {"namespace": "elsewhere"}})
+
+        await h.runners_become(2, cluster="b", state="busy")
+        await waits_until_they_end(h, running)
+        await h.settle()
