@@ -12,8 +12,8 @@ options=(-qq -o Acquire::http::Timeout=60 -o APT::Sandbox::User=root)
 if [ -n "${CI:-}" ]; then apt-get update "${options[@]}"; fi
 
 # They are unpacked and not installed, because installing containerd would start it on the host.
-echo "Unpacking containerd, runc, the CNI plugins and iptables into $1 ..."
+echo "Unpacking containerd, runc, the CNI plugins, iptables and Docker into $1 ..."
 apt-get download "${options[@]}" containerd runc libseccomp2 containernetworking-plugins catatonit \
     iptables libip4tc2 libip6tc2 libxtables12 libnftnl11 libmnl0 ipset libipset13 \
-    conntrack libnetfilter-conntrack3 libnfnetlink0
+    conntrack libnetfilter-conntrack3 libnfnetlink0 docker.io libdevmapper1.02.1
 for package in ./*.deb; do dpkg-deb --extract "$package" root && rm "$package"; done

@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from tests.node.cluster import GITHUB_ADDRESS
 
 BROKER_PORT = 7000  # as in runner.sh
+PATIENCE = 150
+"""Seconds. It only turns a hang into a failure."""
 
 Step = namedtuple("Step", "code output")
 
@@ -19,7 +21,8 @@ class RunnerConnection:
     async def run(self, script):
         """Runs a script in the runner's container."""
         self._send("run", base64.b64encode(script.encode()).decode())
-        code, _, output = (await self.answers.get()).partition(" ")
+        async with asyncio.timeout(PATIENCE):
+            code, _, output = (await self.answers.get()).partition(" ")
         step = Step(int(code), base64.b64decode(output).decode(errors="replace"))
         print(f"{self.name}: {script[:200]!r} gave {step}")
         return step

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from autoscaler.gitops.manifest import manifest
 from tests.node import images
 from tests.node.host import SYSTEM_PATH
 from tests.support.control_plane import ControlPlane, ControlPlanes
@@ -53,6 +54,7 @@ _KUBELET = {
     "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
     "authorization": {"mode": "AlwaysAllow"},
     "resolvConf": "",
+    "clusterDNS": ["10.96.0.10"],  # nothing answers there: the tests use addresses, not names
     "volumePluginDir": f"{KUBELET_DISK}/volume-plugins",
     # A collected image could not be pulled again.
     "imageGCHighThresholdPercent": 100,
@@ -106,15 +108,40 @@ class NodeCluster(ControlPlane):
         conditions = self.call("GET", f"/api/v1/nodes/{NODE_NAME}")["status"]["conditions"]
         return any((c["type"], c["status"]) == (kind, "True") for c in conditions)
 
+    def advertise(self, resource, amount):
+        """Gives the node an extended resource, whatever the size of this machine."""
+        path = f"/api/v1/nodes/{NODE_NAME}"
+        self.call("PATCH", f"{path}/status", {"status": {"capacity": {resource: str(amount)}}})
+        wait_for(lambda: resource in self.call("GET", path)["status"]["allocatable"])
+
+    def add_work_volumes(self, count):
+        """Local volumes stand in for a provisioner. Each one serves a single claim."""
+        default = {"storageclass.kubernetes.io/is-default-class": "true"}
+        objects = [
+            manifest("storage.k8s.io/v1", "StorageClass", "local", annotations=default)
+            | {"provisioner": "kubernetes.io/no-provisioner"}
+            | {"volumeBindingMode": "WaitForFirstConsumer"}
+        ]
+        here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [NODE_NAME]}
+        for _ in range(count):
+            path = Path(self.run_on_node("mktemp", "-d", self.folder / "work-XXXXXX").strip())
+            spec = {"storageClassName": "local", "local": {"path": str(path)}}
+            spec |= {"capacity": {"storage": "20Gi"}, "accessModes": ["ReadWriteOnce"]}
+            spec["nodeAffinity"] = {
+                "required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}
+            }
+            objects.append(manifest("v1", "PersistentVolume", path.name.lower()) | {"spec": spec})
+        self.apply(objects)
+
     def load_image(self, archive):
         self.run_on_node("ctr", "--namespace=k8s.io", "images", "import", "-", stdin=archive)
 
     def start_on_node(self, name, *arguments):
         log = self.folder / f"{name}.log"
-        spawn([*_AS_NODE_ROOT, name, *arguments], log, env=self._environment())
+        spawn([*_AS_NODE_ROOT, name, *arguments], log, env=self.environment())
 
     def run_on_node(self, *command, stdin=None):
-        command, env = [*_AS_NODE_ROOT, *map(str, command)], self._environment()
+        command, env = [*_AS_NODE_ROOT, *map(str, command)], self.environment()
         done = subprocess.run(command, input=stdin, env=env, capture_output=True, timeout=120)
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout.decode()
@@ -132,13 +159,13 @@ class NodeCluster(ControlPlane):
         (path := self.folder / name).write_text(json.dumps(document))
         return path
 
-    def _environment(self):
+    def environment(self):
         debian = self.folder / "debian"
         programs = [self.folder / "bin", debian / "usr/bin", debian / "usr/sbin", SYSTEM_PATH]
         libraries = debian / "usr/lib/x86_64-linux-gnu"
         return {
             "HOME": str(self.folder),
             "PATH": os.pathsep.join(map(str, programs)),
-            "LD_LIBRARY_PATH": str(libraries),
+            "LD_LIBRARY_PATH": f"{libraries}:{debian}/lib/x86_64-linux-gnu",
             "XTABLES_LIBDIR": str(libraries / "xtables"),
         }

@@ -31,6 +31,7 @@ CONTROLLERS = (
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 _MEMORY_LIMIT = "5G"
+_CPU_SHARES = 6 * 1024  # by default, all of its programs together would weigh as one process
 _DEBIAN_PROGRAMS = ROOT / ".tools/node/root"
 _KUBERNETES_PROGRAMS = [ROOT / ".tools/kubernetes/bin" / name for name in ("kubelet", "kube-proxy")]
 
@@ -165,6 +166,8 @@ def _cgroup(controller, path):
         if controller == "cpuset":
             for name in ("cpuset.cpus", "cpuset.mems"):
                 (path / name).write_text((path.parent / name).read_text())
+        if controller == "cpu":
+            (path / "cpu.shares").write_text(str(_CPU_SHARES))
         if controller == "memory":
             (path / "memory.limit_in_bytes").write_text(_MEMORY_LIMIT)
         for owned in (path, path / "cgroup.procs", path / "tasks"):  # the limits stay ours

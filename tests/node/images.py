@@ -26,9 +26,10 @@ _GROUPS = b"root:x:0:\nrunner:x:1001:\ndocker:x:123:runner\n"
 _ENV = ["PATH=/usr/bin:/bin"]
 
 
-def program_files(programs):
+def program_files(programs, env=None):
     """From paths in an image to programs here. Adds the shared libraries that they load."""
-    listing = subprocess.run(["ldd", *programs.values()], capture_output=True, text=True).stdout
+    command = ["ldd", *programs.values()]
+    listing = subprocess.run(command, env=env, capture_output=True, text=True).stdout
     libraries = re.findall(r"^\t(?:\S+ => )?(/\S+) \(0x", listing, re.MULTILINE)
     return programs | {
         f"{'lib64' if '/ld-linux' in path else 'usr/lib'}/{Path(path).name}": path
@@ -46,11 +47,11 @@ def pause_image(catatonit):
     return image(PAUSE_IMAGE, {"pause": catatonit}, Entrypoint=["/pause", "-P"], User="65535:65535")
 
 
-def runner_image(more_files):
+def runner_image(more_files, name=RUNNER_IMAGE):
     """As in GitHub's image, the user is given by name, which `runAsNonRoot` alone refuses."""
     own = {f"{_HOME}/run.sh": Path(__file__).with_name("runner.sh"), f"{_HOME}/externals/node": b""}
     files = shell_files() | own | more_files
-    return image(RUNNER_IMAGE, files, User="runner", WorkingDir=f"/{_HOME}", Env=_ENV)
+    return image(name, files, User="runner", WorkingDir=f"/{_HOME}", Env=_ENV)
 
 
 def workflow_images():

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from autoscaler.fleet import load_fleet
 from tests.node import upstream
-from tests.node.broker import Broker
+from tests.node.broker import PATIENCE, Broker
 from tests.node.cluster import API_ADDRESS, HUB_ADDRESS
 from tests.node.images import PAUSE_IMAGE, RUNNER_IMAGE
 from tests.support.control_plane import API_SERVICE_ADDRESS, fresh_namespace, write_kubeconfig
@@ -17,13 +17,19 @@ from tests.support.stand_ins import stand_ins
 
 CLUSTER, POOL = "lab", "linux"
 SMALL = {"cpu": "250m", "memory": "64Mi"}
-PATIENCE = 150
-"""Seconds. It only turns a hang into a failure."""
+
+
+def with_job_pod(mode="kubernetes-novolume", **settings):
+    """A pool's settings. The runner is large enough for the real hooks, which run on Node.js."""
+    return {
+        "container_mode": mode,
+        "runner_resources": {"cpu": "750m", "memory": "256Mi"},
+    } | settings
 
 
 class Installation:
     def __init__(self, cluster, github, valkey, folder):
-        self.cluster, self.github, self._folder = cluster, github, folder
+        self.cluster, self.github, self.folder = cluster, github, folder
         self.broker = Broker(github.world)
         env = {
             "AUTOSCALER_REDIS_URL": valkey.url,
@@ -32,6 +38,7 @@ class Installation:
             "AUTOSCALER_GITHUB_APP_PRIVATE_KEY": github.tokens.app.private_key,
         }
         self.serve = Serve(folder, env, host=HUB_ADDRESS)
+        github.quirks.dead_runner_seconds = 10
         github.hook.url = f"{self.serve.url}/webhook"
 
     @asynccontextmanager
@@ -39,6 +46,8 @@ class Installation:
         """A fleet of one pool on one cluster. The arguments add to their settings."""
         self._write_fleet(pool or {}, cluster or {}, sections)
         self._apply_rendered()
+        if self.pool.container_mode == "kubernetes":
+            self.cluster.add_work_volumes(4)
         async with AsyncExitStack() as stack:
             arc = not upstream.ARC_CONTROLLER
             watch = stand_ins(self.cluster, self.namespace, None, arc=arc, kubelet=False)
@@ -58,6 +67,35 @@ class Installation:
         job = self.github.world.queue_job([POOL], seconds=0)
         self.broker.workflows[job] = workflow
         return job
+
+    def queue_held(self):
+        """GitHub queues a job that runs until its `finish` is called. The test gives the steps."""
+        finished = asyncio.get_running_loop().create_future()
+
+        async def wait(runner):
+            job.connection = runner
+            return await finished
+
+        job = self.queue(wait)
+        job.connection, job.finish = None, finished.set_result
+        return job
+
+    async def start_job(self):
+        """A held job, once a runner has taken it."""
+        job = self.queue_held()
+        await self.until(lambda: job.connection)
+        await self.until(lambda: self._is_marked_busy(job.runner.name))
+        # The stand-in takes a job before the kubelet has reported its start. A real one is slower.
+        await self.until(lambda: self.pods[job.runner.name]["status"]["phase"] == "Running")
+        return job
+
+    def _is_marked_busy(self, name):
+        return self._watched.runners.items[name].get("status", {}).get("jobId")
+
+    def events(self, reason):
+        """The names of the objects that have had such an event."""
+        events = self.cluster.items(self.namespace, "events")
+        return {e["involvedObject"]["name"] for e in events if e["reason"] == reason}
 
     async def until(self, condition):
         return await eventually(condition, PATIENCE)
@@ -112,9 +150,9 @@ class Installation:
         self.pool, (self.namespace,) = fleet.pools[POOL], fleet.namespaces(CLUSTER)
 
     def _apply_rendered(self):
-        done = autoscaler("render", self.serve.fleet, "--out", self._folder / "rendered")
+        done = autoscaler("render", self.serve.fleet, "--out", self.folder / "rendered")
         assert done.returncode == 0, done.stderr
-        parts = self._folder / "rendered/clusters" / CLUSTER
+        parts = self.folder / "rendered/clusters" / CLUSTER
         for name in ("arc", "base"):
             self.cluster.kubectl("apply", "--server-side", "-f", parts / name / "manifests.yaml")
         self.cluster.kubectl("apply", "--server-side", "-k", parts / "pools")
@@ -122,7 +160,7 @@ class Installation:
             upstream.install_arc(self.cluster, parts / "arc/values.yaml")
         user = {"token": self.cluster.token_of("autoscaler-system", "autoscaler")}
         contexts = {CLUSTER: (self.cluster, user)}
-        self.serve.env["KUBECONFIG"] = write_kubeconfig(self._folder / "kubeconfig", contexts)
+        self.serve.env["KUBECONFIG"] = write_kubeconfig(self.folder / "kubeconfig", contexts)
 
     def _print_diagnostics(self):
         """pytest shows them if the test has failed."""

@@ -21,3 +21,24 @@ async def test_jobs_run_to_their_end_in_containers_of_the_pools_size(installed):
     for told in (passed, failed):
         assert (told["reason"], told["fix"]) == ("ran", None)
         assert told["summary"] == "It ran on lab, at no cost."
+
+
+async def test_a_job_whose_image_cannot_be_pulled_waits_and_is_told_why(installed):
+    async def backing_off():
+        told = await site.serve.get(f"jobs/{job.id}/explanation")
+        return told and [c for c in told["clusters"] if c["reason"] == "backing_off"]
+
+    # Nothing listens on that port of the node.
+    pool = {"image": "127.0.0.1:5999/runner:1"}
+    async with installed(pool, scheduling={"unschedulable_timeout": "10s"}) as site:
+        job = site.queue_held()
+        await site.until(backing_off)
+        told = await site.explain(job)
+        await site.until(lambda: not site.leftovers())
+        runners = (await site.serve.get("runners"))["runners"]
+
+    (verdict,) = told["clusters"]
+    assert (told["state"], told["result"], verdict["reason"]) == ("queued", None, "backing_off")
+    assert "127.0.0.1:5999/runner:1" in verdict["detail"]
+    assert "pools.linux.image" in verdict["fix"]
+    assert {runner["retired_because"] for runner in runners} == {"image_pull"}
