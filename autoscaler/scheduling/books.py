@@ -4,8 +4,9 @@ This is state without I/O. The service keeps it in step with Redis through `take
 tests drive it in virtual time.
 """
 
+import dataclasses
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from math import inf
 
@@ -139,7 +140,7 @@ class Books:
                 self._remember(runner, now)
             elif (view := views.get(runner.cluster)) is None or view.reachable:
                 watched = _in_sight(runner, before.get(runner.cluster))
-                self._follow(runner, view, now, watched=watched)
+                self._follow(runner, view, now, watched=watched, fleet=fleet)
         self._bill_some(now)
         self._note_stuck_jobs(fleet, now)
         # A renamed cluster may be watched under both names, and the present one comes first.
@@ -193,7 +194,7 @@ class Books:
             if view.statistics and view.statistics.assigned_jobs > view.statistics.running_jobs
         }
         jobless = self._standing.jobless
-        jobless.review(self._unserved_since, now)
+        jobless.review(self._unserved_since, self._assigned_jobs(), now)
         return Snapshot(
             now=now,
             fleet=fleet,
@@ -250,7 +251,13 @@ class Books:
     # Bookkeeping
 
     def _follow(
-        self, runner: Runner, view: ClusterView | None, now: float, *, watched: bool
+        self,
+        runner: Runner,
+        view: ClusterView | None,
+        now: float,
+        *,
+        watched: bool,
+        fleet: Fleet | None = None,
     ) -> None:
         sighting = None
         if view is None or not _in_sight(runner, view):
@@ -260,6 +267,9 @@ class Books:
         else:
             runner = lifecycle.after_placeholder(runner, view.placeholders.get(runner.name), now)
             if sighting := view.runners.get(runner.name):
+                if runner.deregistered and fleet and fleet.is_donated(runner.cluster):
+                    # Or a donor's word could keep its account's bill open for ever.
+                    sighting = dataclasses.replace(sighting, holds_room=False)
                 runner = lifecycle.after_sighting(runner, sighting, now)
             else:
                 runner = lifecycle.after_absence(runner, now, watched=watched)
@@ -297,6 +307,11 @@ class Books:
                 self._standing.fail(offer, Farewell.NO_ROOM_FOR_JOBS, runner.detail, now)
                 mishap = runner.detail or "its job's pod found no node"
                 self._update(replace(runner, mishap=mishap), now)
+
+    def _assigned_jobs(self) -> Iterator[tuple[str, float]]:
+        """The pool of each job that waits, and since when."""
+        pools = self._assignments
+        return ((pools[job.key], job.heard_at) for job in self._jobs.values() if job.key in pools)
 
     def _note_loss(self, fleet: Fleet, scale_sets: Mapping[str, ScaleSetView], now: float) -> None:
         if loss := self._suspicion.review(scale_sets, now, self._changes):

@@ -51,8 +51,8 @@ def own_orphans(cluster: str, view: ClusterView) -> Iterator[Orphan]:
 
     The name is checked because a stock scale set's runner pods are not watched, and so look gone.
     """
-    mark = runner_prefix("x", cluster).removeprefix("x")
-    return (orphan for orphan in view.orphans if mark in orphan.runner)
+    marks = [runner_prefix("x", name).removeprefix("x") for name in (cluster, *view.former_names)]
+    return (orphan for orphan in view.orphans if any(mark in orphan.runner for mark in marks))
 
 
 def unconfirmed_registrations(

@@ -5,8 +5,8 @@ After three, the cluster backs off, unless the cause may just as well be GitHub'
 """
 
 from collections import defaultdict, deque
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 from autoscaler.model.rollouts import Offer
 from autoscaler.model.runners import SUSPECT_ENDS, Farewell, Runner
@@ -46,7 +46,10 @@ class JoblessRunners:
                 return False  # it only made room for a stuck job's runner
             past = self.replacements.get(runner.pool, Replacements())
             if runner.placed_at >= past.last_at:
-                self.replacements[runner.pool] = Replacements(past.rounds + 1, now)
+                past = replace(past, rounds=past.rounds + 1, last_at=now)
+            self.replacements[runner.pool] = replace(
+                past, clusters=past.clusters | {runner.cluster}
+            )
         elif farewell is Farewell.EVICTED:
             if streak and runner.placed_at < streak.last_at:
                 return False  # one node that goes takes many runners with it
@@ -80,8 +83,20 @@ class JoblessRunners:
             recent.popleft()
         return bool(recent and recent.popleft())
 
-    def review(self, pools_with_waiting_jobs: Collection[str], now: float) -> None:
-        """An assignment that lapses is made again, so a moment without one ends no wait."""
+    def review(
+        self,
+        pools_with_waiting_jobs: Collection[str],
+        jobs: Iterable[tuple[str, float]],
+        now: float,
+    ) -> None:
+        """Forget the replacements of a wait that is over. `jobs` gives each one's pool and age."""
+        for pool, queued_at in jobs if self.replacements else ():
+            past = self.replacements.get(pool)
+            if past and past.last_at < queued_at <= now - pickup_timeout(self._timings):
+                del self.replacements[
+                    pool
+                ]  # a new job gets no runner either, and must not wait long
+        # An assignment that lapses is made again, so a moment without one ends no wait.
         self._jobs_waited_at |= dict.fromkeys(pools_with_waiting_jobs, now)
         self.replacements = {
             pool: past
@@ -89,10 +104,15 @@ class JoblessRunners:
             if now - self._jobs_waited_at.get(pool, 0) < self._timings.silence
         }
 
-    def doubted(self, now: float) -> dict[Offer, int]:
+    def doubted(self, now: float) -> set[Offer]:
         """The offers that take only what no other can, so that the next runner tries elsewhere."""
-        return {
-            offer: streak.count
-            for offer, streak in self._streaks.items()
-            if streak.count >= _TRY_ELSEWHERE_AFTER and now - streak.last_at < self._timings.backoff
-        }
+        doubted = set[Offer]()
+        for (cluster, pool), streak in self._streaks.items():
+            if now - streak.last_at >= self._timings.backoff:
+                continue
+            past = self.replacements.get(pool) if streak.farewell is Farewell.SPURNED else None
+            tried = past.clusters if past else {cluster}
+            # Each cluster is tried once for a stuck job. When all are doubted, none is passed over.
+            if streak.count >= _TRY_ELSEWHERE_AFTER or len(tried) > 1:
+                doubted |= {(name, pool) for name in tried}
+        return doubted

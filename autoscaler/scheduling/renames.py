@@ -20,6 +20,8 @@ def renamed(
     present = [(name, views[name]) for name in fleet.clusters if name in views]
     for runner in [r for r in runners if r.cluster in former and r.state is not RunnerState.GONE]:
         for name, view in present:
-            if runner.cluster in view.former_names or runner.name in view.runners:
+            # A runner's name is no secret, so a donor that shows one has proved nothing.
+            shown = runner.name in view.runners and not fleet.is_donated(name)
+            if shown or runner.cluster in view.former_names:
                 yield runner, name
                 break

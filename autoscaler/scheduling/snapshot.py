@@ -41,6 +41,8 @@ class Replacements:
 
     rounds: int = 0
     last_at: float = 0
+    clusters: frozenset[str] = frozenset()
+    """Those whose runners it gave no job."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,8 @@ class Snapshot:
     """Since when a pool's statistics have shown waiting jobs without a break."""
     replacements: Mapping[str, Replacements] = field(default_factory=dict)
     """By pool, for as long as those jobs wait."""
-    starting_no_jobs: Mapping[Offer, int] = field(default_factory=dict)
-    """Offers whose runners have just gone without a job, and how many did so in a row."""
+    starting_no_jobs: Collection[Offer] = ()
+    """Offers whose runners have just gone without a job, so that another is to be tried."""
     throttled: Collection[str | None] = ()
     """The targets where GitHub has told us to stop registering runners for now."""
     observing: bool = False

@@ -66,7 +66,14 @@ class Pools:
             self._version, used = self._footprint.version, self._footprint.all(UsedScaleSet)
             wanted = set(map(self._key, self._addresses.values()))
             self._unused = {key: its for key, its in used.items() if key not in wanted}
-        self._former.staff(self._unused)
+        self._former.staff({k: u for k, u in self._unused.items() if not self._lacks_successor(u)})
+
+    def _lacks_successor(self, used: UsedScaleSet) -> bool:
+        """A mistyped runner group must not cost a pool the scale set in which its jobs wait."""
+        return any(
+            listener.view().id is None and (pool == used.pool or self._specs[pool][1] & used.labels)
+            for pool, listener in self._crew.workers.items()
+        )
 
     def _follow(self, fleet: Fleet) -> None:
         self._labels = {pool: fleet.labels_of(pool) for pool in fleet.pools}

@@ -99,8 +99,7 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
             matter = f"resting for {backoff.until - snapshot.now:.0f} s more after {backoff.cause}"
             return matter, _fix_for(backoff.fault, cluster, pool, terms.namespace)
         case Reason.NO_JOBS_STARTED:
-            count = snapshot.starting_no_jobs[cluster, pool]
-            matter = f"its last {count} runners started no job, so another cluster is tried"
+            matter = "its last runners started no job, so another cluster is tried"
             return matter, reach_github(cluster)
         case Reason.ON_TRIAL:
             trial = snapshot.backoffs[cluster, pool]

@@ -85,3 +85,4 @@ def test_the_job_pod_of_a_stock_scale_set_is_never_taken_for_an_orphan():
     stock = Orphan("ci-runners", "y", "cpu-a-4xk2p-runner-9zq7w")
 
     assert list(own_orphans("a", ClusterView(orphans=[stock, ours]))) == [ours]
+    assert list(own_orphans("b", ClusterView(orphans=[stock, ours], former_names=["a"]))) == [ours]

@@ -166,3 +166,37 @@ def test_a_cluster_that_evicts_one_runner_after_another_loses_its_share():
     fleet.run(120)
 
     assert fleet.started[job][1].cluster == "paid"
+
+
+def with_a_stuck_job(fleet):
+    job = make_job(9999)
+    fleet.bound["cpu"] = 1
+    fleet.books.hear_job(job, NOW)
+    fleet.books.hear_notices("cpu", [Notice(NoticeKind.ASSIGNED, job.key)], NOW)
+    return fleet
+
+
+def waits_and_clusters(fleet, count, every):
+    queued = {}
+    for _ in range(count):
+        queued[fleet.queue("cpu", seconds=60)] = fleet.now
+        fleet.run(every)
+    return [
+        (fleet.started[job][0] - at, fleet.started[job][1].cluster) for job, at in queued.items()
+    ]
+
+
+def test_a_stuck_job_does_not_let_a_broken_cluster_hold_up_the_others_for_long():
+    fleet = with_a_stuck_job(failing("ignored"))
+    fleet.run(3600)
+
+    assert max(wait for wait, _ in waits_and_clusters(fleet, 12, every=600)) <= 480
+
+
+def test_a_stuck_job_moves_warm_runners_to_a_paid_cluster_only_once():
+    clusters = {"free": {}, "paid": {"account": "cash"}}
+    accounts = {"cash": {"cash_limit_per_month": "unlimited"}}
+    fleet = VirtualFleet(make_fleet(clusters, {"cpu": {"min_idle": 2}}, accounts=accounts))
+    with_a_stuck_job(fleet).run(600)
+
+    assert {cluster for _, cluster in waits_and_clusters(fleet, 12, every=600)} == {"free"}

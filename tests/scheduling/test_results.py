@@ -105,3 +105,18 @@ def test_one_cluster_cannot_say_why_anothers_runner_ended():
     books.hear_clusters({"b": ClusterView(terminations={"r": EVICTED})}, fleet, NOW)
 
     assert books.runners["r"].termination is None
+
+
+def test_a_donor_can_neither_take_over_anothers_runner_nor_keep_a_bill_open():
+    before, fleet = make_fleet({"old": {}}), make_fleet({"donor": {"trust": "donated"}})
+    done = {"state": RunnerState.FINISHED, "deregistered": True, "stopped_at": NOW}
+    runners = [make_runner(before, "other", RunnerState.BUSY), make_runner(fleet, "own", **done)]
+    books = Books(Stored(1, runners), Timings())
+    seen = Sighting("", "ci-runners", "cpu", 1, Phase.RUNNING, has_pod=True, holds_room=True)
+    shown = {"donor": {name: replace(seen, name=name) for name in books.runners}}
+
+    books.hear_clusters(healthy_views(fleet, shown), fleet, NOW + 3600)
+
+    assert books.runners["other"].cluster == "old"
+    assert books.runners["own"].billed_until <= NOW + 30
+    assert books.runners["own"].held_until is None

@@ -187,3 +187,17 @@ async def test_a_runner_group_that_is_renamed_keeps_its_scale_set(harness, githu
         await no_warning_of_it(h)
 
         assert (list(h.world.scale_sets.values()), github.calls["delete_set", 204]) == ([kept], 0)
+
+
+async def test_a_mistyped_runner_group_costs_the_pool_nothing(harness):
+    async with harness(pools=TWO, timings=PROMPT) as h:
+        kept, removed = (h.world.scale_set_named(name) for name in TWO)
+        h.write_fleet(pools={"cpu": {"runner_group": "typo"}})
+        await h.warning("typo")
+        jobs = h.queue()
+
+        await deleted(removed, h.world)
+        await h.edit(pools={"cpu": {}})
+
+        await h.succeed(jobs)
+        assert h.world.scale_set_named("cpu") is kept

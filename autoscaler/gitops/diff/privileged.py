@@ -35,7 +35,7 @@ _OF_A_CLUSTER = {
     "skip": "Parts and guards that are left out",
     "context": "Where runners go",
     "namespace": "Where runners go",
-    "arc": "Who may read runners' Secrets",
+    "arc": "ARC's controller, which may read runners' Secrets",
     "agents": "What the telemetry agents may read",
     "gpu_device_plugin": "An agent on the nodes",
     "infra": "What is built in the clouds",
