@@ -1,4 +1,4 @@
-"""A month of CI on 300 nodes, in virtual time, as the node jury hears of it.
+"""A month of CI on 300 nodes, in virtual time, as the bad-node detector sees it.
 
 The rates are assumptions, chosen to resemble a large open-source project. None is measured.
 """
@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain, count
 from math import pi, sin
 
-from autoscaler.health.jury import Jury
+from autoscaler.health.detector import FaultDetector
 from autoscaler.health.work import Ending, Work
 
 HOUR, DAY = 3600, 86400
@@ -61,7 +61,7 @@ class Machine:
     running: dict[int, tuple[Job, Work]] = field(default_factory=dict)
     fault: str | None = None
     spoiled: int = 0
-    """The jobs that it failed, and that a sound node would have passed."""
+    """The jobs that it failed, and that a healthy node would have passed."""
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Month:
         self._chance, self._end = random.Random(seed), days * DAY
         self._now, self._numbers = 0.0, count()
         self._events: list[tuple[float, int, Callable[[], None]]] = []
-        self._jury, self._findings = Jury(), Findings()
+        self._detector, self._findings = FaultDetector(), Findings()
         self._machines = {
             name: [self._machine(name, slots) for _ in range(nodes)]
             for name, nodes, slots, _ in self._clusters
@@ -121,8 +121,8 @@ class Month:
         while self._events[0][0] < self._end:
             self._now, _, event = heapq.heappop(self._events)
             event()
-            for (cluster, node), case in self._jury.deliberate():
-                if case.is_proven:
+            for (cluster, node), assessment in self._detector.assess_due():
+                if assessment.is_bad:
                     self._quarantine(cluster, node)
             while self._queue and (machine := self._free_machine()):
                 self._start(self._queue.popleft(), machine)
@@ -227,7 +227,7 @@ class Month:
             own = machine.fault == "every start"
             self._after(300, self._finish, machine, number, Ending.NOT_STARTED, own)
             return
-        self._jury.outcomes.set_running(str(number), work)
+        self._detector.history.set_running(str(number), work)
         outage = self._now < self._outage_until.get(machine.cluster, 0) and chance() < 0.8
         broken = job.broken and job.only_on in (None, machine.cluster)
         anyway = broken or outage or bad_image or chance() < job.kind.flakiness
@@ -252,8 +252,8 @@ class Month:
             return
         job, work = machine.running.pop(number)
         findings = self._findings
-        self._jury.outcomes.set_running(str(number), None)
-        self._jury.hear(work.end(ending, self._now))
+        self._detector.history.set_running(str(number), None)
+        self._detector.on_outcome(work.end(ending, self._now))
         findings.jobs += ending is not Ending.NOT_STARTED
         findings.failed += ending in (Ending.FAILED, Ending.LOST)
         if ending is Ending.PASSED:
@@ -267,12 +267,12 @@ class Month:
             self._after(self._chance.uniform(0.1, 2) * HOUR, self._queue.append, job)
 
     def _fail_fast(self, failed: Job) -> None:
-        """The rest of its matrix is cancelled, of which the jury hears nothing."""
+        """The rest of its matrix is cancelled, of which the detector is told nothing."""
         for machine in chain.from_iterable(self._machines.values()):
             for number, (job, _) in list(machine.running.items()):
                 if (job.commit, job.kind.family) == (failed.commit, failed.kind.family):
                     del machine.running[number]
-                    self._jury.outcomes.set_running(str(number), None)
+                    self._detector.history.set_running(str(number), None)
 
     def _outage(self) -> None:
         cluster = self._chance.choice(self._clusters)[0]
@@ -294,7 +294,7 @@ class Month:
         return self._chance.choice(busy) if busy else None
 
     def _reclaim(self) -> None:
-        """The jury is not told why its jobs were lost, and its successor gets its name."""
+        """The detector is not told why its jobs were lost, and its successor gets its name."""
         if machine := self._busy_machine():
             for number in list(machine.running):
                 self._finish(machine, number, Ending.LOST, False)

@@ -82,7 +82,7 @@ def describe_node(node: Json) -> list[str]:
         return [f"{node['node']} of {node['cluster']} is readmitted, after: {node['summary']}"]
     lines = [f"{node['node']} of {node['cluster']} is {state}: {node['summary']}"]
     for item in node["evidence"]:
-        odds = f" ({item['chance']:.0%} likely on a sound node)" if item["chance"] else ""
+        odds = f" ({item['chance']:.0%} likely on a healthy node)" if item["chance"] else ""
         lines.append(f"  {item['at'][:19]}Z {item['kind']}: {item['what']}{odds}")
     if node["state"] == "quarantined":
         last = f" The last one failed: {node['last_probe']}" if node["last_probe"] else ""

@@ -1,4 +1,4 @@
-"""What a node's own status says against it."""
+"""Reads hardware and system faults from a node's conditions and devices."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -28,12 +28,12 @@ _BAD = frozenset(
 )
 _OF_A_GPU = re.compile("gpu|xid|nvlink|acceleratedhardware", re.IGNORECASE)
 _WRONG = re.compile("error|fail|fault|inactive|missing|notready|problem|unhealthy|watch", re.I)
-_MOST = 10
+MAX_FAULTS = 10
 
 
 def faults_of(node: Node, further: Collection[str], now: float) -> list[Evidence]:
-    """`further` are the types of condition that the operator calls bad."""
-    return list(_faults(node, further, now))[:_MOST]
+    """Returns the node's faults. `further` holds the condition types of `health.conditions`."""
+    return list(_faults(node, further, now))[:MAX_FAULTS]
 
 
 def _faults(node: Node, further: Collection[str], now: float) -> Iterator[Evidence]:

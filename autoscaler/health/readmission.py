@@ -1,4 +1,4 @@
-"""Whether a probe shows a node fit for a pool's jobs."""
+"""Chooses the probe for a quarantined node, and checks what it found."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from autoscaler.model.nodes import Node, Probe
 
 
 def shortfalls(probe: Probe, promised: Resources) -> Iterator[tuple[str, str]]:
-    """Each with what it is of: `cpus` or `gpus`."""
+    """Yields `cpus` or `gpus`, with a message, for each that the probe found too few of."""
     cpus, gpus = promised.get("cpu", 0) / 1000, promised.get(GPU, 0) // 1000
     if probe.cpus < cpus:
         yield "cpus", f"it found {probe.cpus:g} of {cpus:g} CPUs"
@@ -17,7 +17,7 @@ def shortfalls(probe: Probe, promised: Resources) -> Iterator[tuple[str, str]]:
 
 
 def pool_to_probe(fleet: Fleet, cluster: str, node: Node | None, known: str | None) -> str | None:
-    """The one that ran there. Failing that, the smallest that suits the node's devices."""
+    """Returns the pool that ran on the node, or else the smallest that suits its devices."""
     offered = fleet.clusters[cluster].pools
     if known in offered:
         return known

@@ -1,15 +1,11 @@
-"""A runner's stay on a node, and how it ended."""
+"""The records that the fault detector compares: a runner's work on a node, and its outcome."""
 
-import re
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from functools import lru_cache
-
-_WORD = re.compile(r"[^\W\d]\w*")
 
 
 class Ending(StrEnum):
-    """The values are public."""
+    """How a runner's work ended. The values appear in the admin API."""
 
     PASSED = "passed"
     FAILED = "failed"
@@ -19,6 +15,8 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Work:
+    """One runner on one node, with its job if it has started one."""
+
     cluster: str
     node: str
     pool: str
@@ -28,27 +26,18 @@ class Work:
     workflow: str = ""
     name: str = ""
     branch: str = ""
-    """See `line_of`. Empty if no webhook has named it."""
+    """The `logical_branch`, or empty if no webhook has named it."""
     commit: str = ""
-    """Or its run, if no webhook has named the commit."""
+    """The commit, or the workflow run if no webhook has named the commit."""
     job_id: int | None = None
     url: str | None = None
     owned: bool = False
-    """Whether its cluster is the project's own, and so may testify against another's nodes."""
-
-    @property
-    def job(self) -> tuple[str, str, str]:
-        return self.repository, self.workflow, self.name
+    """Whether its cluster is the project's own, and so may count against other clusters' nodes."""
 
     @property
     def suite(self) -> tuple[str, str]:
         """What the jobs of one matrix have in common."""
         return self.workflow, self.name.partition(" (")[0]
-
-    @property
-    def traits(self) -> frozenset[str]:
-        """Its pool, each word of its name, such as `cuda`, and all its matrix's values as one."""
-        return _traits(self.pool, self.workflow, self.name)
 
     def end(self, ending: Ending, now: float, detail: str | None = None) -> "Outcome":
         known = (getattr(self, name) for name in _FIELDS)
@@ -60,6 +49,8 @@ _FIELDS = [field.name for field in fields(Work)]
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Outcome(Work):
+    """Work that has ended."""
+
     ending: Ending
     ended: float
     detail: str | None = None
@@ -73,12 +64,6 @@ class Outcome(Work):
         return self.ending is Ending.PASSED or self.ending is Ending.FAILED
 
 
-@lru_cache(maxsize=4096)
-def _traits(pool: str, workflow: str, name: str) -> frozenset[str]:
-    _, bracket, values = name.partition(" (")
-    return frozenset([f"pool {pool}", bracket + values, *_WORD.findall(f"{workflow} {name}")])
-
-
-def line_of(branch: str) -> str:
-    """A merge queue's branches are one line, since each holds the commits of those before it."""
+def logical_branch(branch: str) -> str:
+    """Gives a merge queue's branches one name, since each holds the commits of those before it."""
     return branch.rpartition("/")[0] if branch.startswith("gh-readonly-queue/") else branch

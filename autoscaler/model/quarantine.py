@@ -1,11 +1,14 @@
-"""A node that runners keep off, and why."""
+"""The stored record of a quarantined node, with its diagnosis and its repair report."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
 
 
 class Cause(StrEnum):
-    """The values are public."""
+    """Why a node was quarantined. The values appear in the admin API."""
 
     FAILURES = "failures"
     FAULT = "fault"
@@ -14,6 +17,8 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """One failure or fault that counts against a node."""
+
     at: float
     kind: str
     """`failed`, `lost`, `not_started`, `condition` or `device`."""
@@ -21,26 +26,28 @@ class Evidence:
     job_id: int | None = None
     url: str | None = None
     chance: float | None = None
-    """Of that failure on a sound node, going by the same work elsewhere."""
+    """The chance of that failure on a healthy node, judging by similar jobs elsewhere."""
 
 
 @dataclass(frozen=True)
-class Charge:
+class Diagnosis:
+    """What is wrong with a node, and the evidence for it."""
+
     cause: Cause
     summary: str
     evidence: tuple[Evidence, ...] = ()
     pool: str | None = None
-    """One that has run there, and so whose probe would fit."""
+    """A pool that has run on the node, so that its probe will fit there."""
 
 
 @dataclass(frozen=True)
 class Report:
-    """The repair report. It outlasts a readmission, so that a relapse sends no second one."""
+    """The delivery state of a repair report. It outlasts readmission, so a relapse sends none."""
 
     id: str
     made_at: float
     sent: frozenset[str] = frozenset()
-    """The channels that have taken it."""
+    """The channels that have accepted it."""
     tries: int = 0
     due_at: float | None = None
     problem: str | None = None
@@ -48,13 +55,15 @@ class Report:
 
 @dataclass(frozen=True)
 class Quarantine:
+    """A node that new runners keep off, or kept off until it was recently readmitted."""
+
     cluster: str
     node: str
     uid: str
-    charge: Charge
+    diagnosis: Annotated[Diagnosis, Field(alias="charge")]  # its name in Redis and in backups
     since: float
     probe_at: float | None
-    """None waits for an operator."""
+    """When the next probe is due, or None if only an operator can release the node."""
     report: Report
     strikes: int = 1
     probe_note: str | None = None

@@ -1,6 +1,6 @@
-"""What a runner's record says of the node that it was on."""
+"""Turns a runner's record into the work or the outcome that the fault detector compares."""
 
-from autoscaler.health.work import Ending, Outcome, Work, line_of
+from autoscaler.health.work import Ending, Outcome, Work, logical_branch
 from autoscaler.model.jobs import Job, Result
 from autoscaler.model.runners import SUSPECT_ENDS, Farewell, Runner, RunnerState
 from autoscaler.model.timings import Timings
@@ -22,7 +22,7 @@ def running_work(runner: Runner, job: Job | None, *, owned: bool) -> Work | None
 def outcome_of(
     runner: Runner, job: Job | None, timings: Timings, now: float, *, owned: bool
 ) -> Outcome | None:
-    """None until it has ended, and if its end says nothing of the node."""
+    """Returns None until the runner has ended, and if its end says nothing about the node."""
     detail: str | None
     if is_over_limit(runner):
         return None
@@ -48,7 +48,7 @@ def _work_of(runner: Runner, job: Job | None, owned: bool) -> Work | None:
         repository=key.repository if key else "",
         workflow=job.workflow if job else "",
         name=key.name if key else "",
-        branch=line_of(job.head_branch) if job else "",
+        branch=logical_branch(job.head_branch) if job else "",
         commit=(job and job.head_sha) or f"run {key.run_id if key else 0}",
         job_id=runner.job_id,
         url=job.url if job else None,

@@ -75,7 +75,11 @@ def explanation(record: JobRecord, plan: Plan) -> Json:
     held = snapshot.restrictions.quarantined.get(runner.cluster, {}) if runner else {}
     quarantine = held.get(runner.host or "") if runner else None
     # An operator's reason, such as fan noise, says nothing of why a job failed.
-    if quarantine and quarantine.charge.cause is not Cause.OPERATOR and job.conclusion == "failure":
+    if (
+        quarantine
+        and quarantine.diagnosis.cause is not Cause.OPERATOR
+        and job.conclusion == "failure"
+    ):
         fix = "Run the job again: new runners keep off that node."
     return job_report(record, pool) | {
         "reason": reason,

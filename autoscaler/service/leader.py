@@ -179,7 +179,7 @@ class Leader:
             self._revision = await self._store.records.commit(self._revision, changes)
             _narrate(changes)
         self._witness.tell(changes, fleet)
-        self.keepers.nodes.hear(changes, now)
+        self.keepers.nodes.on_changes(changes, now)
         if changes.adjustments:
             self.planning.state.doubt()
         self.planning.consider(snapshot, books)
@@ -221,7 +221,7 @@ class Leader:
         for job in jobs:
             self._witness.hear_job(job)
             if job.runner_name in books.runners:
-                self.keepers.nodes.hear_job(job)
+                self.keepers.nodes.on_job(job)
             books.hear_job(job, now)
 
     def _capacity(self, pool: str) -> int:

@@ -67,7 +67,7 @@ def status_report(
         "pools": [_pool(plan, pool, census, leader, brief) for pool in fleet.pools],
         "clusters": [
             _cluster(plan, name, census, appraisals)
-            | {"health": health_report(leader.keepers.nodes.ward(name), snapshot.now)}
+            | {"health": health_report(leader.keepers.nodes.manager(name), snapshot.now)}
             for name in fleet.clusters
         ],
         "accounts": [account_report(plan, name, prospects.get(name)) for name in fleet.accounts],
@@ -254,7 +254,7 @@ def _warnings(
     yield from drift_warnings(snapshot)
     yield from release_warnings(snapshot, leader.releases)
     yield from admission_warnings(snapshot)
-    yield from health_warnings(leader.keepers.nodes.wards)
+    yield from health_warnings(leader.keepers.nodes.managers)
     yield from maintenance_warnings(snapshot, leader.keepers.maintenance.train)
     yield from (warning for worker in _github(leader) for warning in worker.warnings())
     for pool, scale_set in snapshot.scale_sets.items():

@@ -25,7 +25,7 @@ class Codec(Generic[T]):
         self._adapter, self._terse = TypeAdapter[T](kind), terse
 
     def dump(self, value: T) -> str:
-        return self._adapter.dump_json(value, exclude_defaults=self._terse).decode()
+        return self._adapter.dump_json(value, by_alias=True, exclude_defaults=self._terse).decode()
 
     def load(self, text: str) -> T:
         return self._adapter.validate_json(text)

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 from dataclasses import asdict
 
-from autoscaler.health.ward import Ward
+from autoscaler.health.quarantine import QuarantineManager
 from autoscaler.model.admission import Stage
 from autoscaler.model.jobs import Job, Result, Tally
 from autoscaler.model.money import SECONDS_PER_DAY
@@ -63,7 +63,7 @@ async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
     for cluster in pools:
         if cluster in snapshot.fleet.clusters:
             _read_cluster(meter, plan, cluster)
-            _read_upkeep(meter, snapshot, leader.keepers.nodes.ward(cluster))
+            _read_upkeep(meter, snapshot, leader.keepers.nodes.manager(cluster))
         _read_runners(meter, snapshot, cluster, sorted(pools[cluster]), counts)
         await asyncio.sleep(0)
     train = leader.keepers.maintenance.train
@@ -130,15 +130,15 @@ def _read_cluster(meter: Meter, plan: Plan, name: str) -> None:
         meter.set(m.CLUSTER_USED, used.get(resource, 0) / 1000, *here, resource)
 
 
-def _read_upkeep(meter: Meter, snapshot: Snapshot, ward: Ward) -> None:
-    here, held = place(snapshot.fleet, ward.cluster), ward.held
-    admission = snapshot.restrictions.admissions.get(ward.cluster)
+def _read_upkeep(meter: Meter, snapshot: Snapshot, manager: QuarantineManager) -> None:
+    here, held = place(snapshot.fleet, manager.cluster), manager.quarantined
+    admission = snapshot.restrictions.admissions.get(manager.cluster)
     meter.choose(
         m.CLUSTER_ADMISSION, admission.stage if admission else Stage.ADMITTED, Stage, *here
     )
-    meter.set(m.CLUSTER_HEALTH, ward.score(snapshot.now), *here)
-    bad = {"quarantined": len(held), "over_cap": len(ward.accused)}
-    for state, count in (bad | {"in_service": max(ward.size - sum(bad.values()), 0)}).items():
+    meter.set(m.CLUSTER_HEALTH, manager.score(snapshot.now), *here)
+    bad = {"quarantined": len(held), "over_cap": len(manager.over_cap)}
+    for state, count in (bad | {"in_service": max(manager.size - sum(bad.values()), 0)}).items():
         meter.set(m.CLUSTER_NODES, count, *here, state)
 
 

@@ -9,8 +9,8 @@ from autoscaler.model.timings import Timings
 from autoscaler.scheduling.books import Books
 from autoscaler.service.upkeep.admissions import Admissions
 from autoscaler.service.upkeep.maintenance import MaintenanceKeeper
-from autoscaler.service.upkeep.nodes import NodeKeeper
-from autoscaler.service.upkeep.rounds import Rounds
+from autoscaler.service.upkeep.node_probes import ProbeController
+from autoscaler.service.upkeep.nodes import NodeController
 from autoscaler.service.workforce import Workforce
 from autoscaler.store import Store
 
@@ -18,7 +18,7 @@ from autoscaler.store import Store
 class Keepers:
     def __init__(self, store: Store, timings: Timings) -> None:
         self.admissions = Admissions(store)
-        self.nodes = NodeKeeper(store, timings)
+        self.nodes = NodeController(store, timings)
         self.maintenance = MaintenanceKeeper(store, timings)
         self._timings = timings
 
@@ -28,7 +28,7 @@ class Keepers:
             await keeper.load()
 
     async def run(self, workforce: Workforce) -> None:
-        await Rounds(self.nodes, workforce, self._timings).run()
+        await ProbeController(self.nodes, workforce, self._timings).run()
 
     async def review(
         self, fleet: Fleet, views: Mapping[str, ClusterView], books: Books, now: float

@@ -1,11 +1,11 @@
-"""Node health, as public JSON and in words."""
+"""Node health as the admin API's JSON, and as warnings for `status`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from autoscaler.health.ward import Ward
-from autoscaler.model.quarantine import Charge, Quarantine
+from autoscaler.health.quarantine import QuarantineManager
+from autoscaler.model.quarantine import Diagnosis, Quarantine
 from autoscaler.service.wording import timestamp
 
 Json = dict[str, Any]
@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 def quarantine_facts(record: Quarantine) -> Json:
     where = {"cluster": record.cluster, "node": record.node, "since": timestamp(record.since)}
-    return where | charge_report(record.charge)
+    return where | diagnosis_report(record.diagnosis)
 
 
 def quarantine_report(record: Quarantine) -> Json:
@@ -27,30 +27,30 @@ def quarantine_report(record: Quarantine) -> Json:
     }
 
 
-def charge_report(charge: Charge) -> Json:
-    evidence = [asdict(item) | {"at": timestamp(item.at)} for item in charge.evidence]
-    return {"cause": charge.cause, "summary": charge.summary, "evidence": evidence}
+def diagnosis_report(diagnosis: Diagnosis) -> Json:
+    evidence = [asdict(item) | {"at": timestamp(item.at)} for item in diagnosis.evidence]
+    return {"cause": diagnosis.cause, "summary": diagnosis.summary, "evidence": evidence}
 
 
-def health_report(ward: Ward, now: float) -> Json:
+def health_report(manager: QuarantineManager, now: float) -> Json:
     return {
-        "score": round(ward.score(now), 3),
-        "nodes": ward.size,
-        "quarantined": sorted(ward.held),
-        "over_cap": len(ward.accused),
-        "cap": ward.cap,
+        "score": round(manager.score(now), 3),
+        "nodes": manager.size,
+        "quarantined": sorted(manager.quarantined),
+        "over_cap": len(manager.over_cap),
+        "cap": manager.cap,
     }
 
 
-def health_warnings(wards: Mapping[str, Ward]) -> Iterator[str]:
-    for name, ward in wards.items():
-        if held := ward.held:
+def health_warnings(managers: Mapping[str, QuarantineManager]) -> Iterator[str]:
+    for name, manager in managers.items():
+        if held := manager.quarantined:
             more = f" and {len(held) - 1} more" if len(held) > 1 else ""
             yield f"cluster {name} has {min(held)}{more} in quarantine; see 'autoscaler node list'"
-        if ward.accused:
+        if manager.over_cap:
             yield (
-                f"cluster {name} has more bad nodes than its cap of {ward.cap}, so runners still "
-                "land on some. Drain the cluster, or raise health.max_quarantined"
+                f"cluster {name} has more bad nodes than its cap of {manager.cap}, so runners "
+                "still land on some. Drain the cluster, or raise health.max_quarantined"
             )
         if unsent := next((q for q in held.values() if q.report.problem), None):
             yield f"cluster {name}: the report on {unsent.node} is unsent: {unsent.report.problem}"

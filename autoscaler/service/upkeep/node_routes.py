@@ -10,20 +10,20 @@ from pydantic import BaseModel, Field
 
 from autoscaler.clusters import untrusted
 from autoscaler.errors import suggest
-from autoscaler.health.ward import MOST_HELD, Ward
-from autoscaler.model.quarantine import Cause, Charge
+from autoscaler.health.quarantine import MAX_QUARANTINED, QuarantineManager
+from autoscaler.model.quarantine import Cause, Diagnosis
 from autoscaler.service.audit import audit_log
 from autoscaler.service.calls import Call, Route
 from autoscaler.service.http import RefusalError, parse
 from autoscaler.service.upkeep.node_report import (
     Json,
-    charge_report,
+    diagnosis_report,
     health_report,
     quarantine_report,
 )
 from autoscaler.service.upkeep.office import Office
 
-_MOST_LISTED = 50  # of one cluster, besides those in quarantine
+MAX_LISTED = 50  # of one cluster, besides those in quarantine
 
 
 class _Why(BaseModel):
@@ -45,75 +45,85 @@ class NodeRoutes:
 
     async def _list(self, call: Call) -> Json:
         now = (await self._office.plan()).board.snapshot.now
-        wards = list(self._office.leader().keepers.nodes.wards.values())
+        managers = list(self._office.leader().keepers.nodes.managers.values())
         if name := call.query.get("cluster"):
-            wards = [ward for ward in wards if ward.cluster == self._office.known_cluster(name)]
+            managers = [
+                manager
+                for manager in managers
+                if manager.cluster == self._office.known_cluster(name)
+            ]
         return {
-            "clusters": [{"name": ward.cluster} | health_report(ward, now) for ward in wards],
-            "nodes": [entry for ward in wards for entry in await notable_nodes(ward)],
+            "clusters": [
+                {"name": manager.cluster} | health_report(manager, now) for manager in managers
+            ],
+            "nodes": [entry for manager in managers for entry in await notable_nodes(manager)],
         }
 
     async def _quarantine(self, call: Call) -> Json:
         node, reason = call.parts["node"], parse(_Why, call.body).reason
 
-        def confine(ward: Ward) -> None:
-            if not untrusted.name(node) or (ward.nodes and node not in ward.nodes):
-                known = list(islice(ward.nodes, 1000))
+        def quarantine(manager: QuarantineManager) -> None:
+            if not untrusted.name(node) or (manager.nodes and node not in manager.nodes):
+                known = list(islice(manager.nodes, 1000))
                 fix = suggest(node[:100], known) if known else "Use its name in Kubernetes."
-                raise RefusalError(404, f"{ward.cluster} has no node '{node[:100]}'. {fix}")
-            if len(ward.held) >= MOST_HELD:
+                raise RefusalError(404, f"{manager.cluster} has no node '{node[:100]}'. {fix}")
+            if len(manager.quarantined) >= MAX_QUARANTINED:
                 raise RefusalError(
-                    409, f"{MOST_HELD} are in quarantine. Drain the cluster instead."
+                    409, f"{MAX_QUARANTINED} are in quarantine. Drain the cluster instead."
                 )
-            pool = ward.pool_seen_on(node)
-            charge = Charge(Cause.OPERATOR, reason or "an operator asked for it", pool=pool)
-            ward.confine(node, charge, time.time())
+            pool = manager.pool_seen_on(node)
+            diagnosis = Diagnosis(Cause.OPERATOR, reason or "an operator asked for it", pool=pool)
+            manager.quarantine(node, diagnosis, time.time())
 
-        return await self._change(call, confine)
+        return await self._change(call, quarantine)
 
     async def _probe(self, call: Call) -> Json:
-        def probe(ward: Ward) -> None:
-            record = ward.held[_held(ward, call)]
-            ward.put(replace(record, probe_at=time.time(), probe_note=None))
+        def probe(manager: QuarantineManager) -> None:
+            record = manager.quarantined[_held(manager, call)]
+            manager.put(replace(record, probe_at=time.time(), probe_note=None))
 
         return await self._change(call, probe)
 
     async def _release(self, call: Call) -> Json:
-        return await self._change(call, lambda ward: ward.release(_held(ward, call), time.time()))
+        return await self._change(
+            call, lambda manager: manager.release(_held(manager, call), time.time())
+        )
 
-    async def _change(self, call: Call, how: Callable[[Ward], None]) -> Json:
+    async def _change(self, call: Call, how: Callable[[QuarantineManager], None]) -> Json:
         await self._office.plan()
         cluster, node = self._office.known_cluster(call.parts["name"]), call.parts["node"]
         keeper = self._office.leader().keepers.nodes
-        ward = keeper.ward(cluster)
+        manager = keeper.manager(cluster)
         await keeper.change(cluster, how)
-        report = quarantine_report(ward.records[node])
+        report = quarantine_report(manager.records[node])
         audit_log.info("%s cluster=%r node=%r", call.path.rpartition("/")[2], cluster, node)
         await self._office.next_pass()
         return report
 
 
-def _held(ward: Ward, call: Call) -> str:
-    if (node := call.parts["node"]) not in ward.held:
+def _held(manager: QuarantineManager, call: Call) -> str:
+    if (node := call.parts["node"]) not in manager.quarantined:
         raise RefusalError(
             404, f"'{node[:100]}' is not in quarantine. 'node list' shows which are."
         )
     return node
 
 
-async def notable_nodes(ward: Ward) -> list[Json]:
+async def notable_nodes(manager: QuarantineManager) -> list[Json]:
     """Every node that is left out scores 1."""
-    entries = {node: quarantine_report(record) for node, record in ward.records.items()}
-    for node, charge in islice(ward.accused.items(), _MOST_LISTED):
-        entries[node] = {"state": "over_cap"} | charge_report(charge)
-    suspects = [node for node in ward.suspects() if node not in entries][:_MOST_LISTED]
+    entries = {node: quarantine_report(record) for node, record in manager.records.items()}
+    for node, diagnosis in islice(manager.over_cap.items(), MAX_LISTED):
+        entries[node] = {"state": "over_cap"} | diagnosis_report(diagnosis)
+    suspects = [node for node in manager.suspects() if node not in entries][:MAX_LISTED]
     notable = []
     for node in sorted([*entries, *suspects]):
-        await asyncio.sleep(0)  # a whole fleet's cases at once would stall the leader
-        score, suspicion = ward.standing_of(node)
-        entry = entries.get(node) or (suspicion and {"state": "suspect"} | charge_report(suspicion))
+        await asyncio.sleep(0)  # a whole fleet's assessments at once would stall the leader
+        score, suspicion = manager.score_node(node)
+        entry = entries.get(node) or (
+            suspicion and {"state": "suspect"} | diagnosis_report(suspicion)
+        )
         if entry:
             notable.append(
-                {"cluster": ward.cluster, "node": node, "score": round(score, 2)} | entry
+                {"cluster": manager.cluster, "node": node, "score": round(score, 2)} | entry
             )
     return notable

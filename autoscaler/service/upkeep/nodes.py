@@ -1,12 +1,12 @@
-"""Every cluster's ward, kept in step with Redis and with what becomes of runners."""
+"""The controller that feeds runners' outcomes to the fault detector and stores quarantines."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
 
 from autoscaler.fleet import Fleet
-from autoscaler.health.jury import Jury
-from autoscaler.health.ward import Ward
+from autoscaler.health.detector import FaultDetector
+from autoscaler.health.quarantine import QuarantineManager
 from autoscaler.model.changes import Changes
 from autoscaler.model.clusters import ClusterView
 from autoscaler.model.jobs import Job
@@ -20,50 +20,52 @@ from autoscaler.store.codec import QUARANTINE
 log = logging.getLogger(__name__)
 
 
-class NodeKeeper:
+class NodeController:
+    """Keeps each cluster's quarantines up to date, in memory and in Redis."""
+
     def __init__(self, store: Store, timings: Timings) -> None:
-        self.wards: dict[str, Ward] = {}
+        self.managers: dict[str, QuarantineManager] = {}
         self._register, self._timings = store.register("quarantines", QUARANTINE), timings
-        self._jury, self._writing = Jury(), asyncio.Lock()
+        self._detector, self._writing = FaultDetector(), asyncio.Lock()
         self._unstored: dict[str, Quarantine | None] = {}
-        self._loaded = self._books_are_new = False
+        self._loaded = self._state_reloaded = False
         self._owned: set[str] = set()
         self._jobs: dict[str, Job] = {}
-        self._heard: set[str] = set()
-        """Both by runner, for as long as the books remember it."""
+        self._reported: set[str] = set()
+        """The runners whose outcome the detector has, until the fleet's state forgets them."""
 
     async def load(self) -> None:
-        """Whenever the books are loaded."""
-        self._books_are_new = True
+        """Reads the stored quarantines. Call it whenever the fleet's state is loaded."""
+        self._state_reloaded = True
         if not self._loaded:  # only the leader writes these, and a failed write is repeated
             for record in (await self._register.all()).values():
-                self.ward(record.cluster).records[record.node] = record
+                self.manager(record.cluster).records[record.node] = record
             self._loaded = True
 
-    def ward(self, cluster: str) -> Ward:
-        if cluster not in self.wards:
-            self.wards[cluster] = Ward(cluster, self._jury, self._timings)
-        return self.wards[cluster]
+    def manager(self, cluster: str) -> QuarantineManager:
+        if cluster not in self.managers:
+            self.managers[cluster] = QuarantineManager(cluster, self._detector, self._timings)
+        return self.managers[cluster]
 
-    def hear_job(self, job: Job) -> None:
-        """Of one of our runners."""
+    def on_job(self, job: Job) -> None:
+        """Remembers the job of one of our runners, for its commit and branch."""
         if job.runner_name:
             self._jobs[job.runner_name] = job
 
-    def hear(self, changes: Changes, now: float) -> None:
+    def on_changes(self, changes: Changes, now: float) -> None:
         for name, runner in changes.runners.items():
             self._note_running(runner)
-            if name in self._heard:
+            if name in self._reported:
                 continue
             job, owned = self._jobs.get(name), runner.cluster in self._owned
             if outcome := outcome_of(runner, job, self._timings, now, owned=owned):
-                self._heard.add(name)
-                self._jury.hear(outcome)
-                if outcome.node in self.ward(outcome.cluster).accused:  # a pass may have cleared it
-                    self._jury.retry((outcome.cluster, outcome.node))
+                self._reported.add(name)
+                self._detector.on_outcome(outcome)
+                if outcome.node in self.manager(outcome.cluster).over_cap:  # a pass may clear it
+                    self._detector.reassess((outcome.cluster, outcome.node))
         for name in changes.forgotten:
-            self._jury.outcomes.set_running(name, None)
-            self._heard.discard(name)
+            self._detector.history.set_running(name, None)
+            self._reported.discard(name)
             self._jobs.pop(name, None)
 
     async def review(
@@ -73,47 +75,49 @@ class NodeKeeper:
         runners: Mapping[str, Runner],
         now: float,
     ) -> dict[str, dict[str, Quarantine]]:
-        self._jury.outcomes.share_among(len(fleet.clusters))
+        self._detector.history.share_among(len(fleet.clusters))
         self._owned = {name for name in fleet.clusters if not fleet.is_donated(name)}
-        if self._books_are_new:
+        if self._state_reloaded:
             self._catch_up(runners)
-        for (cluster, node), case in self._jury.deliberate():
-            self.ward(cluster).hear_case(node, case)
-        for name in self.wards.keys() - fleet.clusters.keys():
-            self._jury.forget_cluster(name)
-            self._unstored |= {q.key: None for q in self.wards.pop(name).records.values()}
+        for (cluster, node), assessment in self._detector.assess_due():
+            self.manager(cluster).on_assessment(node, assessment)
+        for name in self.managers.keys() - fleet.clusters.keys():
+            self._detector.forget_cluster(name)
+            self._unstored |= {q.key: None for q in self.managers.pop(name).records.values()}
         for name in fleet.clusters:
             view = views.get(name)
-            self.ward(name).review(
+            self.manager(name).review(
                 view.nodes if view and view.reachable else None, fleet.health, now
             )
         await self._store()
-        return {name: held for name, ward in self.wards.items() if (held := ward.held)}
+        return {
+            name: held for name, manager in self.managers.items() if (held := manager.quarantined)
+        }
 
-    async def change(self, cluster: str, how: Callable[[Ward], None]) -> None:
-        if ward := self.wards.get(cluster):
-            how(ward)
+    async def change(self, cluster: str, how: Callable[[QuarantineManager], None]) -> None:
+        if manager := self.managers.get(cluster):
+            how(manager)
             await self._store()
 
     def _catch_up(self, runners: Mapping[str, Runner]) -> None:
-        """News of these may have been lost with the old books, or gone to another leader."""
-        self._books_are_new = False
-        self._heard &= runners.keys()
+        """Rebuilds the running jobs after a reload, in which events may have been missed."""
+        self._state_reloaded = False
+        self._reported &= runners.keys()
         self._jobs = {name: job for name, job in self._jobs.items() if name in runners}
-        self._jury.outcomes.forget_running()
+        self._detector.history.forget_running()
         for runner in sorted(runners.values(), key=lambda runner: runner.started_at or 0):
             self._note_running(runner)
 
     def _note_running(self, runner: Runner) -> None:
         job, owned = self._jobs.get(runner.name), runner.cluster in self._owned
-        self._jury.outcomes.set_running(runner.name, running_work(runner, job, owned=owned))
+        self._detector.history.set_running(runner.name, running_work(runner, job, owned=owned))
 
     async def _store(self) -> None:
         async with self._writing:
-            for ward in self.wards.values():
-                self._unstored |= ward.take_changes()
-                while ward.news:
-                    log.warning("%s", ward.news.pop(0))
+            for manager in self.managers.values():
+                self._unstored |= manager.take_changes()
+                while manager.log_lines:
+                    log.warning("%s", manager.log_lines.pop(0))
             written = dict(self._unstored)
             await self._register.write(written)
             for key, record in written.items():

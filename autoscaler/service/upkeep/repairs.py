@@ -56,7 +56,7 @@ def _tickets(record: Quarantine, node: Node | None, fleet: Fleet) -> dict[str, W
         record.report.id,
         record.cluster,
         node or Node(record.node),
-        record.charge.summary,
+        record.diagnosis.summary,
         quarantine_facts(record),
         cluster.repairs.webhook,
         cluster.repairs.issues,

@@ -18,7 +18,7 @@ from autoscaler.model.timings import Timings
 from autoscaler.sandbox.rig import LOOPBACK, free_port
 from autoscaler.service.app import listen
 from autoscaler.service.settings import Address
-from autoscaler.service.upkeep.nodes import NodeKeeper
+from autoscaler.service.upkeep.nodes import NodeController
 from tests.support.fleets import NOW, make_fleet, make_runner
 from tests.support.harness import FAST
 from tests.support.processes import autoscaler
@@ -57,7 +57,7 @@ async def finish(h, jobs):
 
 
 @asynccontextmanager
-async def repair_desk(refusals=0):
+async def repair_webhook(refusals=0):
     address, taken, left = Address(LOOPBACK, free_port()), [], iter(range(refusals))
 
     async def take(request):
@@ -107,61 +107,66 @@ async def test_report_12_a_bad_node_is_quarantined_and_a_broken_commit_blames_no
 
 
 async def test_jobs_that_run_on_elsewhere_weigh_against_a_node_until_they_stop(store):
-    keeper, fleet = NodeKeeper(store, Timings()), make_fleet()
+    controller, fleet = NodeController(store, Timings()), make_fleet()
 
-    def hear(name, commit="head", now=NOW, state=RunnerState.BUSY, **fields):
-        keeper.hear_job(Job(1, JobState.IN_PROGRESS, (), now, runner_name=name, head_sha=commit))
+    def score_after(name, commit="head", now=NOW, state=RunnerState.BUSY, **fields):
+        controller.on_job(Job(1, JobState.IN_PROGRESS, (), now, runner_name=name, head_sha=commit))
         runner = make_runner(fleet, name, state, host=name, **fields)
-        keeper.hear(Changes({name: runner}), now)
-        return keeper.ward(runner.cluster).standing_of("bad")[0]
+        controller.on_changes(Changes({name: runner}), now)
+        return controller.manager(runner.cluster).score_node("bad")[0]
 
     over = {"state": RunnerState.FINISHED, "counted": True}
-    hear("bad", now=NOW + 10, conclusion="failure", **over)
-    alone = hear("unrelated", "another", NOW + 600, conclusion="success", **over)
+    score_after("bad", now=NOW + 10, conclusion="failure", **over)
+    score_after("also-failed", now=NOW + 10, conclusion="failure", **over)
+    alone = score_after("unrelated", "another", NOW + 600, conclusion="success", **over)
 
-    assert hear("sibling") < alone
-    assert hear("sibling", conclusion="cancelled", **over) == alone
-    assert hear("vanishing") < alone
-    keeper.hear(Changes(forgotten={"vanishing"}), NOW)
-    assert keeper.ward(next(iter(fleet.clusters))).standing_of("bad")[0] == alone
+    assert score_after("sibling") < alone
+    assert score_after("sibling", conclusion="cancelled", **over) == alone
+    assert score_after("vanishing") < alone
+    controller.on_changes(Changes(forgotten={"vanishing"}), NOW)
+    assert controller.manager(next(iter(fleet.clusters))).score_node("bad")[0] == alone
 
 
-async def test_after_a_reload_just_the_jobs_that_the_books_have_running_are_witnesses(store):
-    keeper, fleet = NodeKeeper(store, Timings()), make_fleet()
+async def test_after_a_reload_only_the_jobs_that_are_still_running_count_as_peers(store):
+    controller, fleet = NodeController(store, Timings()), make_fleet()
 
     def runner(name, commit="head", state=RunnerState.BUSY, **fields):
-        keeper.hear_job(Job(1, JobState.IN_PROGRESS, (), NOW, runner_name=name, head_sha=commit))
+        controller.on_job(Job(1, JobState.IN_PROGRESS, (), NOW, runner_name=name, head_sha=commit))
         return {name: make_runner(fleet, name, state, host=name, **fields)}
 
     async def score_after_loading(runners):
-        await keeper.load()
-        await keeper.review(fleet, {}, runners, NOW + 600)
-        return keeper.ward(next(iter(fleet.clusters))).standing_of("bad")[0]
+        await controller.load()
+        await controller.review(fleet, {}, runners, NOW + 600)
+        return controller.manager(next(iter(fleet.clusters))).score_node("bad")[0]
 
     over = {"state": RunnerState.FINISHED, "counted": True}
-    keeper.hear(Changes(runner("bad", conclusion="failure", **over)), NOW + 10)
-    keeper.hear(Changes(runner("unrelated", "another", conclusion="success", **over)), NOW + 600)
+    for name in ("bad", "also-failed"):
+        controller.on_changes(Changes(runner(name, conclusion="failure", **over)), NOW + 10)
+    controller.on_changes(
+        Changes(runner("unrelated", "another", conclusion="success", **over)), NOW + 600
+    )
     alone = await score_after_loading({})
 
     assert await score_after_loading(runner("sibling")) < alone
     assert await score_after_loading({}) == alone
 
 
-@pytest.mark.parametrize(("trust", "accuses"), [("owned", True), ("donated", False)])
-async def test_only_an_owned_clusters_passes_weigh_against_anothers_node(store, trust, accuses):
-    keeper = NodeKeeper(store, Timings())
-    fleet = make_fleet({"a": {}, "b": {"trust": trust}})
-    await keeper.review(fleet, {}, {}, NOW)
+@pytest.mark.parametrize(("trust", "counts"), [("owned", True), ("donated", False)])
+async def test_only_an_owned_clusters_passes_weigh_against_anothers_node(store, trust, counts):
+    controller = NodeController(store, Timings())
+    fleet = make_fleet({"a": {}, "b": {"trust": trust}, "c": {"trust": "owned"}})
+    await controller.review(fleet, {}, {}, NOW)
 
-    def hear(name, cluster, conclusion):
-        keeper.hear_job(Job(1, JobState.COMPLETED, (), NOW, runner_name=name, head_sha="head"))
+    def score_after(name, cluster, conclusion):
+        controller.on_job(Job(1, JobState.COMPLETED, (), NOW, runner_name=name, head_sha="head"))
         over = {"host": name, "conclusion": conclusion, "counted": True}
         runner = make_runner(fleet, name, RunnerState.FINISHED, cluster=cluster, **over)
-        keeper.hear(Changes({name: runner}), NOW + 10)
-        return keeper.ward("a").standing_of("bad")[0]
+        controller.on_changes(Changes({name: runner}), NOW + 10)
+        return controller.manager("a").score_node("bad")[0]
 
-    alone = hear("bad", "a", "failure")
-    assert (hear("sibling", "b", "success") < alone) == accuses
+    score_after("also-failed", "c", "failure")
+    alone = score_after("bad", "a", "failure")
+    assert (score_after("sibling", "b", "success") < alone) == counts
 
 
 async def test_quarantining_a_clusters_last_node_by_hand_gives_a_warning(harness):
@@ -208,7 +213,7 @@ async def test_its_owner_is_told_once_through_failures_restarts_and_a_relapse(
 ):
     monkeypatch.setenv("AUTOSCALER_CLUSTER_A_REPAIR_SECRET", "secret")
     github.rest.app_permissions["issues"], github.rest.lost_issue_answers = "write", 1
-    async with repair_desk(refusals=2) as (url, taken):
+    async with repair_webhook(refusals=2) as (url, taken):
         repairs = {"webhook": url, "issues": "example-org/lab"}
         async with harness({"a": {"repairs": repairs}}, timings=TIMINGS) as h:
             add_nodes(h, 3)
@@ -228,7 +233,7 @@ async def test_its_owner_is_told_once_through_failures_restarts_and_a_relapse(
 
 async def test_a_report_is_never_sent_unsigned(harness):
     async with (
-        repair_desk() as (url, taken),
+        repair_webhook() as (url, taken),
         harness({"a": {"repairs": {"webhook": url}}}, timings=TIMINGS) as h,
     ):
         add_nodes(h, 2)
@@ -241,18 +246,18 @@ async def test_a_report_is_never_sent_unsigned(harness):
 async def test_it_returns_only_after_its_fault_has_gone_and_a_probe_has_passed(harness):
     gpu = {"cpu": {"resources": {"cpu": 8, "nvidia.com/gpu": 2}, "min_idle": 2}}
     async with harness(None, gpu, timings=replace(TIMINGS, quarantine=0.2)) as h:
-        cluster, sound = h.clusters["a"], Node("n0", "u0", devices={"nvidia.com/gpu": 2})
+        cluster, healthy = h.clusters["a"], Node("n0", "u0", devices={"nvidia.com/gpu": 2})
         add_nodes(h, 2)
         await h.post("clusters/a/drain")
         await h.settle()
         await h.post("clusters/a/uncordon")
         await h.runners_become(1, node="n0", state="idle")
 
-        cluster.set_node(replace(sound, unhealthy_devices={"nvidia.com/gpu": 1}))
+        cluster.set_node(replace(healthy, unhealthy_devices={"nvidia.com/gpu": 1}))
         await h.runners_become(2, node="n1", state="idle")
         await node_becomes(h, "n0", lambda n: "1 of 2" in (n["last_probe"] or ""))
         cluster.probes["n0"] = Probe(cpus=8, gpus=1)
-        cluster.set_node(sound)
+        cluster.set_node(healthy)
         await node_becomes(h, "n0", lambda n: n["last_probe"] == "it found 1 of 2 working GPUs")
         del cluster.probes["n0"]
 
