@@ -102,7 +102,8 @@ async def installation(store, github):
     async def settled():
         status = await service.get("status")
         reasons = {offer["reason"] for cluster in status["clusters"] for offer in cluster["pools"]}
-        listening = all(pool["demand"]["statistics"] is not None for pool in status["pools"])
+        pools = status["pools"]
+        listening = all(p["listening"] and p["demand"]["statistics"] is not None for p in pools)
         return listening and "no_gateway_token" not in reasons
 
     with patch.object(time, "time", lambda: CAPTURED_AT):
