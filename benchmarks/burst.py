@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests.manifest import manifest
 from autoscaler.model.objects import MANAGED_BY
 from benchmarks.stage import NAMESPACE, NO_LIMIT, POOL, Stage, stage
 from tests.support import arc

@@ -13,8 +13,8 @@ import sys
 import time
 from collections.abc import AsyncIterator
 
-from autoscaler.clusters.api import connect
-from autoscaler.clusters.objects import runners_path
+from autoscaler.arc.objects import runners_path
+from autoscaler.kube.api import connect
 from benchmarks.stage import NAMESPACE, POOL, Stage, stage
 from tests.support.programs import eventually
 from tests.support.stand_ins import stand_ins

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from autoscaler.fleet import load_fleet
-from autoscaler.gitops import cluster_manifests
+from autoscaler.manifests import cluster_manifests
 from benchmarks.scheduling import large_fleet
 from benchmarks.stage import Stage, stage
 

@@ -15,17 +15,17 @@ from dataclasses import replace
 from statistics import median, quantiles
 from typing import Any
 
-from autoscaler.credits.outlook import Outlook
+from autoscaler.credits.plan import CreditPlan
 from autoscaler.fleet import Fleet, check_fleet
 from autoscaler.model.changes import Stored
-from autoscaler.model.clusters import ClusterView, Phase, Sighting
+from autoscaler.model.clusters import ClusterView, ObservedRunner, Phase
 from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView, Statistics
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import decide
-from autoscaler.scheduling.books import Books
-from autoscaler.scheduling.chores import chores, needs_deregistering
+from autoscaler.state.actions import actions_due, needs_deregistering
+from autoscaler.state.fleet_state import FleetState
 from autoscaler.store.records import commands_for
 
 CLUSTERS, POOLS, ACCOUNTS, CLUSTERS_PER_POOL = 100, 200, 30, 20
@@ -61,57 +61,61 @@ def large_fleet() -> dict[str, Any]:
 class Load:
     def __init__(self, fleet: Fleet, runners: int) -> None:
         self.fleet, self.now, self.timings = fleet, time.time(), Timings()
-        self.books = Books(Stored(), self.timings)
+        self.fleet_state = FleetState(Stored(), self.timings)
         self._chance, self._serial = random.Random(0), itertools.count(1)
         self._per_second, self._owed = runners / JOB_SECONDS, 0.0
         self._assigned = Counter(self._chance.choices(list(fleet.pools), k=runners))
-        self._sightings: dict[str, dict[str, Sighting]] = {name: {} for name in fleet.clusters}
+        self._observations: dict[str, dict[str, ObservedRunner]] = {
+            name: {} for name in fleet.clusters
+        }
         self._booting, self._running = deque[Runner](), deque[tuple[Runner, Job]]()
         self._templates = {
             name: {(fleet.terms[pool][name].namespace, pool): None for pool in cluster.pools}
             for name, cluster in fleet.clusters.items()
         }
         prices = {name: self._chance.uniform(0.8, 1) for name in fleet.accounts}
-        self._outlook = Outlook(self.now, prices)
+        self._credit_plan = CreditPlan(self.now, prices)
 
     def one_pass(self) -> float:
         """Its processor time."""
         self.now += 1
         self._churn()
-        books, fleet, now = self.books, self.fleet, self.now
+        fleet_state, fleet, now = self.fleet_state, self.fleet, self.now
         began = time.process_time()
         views = {
             name: ClusterView(runners=dict(seen), templates=dict(self._templates[name]))
-            for name, seen in self._sightings.items()
+            for name, seen in self._observations.items()
         }
         scale_sets = {p: ScaleSetView(1, Statistics(self._assigned[p])) for p in fleet.pools}
-        books.hear_clusters(views, fleet, now)
-        plan = decide(books.snapshot(fleet, now, scale_sets, outlook=self._outlook))
-        books.record(plan, lambda: f"{next(self._serial):08}")
-        changes = books.take_changes()
+        fleet_state.on_clusters(views, fleet, now)
+        plan = decide(fleet_state.snapshot(fleet, now, scale_sets, credit_plan=self._credit_plan))
+        fleet_state.record(plan, lambda: f"{next(self._serial):08}")
+        changes = fleet_state.take_changes()
         json.dumps([list(map(str, command)) for command in commands_for(changes)])
         by_cluster = defaultdict(list)
-        for runner in books.restless():
+        for runner in fleet_state.dirty():
             by_cluster[runner.cluster].append(runner)
             needs_deregistering(runner, now, self.timings)
         for name, view in views.items():
-            chores(by_cluster[name], view, now, self.timings)
+            actions_due(by_cluster[name], view, now, self.timings)
         took = time.process_time() - began
 
         for runner in changes.runners.values():
             if runner.state is RunnerState.PLACED:
-                sighting = Sighting(runner.name, runner.namespace, runner.pool, 1, registered=True)
-                self._sightings[runner.cluster][runner.name] = sighting
+                observation = ObservedRunner(
+                    runner.name, runner.namespace, runner.pool, 1, registered=True
+                )
+                self._observations[runner.cluster][runner.name] = observation
                 self._booting.append(runner)
         return took
 
     def _churn(self) -> None:
         while self._booting and self.now - self._booting[0].placed_at >= BOOT_SECONDS:
             runner, number = self._booting.popleft(), next(self._serial)
-            seen = self._sightings[runner.cluster]
+            seen = self._observations[runner.cluster]
             seen[runner.name] = replace(seen[runner.name], phase=Phase.RUNNING, marked_busy=True)
             job = Job(number, JobState.IN_PROGRESS, (), self.now, "o/r", runner_name=runner.name)
-            self.books.hear_job(job, self.now)
+            self.fleet_state.on_job(job, self.now)
             self._running.append((runner, job))
         self._owed += self._per_second * bool(self._running)
         while self._owed >= 1:
@@ -119,8 +123,8 @@ class Load:
             done = Notice(
                 NoticeKind.COMPLETED, job.key, runner_name=runner.name, result="succeeded"
             )
-            self.books.hear_notices(runner.pool, [done], self.now)
-            del self._sightings[runner.cluster][runner.name]
+            self.fleet_state.on_notices(runner.pool, [done], self.now)
+            del self._observations[runner.cluster][runner.name]
             self._assigned[runner.pool] -= 1
             self._assigned[self._chance.choice(list(self.fleet.pools))] += 1
 
@@ -134,7 +138,9 @@ def main() -> None:
     for runners in (1000, 10_000):
         load = Load(fleet, runners)
         took = [load.one_pass() * 1000 for _ in range(WARM_UP_PASSES + PASSES)][WARM_UP_PASSES:]
-        live = sum(runner.state is not RunnerState.GONE for runner in load.books.runners.values())
+        live = sum(
+            runner.state is not RunnerState.GONE for runner in load.fleet_state.runners.values()
+        )
         medians.append(median(took))
         print(f"{live:7}  {medians[-1]:9.1f}  {quantiles(took, n=100)[-1]:6.1f}", flush=True)
     print(f"ten times the runners cost {medians[1] / medians[0]:.1f} times as much")

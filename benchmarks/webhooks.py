@@ -23,10 +23,10 @@ from aiohttp import web
 
 from autoscaler.fleet import check_fleet
 from autoscaler.github.webhooks import sign
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.listening import listen
-from autoscaler.service.settings import Address
-from autoscaler.service.webhook import Receiver
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
+from autoscaler.service.public.webhook import Receiver
+from autoscaler.service.runtime.http_server import listen
 from autoscaler.store import Store
 from autoscaler.store.connection import connect
 from autoscaler.store.jobs import job_key

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 
 from autoscaler.fleet import check_fleet, load_fleet
 from autoscaler.fleet.schema import json_schema
-from autoscaler.gitops import cluster_manifests
+from autoscaler.manifests import cluster_manifests
 from tests.support.processes import autoscaler
 from tests.support.programs import ROOT
 

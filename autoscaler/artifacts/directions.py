@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from autoscaler.artifacts.claims import given_up, with_claim
 from autoscaler.model.artifacts import Artifact, Claim, Copy
 
-_MOST_SPOILED = 2
+_MAX_SPOILED = 2
 """After so many corrupt copies, a bucket gets no more of that artifact."""
 
 
@@ -55,7 +55,7 @@ def _wants_a_copy(artifact: Artifact, bucket: str, now: float) -> bool:
     return (
         all(copy.bucket != bucket for copy in artifact.copies)
         and now >= artifact.paused_until.get(bucket, 0)
-        and artifact.spoiled.get(bucket, 0) < _MOST_SPOILED
+        and artifact.spoiled.get(bucket, 0) < _MAX_SPOILED
     )
 
 

@@ -6,7 +6,6 @@ import typer
 
 from autoscaler import __version__
 from autoscaler.cli import (
-    admission,
     backup,
     cluster,
     demo,
@@ -20,6 +19,7 @@ from autoscaler.cli import (
     maintenance,
     monitoring,
     nodes,
+    onboarding,
     pool,
     render,
     reports,
@@ -79,7 +79,7 @@ for command in (
 app.command("import")(importing.import_arc)
 app.add_typer(infra.app, name="infra")
 cluster.app.add_typer(donors.app)
-cluster.app.add_typer(admission.app)
+cluster.app.add_typer(onboarding.app)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(nodes.app, name="node")
 app.add_typer(maintenance.app, name="maintenance")

@@ -12,7 +12,7 @@ import typer
 from autoscaler.cli.options import AsJson
 from autoscaler.cli.output import plural, print_json, say
 from autoscaler.errors import UserError
-from autoscaler.service.settings import Environment, redis_fix
+from autoscaler.service.config.settings import Environment, redis_fix
 
 if TYPE_CHECKING:
     from autoscaler.store.connection import Connection

@@ -12,15 +12,15 @@ import typer
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import console, plural, print_json, say, table
 from autoscaler.cli.tables import Json
+from autoscaler.csvio.spelling import Spelling
 from autoscaler.errors import UserError
-from autoscaler.sheets.spelling import Spelling
 
 if TYPE_CHECKING:
-    from autoscaler.sheets.bills import Bill
+    from autoscaler.csvio.bills import Bill
 
 app = typer.Typer(help="Report on credit and cash, and correct the books.", no_args_is_help=True)
 
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 
 Account = Annotated[str, typer.Argument(metavar="ACCOUNT")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="For the audit trail.")]
@@ -169,7 +169,7 @@ def _who(by: str | None) -> str:
 def _read(paths: Sequence[Path], fleet: Json, spelling: Spelling) -> "Bill":
     from rich.progress import Progress
 
-    from autoscaler.sheets.bills import Payer, read_bills
+    from autoscaler.csvio.bills import Payer, read_bills
 
     payers = [
         Payer(payer["account"], payer["cluster"], payer["billing_account"], payer["tags"])
@@ -230,8 +230,8 @@ def _warnings(cluster: Json) -> Iterator[str]:
 
 
 def _some(items: Sequence[str]) -> str:
-    more = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    more = len(items) - _MAX_LISTED
+    return ", ".join(items[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 # The audit trail

@@ -21,14 +21,14 @@ from autoscaler.errors import UserError
 from autoscaler.fleet import load_fleet
 from autoscaler.fleet.addresses import is_loopback
 from autoscaler.model.changes import Changes
-from autoscaler.service.settings import Address
+from autoscaler.service.config.settings import Address
 from autoscaler.telemetry.logs import configure_logs
 
 if TYPE_CHECKING:
-    from autoscaler.sandbox.demo import Frame
-    from autoscaler.sandbox.demo_stage import Stage
+    from autoscaler.sandbox.demo.environment import Stage
+    from autoscaler.sandbox.demo.run import Frame
 
-_MOST_POOLS_SHOWN = 12
+_MAX_POOLS_SHOWN = 12
 
 
 def demo(
@@ -47,9 +47,9 @@ def demo(
     ] = None,
 ) -> None:
     """Run the real service against a simulated GitHub and simulated clouds."""
-    from autoscaler.sandbox.demo_fleet import PAST_DAYS, demo_fleet
-    from autoscaler.sandbox.demo_past import simulated_past
-    from autoscaler.sandbox.demo_stage import SPEED, demo_stage
+    from autoscaler.sandbox.demo.environment import SPEED, demo_stage
+    from autoscaler.sandbox.demo.fleet import PAST_DAYS, demo_fleet
+    from autoscaler.sandbox.demo.history import simulated_past
     from autoscaler.store.private_server import find_server
 
     admin, today = _loopback_address(admin_listen), datetime.now(UTC).date()
@@ -91,8 +91,8 @@ async def _once(staging: AbstractAsyncContextManager["Stage"], jobs: int, as_jso
 async def _until_stopped(
     staging: AbstractAsyncContextManager["Stage"], jobs: int, as_json: bool
 ) -> None:
-    from autoscaler.sandbox.demo_stream import Stream
-    from autoscaler.service.tasks import background
+    from autoscaler.sandbox.demo.stream import Stream
+    from autoscaler.service.runtime.tasks import background
 
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -112,7 +112,7 @@ async def _until_stopped(
 
 
 async def _burst(stage: "Stage", jobs: int, as_json: bool) -> "Frame":
-    from autoscaler.sandbox.demo import play_burst
+    from autoscaler.sandbox.demo.run import play_burst
 
     screen = console(stderr=as_json)
     with Live(console=screen, auto_refresh=False, transient=not screen.is_terminal) as live:
@@ -148,7 +148,7 @@ def _picture(frame: "Frame") -> Group:
         for cluster in frame.status["clusters"]
     )
     clusters = table(("Cluster", "State", *tables.RUNNER_HEADS, ">Jobs run", ">Share"), rows)
-    busiest = sorted(frame.status["pools"], key=lambda pool: -pool["capacity"])[:_MOST_POOLS_SHOWN]
+    busiest = sorted(frame.status["pools"], key=lambda pool: -pool["capacity"])[:_MAX_POOLS_SHOWN]
     progress = f"{frame.completed} of {frame.jobs} jobs completed in {frame.seconds:.0f} s"
     return Group(
         "", clusters, "", tables.pools_table({"pools": busiest}), "", text(progress, "bold")

@@ -13,16 +13,16 @@ import typer
 from autoscaler.cli.options import AsJson, FleetPath
 from autoscaler.cli.output import console, plural, print_json, say
 from autoscaler.fleet import check_fleet, read_source
-from autoscaler.gitops import cluster_manifests
+from autoscaler.manifests import cluster_manifests
 from autoscaler.model.checks import Check
-from autoscaler.service.settings import Environment
+from autoscaler.service.config.settings import Environment
 
 _STYLES = {"ok": "", "warning": "yellow", "failed": "red"}
 
 
 def doctor(path: FleetPath, as_json: AsJson = False) -> None:
     """Check GitHub, Redis and every cluster. Exits 1 on a failure."""
-    from autoscaler.service.doctor import examine
+    from autoscaler.diagnostics.doctor import examine
 
     report = check_fleet(read_source(path), str(path))
     checks = [

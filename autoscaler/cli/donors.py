@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from autoscaler.cli.admission import Name, describe_admission
 from autoscaler.cli.folders import Check, fill
+from autoscaler.cli.onboarding import Name, describe_admission
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import print_json, say
 from autoscaler.cli.qualify import DEFAULT_FLEET, FleetOption, KubeconfigOption, fleet_with, qualify
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
-from autoscaler.health.admission import differs
-from autoscaler.model.admission import Identity
 from autoscaler.model.clusters import ClusterError
+from autoscaler.model.onboarding import Identity
+from autoscaler.onboarding.stages import differs
 
 if TYPE_CHECKING:
-    from autoscaler.clusters.credential import Credential
+    from autoscaler.kube.credential import Credential
 
 app = typer.Typer()
 
@@ -55,8 +55,8 @@ def join(
     as_json: AsJson = False,
 ) -> None:
     """Check a donor's credential, put it into the kubeconfig, and pin the cluster's identity."""
-    from autoscaler.clusters.credential import read_credential
-    from autoscaler.clusters.credential_store import kubeconfig_for, store_credential
+    from autoscaler.kube.credential import read_credential
+    from autoscaler.kube.credential_store import kubeconfig_for, store_credential
 
     context = _fleet_with_donor(fleet, name).clusters[name].context or name
     given, config = read_credential(credential), kubeconfig_for(context, kubeconfig)
@@ -90,9 +90,9 @@ def _fleet_with_donor(path: Path, cluster: str) -> Fleet:
 
 
 async def _identity_behind(credential: "Credential") -> Identity:
-    from autoscaler.clusters.api import connect
-    from autoscaler.clusters.credential_store import store_credential
-    from autoscaler.clusters.identity import read_identity
+    from autoscaler.kube.api import connect
+    from autoscaler.kube.credential_store import store_credential
+    from autoscaler.kube.identity import read_identity
 
     with tempfile.TemporaryDirectory() as folder:
         trial = store_credential(Path(folder, "kubeconfig"), "trial", credential)

@@ -16,7 +16,7 @@ from autoscaler.fleet.addresses import parse_scope
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.schema import json_schema
 from autoscaler.fleet.starter import SCHEMA_FILE, starter_fleet
-from autoscaler.gitops import to_yaml
+from autoscaler.manifests import to_yaml
 
 
 def init(

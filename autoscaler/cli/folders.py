@@ -9,13 +9,13 @@ import typer
 
 from autoscaler.cli.output import plural, print_json, say
 from autoscaler.gitops.folder import Drift, Files, Folder
-from autoscaler.gitops.policy import Violation
+from autoscaler.manifests.policy import Violation
 
 Check = Annotated[
     bool, typer.Option("--check", help="Write nothing, and exit 1 if the folder is out of date.")
 ]
 
-_MOST_SHOWN = 20
+_MAX_SHOWN = 20
 
 
 def fill(
@@ -51,7 +51,7 @@ def _report(out: Path, files: Files, drift: Drift, *, check: bool) -> None:
         say(f"{out} is up to date: {plural(len(files), 'file')}.")
     elif check:
         lines = [f"{kind}: {out / path}" for kind, paths in asdict(drift).items() for path in paths]
-        say("\n".join(lines[:_MOST_SHOWN]), "yellow")
+        say("\n".join(lines[:_MAX_SHOWN]), "yellow")
         say(f"{out} differs in {plural(len(lines), 'file')}. Run this again without --check.")
     else:
         counts = (sum(path in files for path in paths) for paths in (drift.missing, drift.changed))

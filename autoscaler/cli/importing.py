@@ -12,15 +12,15 @@ import typer
 
 from autoscaler.cli.options import AsJson
 from autoscaler.cli.output import plural, print_json, say
+from autoscaler.csvio.writing import replacing
 from autoscaler.errors import UserError
-from autoscaler.gitops.importing import DEFAULT_GROUP, STDIN, Kind, Note, Source, import_fleet
-from autoscaler.sheets.writing import replacing
+from autoscaler.migration.importing import DEFAULT_GROUP, STDIN, Kind, Note, Source, import_fleet
 
 _DEFAULT_CLUSTER = "main"
 _CLUSTER = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII)
 _SUFFIXES = (".yaml", ".yml", ".json")
-_MOST_MIB = 32
-_MOST_SUBJECTS = 6
+_MAX_MIB = 32
+_MAX_SUBJECTS = 6
 _HEADINGS = {
     Kind.LEFT_OUT: "Not carried over",
     Kind.CHANGED: "Changed",
@@ -94,7 +94,7 @@ def _sources(argument: str) -> Iterator[Source]:
             "A cluster's name has only letters, digits, dots, dashes and underscores."
         )
     if place == "-":
-        yield _bounded(cluster, STDIN, sys.stdin.buffer.read(_MOST_MIB * 2**20 + 1))
+        yield _bounded(cluster, STDIN, sys.stdin.buffer.read(_MAX_MIB * 2**20 + 1))
         return
     top = Path(place).expanduser()  # a shell leaves the ~ after an = alone
     within = (
@@ -107,14 +107,14 @@ def _sources(argument: str) -> Iterator[Source]:
     for path in within if top.is_dir() else [top]:
         try:
             with path.open("rb") as file:
-                yield _bounded(cluster, str(path), file.read(_MOST_MIB * 2**20 + 1))
+                yield _bounded(cluster, str(path), file.read(_MAX_MIB * 2**20 + 1))
         except OSError as error:
             raise UserError(f"cannot read {path}: {error.strerror}. Check the path.") from None
 
 
 def _bounded(cluster: str, file: str, content: bytes) -> Source:
-    if len(content) > _MOST_MIB * 2**20:
-        raise UserError(f"{file} is over {_MOST_MIB} MiB. Export one namespace at a time.")
+    if len(content) > _MAX_MIB * 2**20:
+        raise UserError(f"{file} is over {_MAX_MIB} MiB. Export one namespace at a time.")
     return Source(cluster, file, content)
 
 
@@ -123,8 +123,8 @@ def _print(notes: Sequence[Note], *, stderr: bool) -> None:
         say(_HEADINGS[kind], "bold", stderr=stderr)
         for note in group:
             say(f"  {note.message}", "yellow" if kind is Kind.LEFT_OUT else "", stderr=stderr)
-            if subjects := ", ".join(note.subjects[:_MOST_SUBJECTS]):
-                more = len(note.subjects) - _MOST_SUBJECTS
+            if subjects := ", ".join(note.subjects[:_MAX_SUBJECTS]):
+                more = len(note.subjects) - _MAX_SUBJECTS
                 say(
                     f"    {subjects}{f' and {more} more' if more > 0 else ''}", "dim", stderr=stderr
                 )

@@ -16,12 +16,12 @@ from autoscaler.cli.output import console, plural, print_json, say, table, text
 from autoscaler.errors import UserError
 from autoscaler.fleet import load_fleet
 from autoscaler.infra.layers import Layer, Scope, Unit
-from autoscaler.service.settings import Environment
+from autoscaler.service.config.settings import Environment
 
 if TYPE_CHECKING:
     from autoscaler.infra.commands import Command
-    from autoscaler.infra.estate import Estate
     from autoscaler.infra.run import Outcome
+    from autoscaler.infra.stack_set import StackSet
 
 app = typer.Typer(help="Build clusters and the hub with OpenTofu.", no_args_is_help=True)
 
@@ -63,8 +63,8 @@ def plan(
 ) -> None:
     """Show what `apply` would change."""
     terminal = _Terminal(as_json)
-    with _estate(path, folder, timeout, terminal) as estate:
-        command = _command(estate, Scope(clusters or (), layers or ()), terminal, parallel)
+    with _stack_set(path, folder, timeout, terminal) as stack_set:
+        command = _command(stack_set, Scope(clusters or (), layers or ()), terminal, parallel)
         notes = _noted([*command.advice(), *command.strays()])
         command.plan()
         _conclude(command, notes, as_json, drift_code=_DRIFT if check else 0, waiting_code=0)
@@ -84,8 +84,8 @@ def apply(
 ) -> None:
     """Build the layers from the bottom up. Run it again to resume."""
     terminal, scope = _Terminal(as_json, asks=not yes), Scope(clusters or (), layers or ())
-    with _estate(path, folder, timeout, terminal) as estate:
-        command = _command(estate, scope, terminal, parallel, force)
+    with _stack_set(path, folder, timeout, terminal) as stack_set:
+        command = _command(stack_set, scope, terminal, parallel, force)
         notes = _noted([*command.advice(), *command.strays()])
         command.apply()
         _conclude(command, notes, as_json)
@@ -105,8 +105,8 @@ def destroy(
 ) -> None:
     """Deregister clusters from the hub, and remove their layers from the top down."""
     terminal, scope = _Terminal(as_json, asks=not yes), Scope(clusters or (), layers or ())
-    with _estate(path, folder, timeout, terminal) as estate:
-        command = _command(estate, scope, terminal, parallel, force)
+    with _stack_set(path, folder, timeout, terminal) as stack_set:
+        command = _command(stack_set, scope, terminal, parallel, force)
         notes = _noted(command.strays())
         command.destroy()
         _conclude(command, notes, as_json)
@@ -123,8 +123,8 @@ def forget(
 ) -> None:
     """Deregister a cluster that is gone for good, and stop reporting it. Nothing is destroyed."""
     terminal = _Terminal(as_json, asks=not yes)
-    with _estate(path, folder, timeout, terminal) as estate:
-        command = _command(estate, Scope(), terminal, parallel=1)
+    with _stack_set(path, folder, timeout, terminal) as stack_set:
+        command = _command(stack_set, Scope(), terminal, parallel=1)
         done = command.forget(cluster)
         notes = _noted([f"{cluster} is forgotten. Its states are kept."] if done else [])
         _conclude(command, notes, as_json)
@@ -136,17 +136,17 @@ def migrate(path: FleetPath, folder: Folder = None, timeout: Timeout = _TIMEOUT)
     from autoscaler.infra import migration
     from autoscaler.infra.backends import place
 
-    with _estate(path, folder, timeout, _Terminal(as_json=False)) as estate:
-        old, new = estate.workspace.last_state(), estate.fleet.infra.state
+    with _stack_set(path, folder, timeout, _Terminal(as_json=False)) as stack_set:
+        old, new = stack_set.workspace.last_state(), stack_set.fleet.infra.state
         if old is None:
             raise UserError(
-                f"{estate.workspace.path} knows of no states. Run 'infra plan' with infra.state "
+                f"{stack_set.workspace.path} knows of no states. Run 'infra plan' with infra.state "
                 "as it was, then change it and migrate."
             )
         if not migration.differs(old, new):
             say("infra.state has not changed.")
             return
-        for name in migration.migrate(estate.tofu, estate.workspace, old, new):
+        for name in migration.migrate(stack_set.tofu, stack_set.workspace, old, new):
             say(f"Stored {name}.")
         say(f"The states are now {migration.describe(new)}.")
         if place(old) != place(new):
@@ -198,29 +198,29 @@ class _Terminal:
 
 
 @contextmanager
-def _estate(
+def _stack_set(
     path: Path, folder: Path | None, timeout: int, terminal: _Terminal
-) -> Iterator["Estate"]:
-    from autoscaler.infra.session import open_estate
+) -> Iterator["StackSet"]:
+    from autoscaler.infra.session import open_stack_set
     from autoscaler.infra.tofu import LayerError, StoppedError
 
     fleet, passphrase = load_fleet(path), Environment().get("STATE_PASSPHRASE")
     folder = folder or path.parent / ".autoscaler/infra"
     try:
-        with open_estate(fleet, folder, passphrase, timeout, terminal.on_signal) as estate:
-            yield estate
+        with open_stack_set(fleet, folder, passphrase, timeout, terminal.on_signal) as stack_set:
+            yield stack_set
     except LayerError as error:
         say(f"error: {error}", stderr=True)
         raise typer.Exit(_INTERRUPTED if isinstance(error, StoppedError) else _FAILED) from None
 
 
 def _command(
-    estate: "Estate", scope: Scope, terminal: _Terminal, parallel: int, force: bool = False
+    stack_set: "StackSet", scope: Scope, terminal: _Terminal, parallel: int, force: bool = False
 ) -> "Command":
     from autoscaler.infra.commands import Command
     from autoscaler.infra.run import Run
 
-    return Command(Run(estate, terminal, parallel, force), scope)
+    return Command(Run(stack_set, terminal, parallel, force), scope)
 
 
 def _noted(notes: list[str]) -> list[str]:
@@ -240,7 +240,7 @@ def _conclude(
     outcomes, drift = list(command.run.outcomes.values()), command.has_drift()
     codes = _EXIT_CODES | {"waiting": waiting_code}
     code = max([drift_code if drift else 0, *(codes.get(o.status, 0) for o in outcomes)])
-    if command.run.estate.tofu.interrupted:
+    if command.run.stack_set.tofu.interrupted:
         code = _INTERRUPTED
     if as_json:
         steps = [_as_json(outcome) for outcome in outcomes]

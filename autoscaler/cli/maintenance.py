@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.conductor import Conductor
+from autoscaler.cli.maintenance_runner import MaintenanceRunner
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import console, print_json, say, table
 from autoscaler.cli.qualify import (
@@ -112,7 +112,7 @@ def run(
             signal.signal(how, signal.default_int_handler)
     trial = Trial(fleet, client, kubeconfig, prometheus)
     trial.check_before_a_train(reports)
-    train = Conductor(client, hook, partial(trial.failure_of, folder=reports)).run(now=now)
+    train = MaintenanceRunner(client, hook, partial(trial.failure_of, folder=reports)).run(now=now)
     _show_train({"train": train}, as_json)
     raise typer.Exit(1 if train and (train["halted"] or train["skipped"]) else 0)
 

@@ -18,9 +18,13 @@ def monitoring(
     as_json: AsJson = False,
 ) -> None:
     """Write the collectors' configurations, the alerts and the dashboards."""
-    from autoscaler.gitops.alerts import alert_files, alert_notes
-    from autoscaler.gitops.collectors import CollectorSettings, collector_files, collector_notes
     from autoscaler.gitops.grafana_files import grafana_files
+    from autoscaler.observability.alerts import alert_files, alert_notes
+    from autoscaler.observability.collectors import (
+        CollectorSettings,
+        collector_files,
+        collector_notes,
+    )
 
     fleet = load_fleet(path)
     for note in (*collector_notes(fleet), *alert_notes(fleet)):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from autoscaler.client import AdminClient
-from autoscaler.service.settings import Environment
+from autoscaler.service.config.settings import Environment
 
 DEFAULT_ADMIN = "127.0.0.1:8081"
 DEFAULT_SERVER = f"http://{DEFAULT_ADMIN}"

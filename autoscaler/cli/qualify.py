@@ -10,18 +10,18 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.admission import Name, describe_admission
 from autoscaler.cli.doctor import print_checks
+from autoscaler.cli.onboarding import Name, describe_admission
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import print_json, say
 from autoscaler.cli.tables import Json
 from autoscaler.client import AdminClient
+from autoscaler.csvio.writing import replacing
+from autoscaler.diagnostics.qualification.report import qualification_report
 from autoscaler.errors import UserError, suggest
 from autoscaler.fleet import Fleet, load_fleet
-from autoscaler.gitops import cluster_manifests
-from autoscaler.gitops.qualification_report import qualification_report
+from autoscaler.manifests import cluster_manifests
 from autoscaler.model.qualification import Qualification
-from autoscaler.sheets.writing import replacing
 
 DEFAULT_FLEET = Path("fleet.yaml")
 
@@ -87,7 +87,7 @@ class Trial:
 
     def check_before_a_train(self, reports: Path) -> None:
         """What would otherwise show only once a cluster has been through the hook."""
-        from autoscaler.scheduling.train import departing
+        from autoscaler.maintenance.rolling import departing
 
         if (policy := (fleet := load_fleet(self.fleet_path)).maintenance.train) is None:
             raise UserError(f"{self.fleet_path} has no train. Add maintenance.train.")
@@ -105,7 +105,7 @@ class Trial:
             )
 
     def run(self, cluster: str, pools: Sequence[str], report: Path) -> tuple[Qualification, Json]:
-        from autoscaler.service.qualification import qualify
+        from autoscaler.diagnostics.qualification.run import qualify
 
         fleet = fleet_with(self.fleet_path, cluster)  # afresh, since a hook may have changed it
         offered = fleet.clusters[cluster].pools

@@ -13,10 +13,10 @@ from autoscaler.errors import UserError, suggest
 from autoscaler.fleet import Fleet, check_fleet, read_source
 from autoscaler.fleet.includes import Inputs
 from autoscaler.fleet.source import saved_text
-from autoscaler.gitops import cluster_manifests, to_yaml
 from autoscaler.gitops.argo import ROOT, change_notes, rendered_tree
-from autoscaler.gitops.stock import stock_arc_files, stock_arc_notes
-from autoscaler.gitops.stock.files import NAME as STOCK_ROOT
+from autoscaler.manifests import cluster_manifests, to_yaml
+from autoscaler.migration.stock import stock_arc_files, stock_arc_notes
+from autoscaler.migration.stock.files import NAME as STOCK_ROOT
 
 
 def render(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from autoscaler.cli.options import DEFAULT_ADMIN, FleetPath
-from autoscaler.service.settings import Address
+from autoscaler.service.config.settings import Address
 from autoscaler.telemetry.logs import configure_logs
 
 

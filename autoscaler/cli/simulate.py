@@ -47,13 +47,13 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Replay a job history through the scheduler, in virtual time."""
+    from autoscaler.csvio.spelling import Spelling
+    from autoscaler.csvio.traces import read_trace, write_runs
+    from autoscaler.csvio.writing import replacing
     from autoscaler.pages import simulation_page
     from autoscaler.sandbox.replay.loop import Replay
     from autoscaler.sandbox.replay.summary import summary
     from autoscaler.sandbox.replay.workload import workload
-    from autoscaler.sheets.spelling import Spelling
-    from autoscaler.sheets.traces import read_trace, write_runs
-    from autoscaler.sheets.writing import replacing
 
     fleet = load_fleet(fleet_path)
     timeout = min(fleet.start_timeout(c, pool) for pool in fleet.pools for c in fleet.terms[pool])

@@ -14,9 +14,9 @@ import typer
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import console, print_json, say, table
 from autoscaler.cli.tables import Json
+from autoscaler.csvio.statements import BREAKDOWNS, write_statement
+from autoscaler.csvio.writing import replacing
 from autoscaler.errors import UserError
-from autoscaler.sheets.statements import BREAKDOWNS, write_statement
-from autoscaler.sheets.writing import replacing
 
 Breakdown = Literal["sponsor", "account", "cluster", "pool", "repository"]
 

@@ -18,7 +18,7 @@ from autoscaler.fleet.addresses import GitHubScope, parse_scope
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.model.history import HISTORY_DAYS
 from autoscaler.model.traces import TracedJob
-from autoscaler.service.settings import Environment
+from autoscaler.service.config.settings import Environment
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -82,7 +82,7 @@ def fetch(
 
     from autoscaler.github.errors import GitHubError
     from autoscaler.github.rest import Rest
-    from autoscaler.service.github_route import github_route
+    from autoscaler.service.config.github_route import github_route
 
     fetching = _Fetch(*_window(days, since, until))
     rest = Rest(_scope(repository, api_url), _credentials(), route=github_route(Environment()))
@@ -173,7 +173,7 @@ def _scope(repository: str, api_url: str | None) -> GitHubScope:
 
 
 def _credentials() -> "Credentials":
-    from autoscaler.service.credentials import github_credentials
+    from autoscaler.service.config.credentials import github_credentials
 
     if (own := Environment()).get("GITHUB_TOKEN") or own.get("GITHUB_APP_ID"):
         return github_credentials(own)
@@ -186,13 +186,13 @@ def _credentials() -> "Credentials":
 
 
 def _output(out: Path | None) -> AbstractContextManager[TextIO]:
-    from autoscaler.sheets.writing import replacing
+    from autoscaler.csvio.writing import replacing
 
     return replacing(out) if out and out != Path("-") else nullcontext(sys.stdout)
 
 
 def _write(file: TextIO, jobs: list[TracedJob]) -> None:
-    from autoscaler.sheets.traces import in_order, write_trace
+    from autoscaler.csvio.traces import in_order, write_trace
 
     write_trace(file, in_order(jobs))
 

@@ -15,7 +15,7 @@ from autoscaler.fleet import Account, Fleet
 from autoscaler.model.adjustments import BalanceRead, Billed, BillImported, LimitLifted
 from autoscaler.model.money import SECONDS_PER_DAY, day_of
 
-LONGEST_LIFT_DAYS = 7
+MAX_LIFT_DAYS = 7
 
 _EARLIEST_BILL = date(2000, 1, 1)
 _MUCH_LOWER = Fraction(4, 5)
@@ -70,9 +70,9 @@ def limit_lifted(
     fleet: Fleet, now: float, name: str, seconds: float, *, by: str, reason: str
 ) -> LimitLifted:
     account_named(fleet, name)
-    if not 0 < seconds <= LONGEST_LIFT_DAYS * SECONDS_PER_DAY:
+    if not 0 < seconds <= MAX_LIFT_DAYS * SECONDS_PER_DAY:
         raise UserError(
-            f"a lift lasts more than 0 s and at most {LONGEST_LIFT_DAYS} days. "
+            f"a lift lasts more than 0 s and at most {MAX_LIFT_DAYS} days. "
             f"For longer, raise accounts.{name}.cash_limit_per_month."
         )
     if not reason.strip():

@@ -8,10 +8,10 @@ from fractions import Fraction
 from functools import cached_property
 from math import inf
 
-from autoscaler.model.adjustments import BooksLost, GrantTerms, LimitLifted
+from autoscaler.model.adjustments import GrantTerms, LedgerLost, LimitLifted
 from autoscaler.model.money import SECONDS_PER_DAY, midnight
 
-_SHORTEST_HORIZON_DAYS = 1 / 24  # keeps a weight finite in a grant's last moments
+_MIN_HORIZON_DAYS = 1 / 24  # keeps a weight finite in a grant's last moments
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Balance:
     cash_limit: Decimal
     lift: LimitLifted | None = None
     """The one in force."""
-    loss: BooksLost | None = None
+    loss: LedgerLost | None = None
     in_doubt: bool = False
     """`grants` leaves out a live one, of which nobody knows what is left."""
     ratios: Mapping[str, float] = field(default_factory=dict)
@@ -62,5 +62,5 @@ class Balance:
         rate = 0.0
         for left, expires in self.live_grants:
             days = (midnight(expires) - now) / SECONDS_PER_DAY
-            rate += float(left) / max(days, _SHORTEST_HORIZON_DAYS)
+            rate += float(left) / max(days, _MIN_HORIZON_DAYS)
         return rate

@@ -19,7 +19,7 @@ _SWINGS = (-1, 1)
 """Each band of hours comes twice, below its mean and above, since capacity clips the peaks."""
 _DEVIATIONS = 1.6
 """By this much: more than 1, as the forecast's hourly means hide the bursts within an hour."""
-_FEWEST_PERIODS = 6
+_MIN_PERIODS = 6
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def horizon(
         ahead.add(month)
     edges = np.array([now, *map(midnight, sorted({*ahead, last}))])
 
-    edges = _thinned(edges, max(most_slots // len(_SWINGS), _FEWEST_PERIODS))
+    edges = _thinned(edges, max(most_slots // len(_SWINGS), _MIN_PERIODS))
     bands = int(np.clip(most_slots // (len(_SWINGS) * (len(edges) - 1)), 1, _BANDS))
     by_load = np.argsort(expected.mean.sum(axis=0), kind="stable")
     periods, hours, demands = [], [], []

@@ -7,9 +7,14 @@ from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 
+from autoscaler.credits.balance_forecast import (
+    BalanceForecast,
+    PlannedGrants,
+    forecast_balance,
+    pace_of,
+)
 from autoscaler.credits.balances import Balance
 from autoscaler.credits.costs import Costs
-from autoscaler.credits.prospects import PlannedGrants, Prospect, pace_of, prospect
 from autoscaler.credits.settlement import (
     Mark,
     SettledDay,
@@ -23,9 +28,9 @@ from autoscaler.model.adjustments import (
     Adjustment,
     BalanceRead,
     BillImported,
-    BooksLost,
     GrantsEdited,
     GrantTerms,
+    LedgerLost,
     LimitLifted,
 )
 from autoscaler.model.money import Meter, cost, day_of
@@ -39,7 +44,7 @@ class _Page:
     edits: list[GrantsEdited] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     lift: LimitLifted | None = None
-    loss: BooksLost | None = None
+    loss: LedgerLost | None = None
     """Until a balance is read."""
     clusters: set[str] = field(default_factory=set)
     """Those that have had a bill."""
@@ -82,7 +87,7 @@ class Ledger:
         if isinstance(adjustment, LimitLifted):
             page.lift = adjustment
             return
-        if isinstance(adjustment, BooksLost):
+        if isinstance(adjustment, LedgerLost):
             page.loss = page.loss if page.loss and adjustment.since else adjustment
             return
         if isinstance(adjustment, BalanceRead):
@@ -143,17 +148,19 @@ class Ledger:
         first = page.edits[0].grants if page.edits else _grants_of(page.terms)
         return Settlement(page.costs, first, marks, day).before_todays_charges().grants
 
-    def prospects(
+    def balance_forecasts(
         self, accounts: Mapping[str, Account], now: float, planned: PlannedGrants | None = None
-    ) -> dict[str, Prospect]:
+    ) -> dict[str, BalanceForecast]:
         today = day_of(now)
-        prospects = {}
+        balance_forecasts = {}
         for name, balance in self.balances(accounts, now).items():
             page = self._pages[name]
             opened = min([today, *page.costs.days[:1], *(day_of(e.at) for e in page.edits[:1])])
             pace = pace_of(self.settlement(name, accounts[name], today).past, opened, today)
-            prospects[name] = prospect(balance, pace, now, (planned or {}).get(name))
-        return prospects
+            balance_forecasts[name] = forecast_balance(
+                balance, pace, now, (planned or {}).get(name)
+            )
+        return balance_forecasts
 
     def estimated_so_far(self, account: str, day: date) -> dict[str, Decimal]:
         costs = self._pages[account].costs.on(day)

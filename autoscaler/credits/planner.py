@@ -13,16 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autoscaler.credits.balance_forecast import PlannedGrant, PlannedGrants
 from autoscaler.credits.forecast import Floats, Forecast, Indices, forecast, hour_of_week
 from autoscaler.credits.horizon import Horizon, horizon
-from autoscaler.credits.outlook import Expectation, Outlook, Situation
-from autoscaler.credits.program import Program, Solution
-from autoscaler.credits.prospects import PlannedGrant, PlannedGrants
+from autoscaler.credits.linear_program import Program, Solution
+from autoscaler.credits.plan import CreditPlan, Expectation, PlanInputs
 from autoscaler.model.adjustments import GrantTerms
 from autoscaler.model.money import SECONDS_PER_DAY, midnight
 
 TIME_LIMIT_SECONDS = 60
-_MOST_VARIABLES = 60_000
+_MAX_VARIABLES = 60_000
 _MONTH_SECONDS = 30 * SECONDS_PER_DAY
 
 _UNSERVED_COST = 10
@@ -61,7 +61,7 @@ class _Drawing(NamedTuple):
     limit: Indices
 
 
-def plan_credits(situation: Situation) -> Outlook:
+def plan_credits(situation: PlanInputs) -> CreditPlan:
     """Raises NoSolutionError."""
     pools = list(situation.fleet.pools)
     expected = forecast(situation.work, pools, situation.now)
@@ -82,21 +82,21 @@ def plan_credits(situation: Situation) -> Outlook:
     now, settled_in = situation.now, expected.hours_seen >= 24
     soon = _soon(expected, pools, now) if settled_in else None
     if not drawings:
-        return Outlook(now, {}, {}, soon)
+        return CreditPlan(now, {}, {}, soon)
     if offers:
         _add_runners(program, situation, ahead, offers, bills)
     solution = program.solve(TIME_LIMIT_SECONDS)
     grants = _planned_grants(solution, drawings) if settled_in else {}
-    return Outlook(now, _shadow_prices(solution, drawings, now), grants, soon)
+    return CreditPlan(now, _shadow_prices(solution, drawings, now), grants, soon)
 
 
-def _horizon(situation: Situation, expected: Forecast, offers: int) -> Horizon:
+def _horizon(situation: PlanInputs, expected: Forecast, offers: int) -> Horizon:
     balances, clusters = situation.balances.values(), situation.fleet.clusters.values()
     dates = [day for b in balances for g, _ in b.grants for day in (g.starts, g.expires)]
     for prepaid in (nodes.prepaid for c in clusters for nodes in c.node_pools.values()):
         dates += (prepaid.starts, prepaid.expires) if prepaid else ()
     by_month = any(0 < balance.cash_limit < inf for balance in balances)
-    most_slots = _MOST_VARIABLES // max(offers, 1)
+    most_slots = _MAX_VARIABLES // max(offers, 1)
     ahead = horizon(expected, situation.now, dates, by_month=by_month, most_slots=most_slots)
     weeks_off = (ahead.edges[1:] - situation.now) / (7 * SECONDS_PER_DAY)
     margin = _NOVICE_MARGIN * 0.5 ** (expected.hours_seen / _NOVICE_HALF_LIFE_HOURS)
@@ -104,7 +104,7 @@ def _horizon(situation: Situation, expected: Forecast, offers: int) -> Horizon:
     return replace(ahead, demand=ahead.demand * factors[ahead.period, None])
 
 
-def _sources(situation: Situation, ahead: Horizon) -> Iterator[_Source]:
+def _sources(situation: PlanInputs, ahead: Horizon) -> Iterator[_Source]:
     months = np.array([day.year * 12 + day.month for day in ahead.days])
     for name, balance in situation.balances.items():
         for grant, left in balance.grants:
@@ -140,7 +140,7 @@ def _haste(source: _Source, ahead: Horizon) -> float:
 
 def _add_runners(
     program: Program,
-    situation: Situation,
+    situation: PlanInputs,
     ahead: Horizon,
     offers: list[_Offer],
     bills: dict[str, Indices],
@@ -190,7 +190,7 @@ def _add_runners(
             program.count(broken, promised, -1)
 
 
-def _prices(situation: Situation, offer: _Offer, days: list[date]) -> Floats:
+def _prices(situation: PlanInputs, offer: _Offer, days: list[date]) -> Floats:
     terms = situation.fleet.terms[offer.pool][offer.cluster]
     ratio = situation.balances[offer.account].ratios.get(offer.cluster, 1) if offer.account else 1
     if not terms.savings:

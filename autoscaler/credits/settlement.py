@@ -9,7 +9,7 @@ from fractions import Fraction
 from math import ceil
 
 from autoscaler.credits.costs import Costs
-from autoscaler.credits.purse import Purse
+from autoscaler.credits.grant_balances import GrantBalances
 from autoscaler.model.adjustments import BalanceRead, GrantsEdited, GrantTerms
 from autoscaler.model.money import day_of
 
@@ -44,35 +44,35 @@ class Settlement:
         self._marks: defaultdict[date, list[Mark]] = defaultdict(list)
         for mark in marks:
             self._marks[min(day_marked(mark), today)].append(mark)  # a clock may have stepped back
-        self._purse = Purse()
-        self._purse.edit(first)
+        self._grant_balances = GrantBalances()
+        self._grant_balances.edit(first)
         days = sorted(day for day in {*costs.days, *self._marks} if day < today)
-        self.past = [self._settle(day, self._purse, costs.amount(day)) for day in days]
+        self.past = [self._settle(day, self._grant_balances, costs.amount(day)) for day in days]
         self.charged_before = sum((day.charged for day in self.past), Fraction())
         self.credit_used_before = sum((day.credit_used for day in self.past), Fraction())
         this_month = (day.cash for day in self.past if day.day >= today.replace(day=1))
         self.cash_this_month_before = sum(this_month, Fraction())
 
     def so_far_today(self) -> SettledDay:
-        return self._settle(self.today, self._purse.copy(), self._costs.amount(self.today))
+        return self._settle(self.today, self._grant_balances.copy(), self._costs.amount(self.today))
 
     def before_todays_charges(self) -> SettledDay:
-        return self._settle(self.today, self._purse.copy(), Fraction())
+        return self._settle(self.today, self._grant_balances.copy(), Fraction())
 
-    def _settle(self, day: date, purse: Purse, charged: Fraction) -> SettledDay:
+    def _settle(self, day: date, grant_balances: GrantBalances, charged: Fraction) -> SettledDay:
         paid = credit_used = adjusted = Fraction()
         for mark in sorted(self._marks.get(day, ()), key=place_in_day):
             reached = min(max(self._charged_by(mark, day), paid), charged)
-            credit_used += purse.pay(day, reached - paid)
+            credit_used += grant_balances.pay(day, reached - paid)
             paid = reached
             if isinstance(mark, BalanceRead):
-                adjusted -= purse.left_on(day)
-                purse.set_left(day, Fraction(mark.credit_left))
-                adjusted += purse.left_on(day)
+                adjusted -= grant_balances.left_on(day)
+                grant_balances.set_left(day, Fraction(mark.credit_left))
+                adjusted += grant_balances.left_on(day)
             else:
-                purse.edit(mark.grants)
-        credit_used += purse.pay(day, charged - paid)
-        grants = tuple((pot.terms, pot.left) for pot in purse.pots)
+                grant_balances.edit(mark.grants)
+        credit_used += grant_balances.pay(day, charged - paid)
+        grants = tuple((pot.terms, pot.left) for pot in grant_balances.pots)
         return SettledDay(day, charged, credit_used, adjusted, grants)
 
     def _charged_by(self, mark: Mark, day: date) -> Fraction:

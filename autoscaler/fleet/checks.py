@@ -39,9 +39,9 @@ class Draft:
 
     def __init__(self, data: Map, mistakes: Iterable[KeyPath], written_pools: Map) -> None:
         self._data, self._written_pools = data, written_pools
-        self._doubts: dict[KeyPath, set[str]] = {}
+        self._unverified: dict[KeyPath, set[str]] = {}
         for path in mistakes:
-            self._doubts.setdefault(path[:2], set()).add(str((*path, _ANYTHING, _ANYTHING)[2]))
+            self._unverified.setdefault(path[:2], set()).add(str((*path, _ANYTHING, _ANYTHING)[2]))
         self._pools = self._salvage("pools", Pool)
         self._clusters = self._salvage("clusters", Cluster)
 
@@ -57,15 +57,15 @@ class Draft:
     def _salvage(self, section: str, model: type[Model]) -> dict[str, Model]:
         salvaged = {}
         for name, entry in as_map(self._data.get(section)).items():
-            doubts = self._doubts.get((section, name), set())
-            readable = as_map(entry).without(*doubts)
-            doubts |= {nearest(key, model.model_fields) or key for key in doubts}
+            unverified = self._unverified.get((section, name), set())
+            readable = as_map(entry).without(*unverified)
+            unverified |= {nearest(key, model.model_fields) or key for key in unverified}
             with suppress(ValidationError):
                 salvaged[name] = model.model_validate(readable)
         return salvaged
 
     def _doubtful(self, section: str, name: str, *keys: str) -> bool:
-        return not self._doubts.get((section, name), set()).isdisjoint((_ANYTHING, *keys))
+        return not self._unverified.get((section, name), set()).isdisjoint((_ANYTHING, *keys))
 
     def _undefined(self, name: str, *section: str) -> str | None:
         """A suggestion, if the section could be read and lacks the name."""

@@ -12,7 +12,7 @@ from autoscaler.fleet.tree import Map, Seq, as_map, as_seq, native, problem_at
 _ADDING_UP = ("tags", "labels", "tolerations", "offers", "exclude")
 _IDENTITY = ("labels", "scale_set_name", "context", "cordoned")
 FREE_FORM = ("runner_pod", "job_pod")
-_LONGEST_CHAIN = 30
+_MAX_CHAIN = 30
 
 
 def merged(base: Any, over: Any, key: str = "", *, in_pod: bool = False) -> Any:
@@ -121,6 +121,6 @@ class Family:
         if parent in heirs:
             circle = " extends ".join((*heirs[heirs.index(parent) :], parent))
             return f"{circle}, in a circle", "Remove one of them."
-        if len(heirs) >= _LONGEST_CHAIN:
-            return f"the chain is over {_LONGEST_CHAIN} long", "Flatten it."
+        if len(heirs) >= _MAX_CHAIN:
+            return f"the chain is over {_MAX_CHAIN} long", "Flatten it."
         return None

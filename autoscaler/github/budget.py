@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 
-from autoscaler.github.errors import LONGEST_WAIT_SECONDS, Brake, RateLimitedError
+from autoscaler.github.errors import MAX_WAIT_SECONDS, Brake, RateLimitedError
 
 # The stricter of the two secondary limits on writes. Reads are paced by their callers.
 _WRITES_PER_MINUTE = 80
@@ -64,5 +64,5 @@ class Budget:
             limit, remaining, reset = (
                 int(headers[f"x-ratelimit-{name}"]) for name in ("limit", "remaining", "reset")
             )
-            resets_at = min(reset, time.time() + LONGEST_WAIT_SECONDS)
+            resets_at = min(reset, time.time() + MAX_WAIT_SECONDS)
             self._allowance = Allowance(limit, remaining, resets_at)

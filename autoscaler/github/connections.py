@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 
-_MOST_SPARE = 32
+_MAX_SPARE = 32
 
 
 class Connections:
@@ -24,7 +24,7 @@ class Connections:
         try:
             yield client
         finally:
-            if self._closed or len(self._spare) >= _MOST_SPARE:
+            if self._closed or len(self._spare) >= _MAX_SPARE:
                 await client.aclose()
             else:
                 self._spare.append(client)

@@ -8,7 +8,7 @@ from contextlib import suppress
 import httpx
 
 _DEFAULT_WAIT_SECONDS = 60
-LONGEST_WAIT_SECONDS = 3700  # the primary limit resets hourly
+MAX_WAIT_SECONDS = 3700  # the primary limit resets hourly
 
 
 class GitHubError(Exception):
@@ -41,7 +41,7 @@ def error_from(what: str, response: httpx.Response) -> GitHubError:
     if trace := response.headers.get("X-GitHub-Request-Id") or response.headers.get("ActivityId"):
         message += f" (request {trace})"
     if (wait := _wait_seconds(response, detail)) is not None:
-        return RateLimitedError(message, min(max(wait, 1), LONGEST_WAIT_SECONDS))
+        return RateLimitedError(message, min(max(wait, 1), MAX_WAIT_SECONDS))
     return GitHubError(message, response.status_code, type_name)
 
 

@@ -7,7 +7,7 @@ from autoscaler.github.budget import Priority
 from autoscaler.github.errors import GitHubError
 from autoscaler.github.rest import Rest
 
-_PAGE, _MOST_PAGES = 100, 10
+_PAGE, _MAX_PAGES = 100, 10
 _CLOCK_SKEW_SECONDS = 300
 
 
@@ -25,7 +25,7 @@ async def open_issue(
 async def _has(rest: Rest, what: str, path: str, marker: str, since: float) -> bool:
     moment = datetime.fromtimestamp(since - _CLOCK_SKEW_SECONDS, UTC)
     query = {"state": "all", "since": f"{moment:%Y-%m-%dT%H:%M:%SZ}", "per_page": _PAGE}
-    for page in range(1, _MOST_PAGES + 1):
+    for page in range(1, _MAX_PAGES + 1):
         listed = f"{path}?{urlencode(query | {'page': page})}"
         response = await rest.send(what, "GET", listed, Priority.CHECK)
         try:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from autoscaler.model.jobs import Job, JobState
 
 _STATES = {state.value: state for state in JobState}
-_LONGEST_TEXT = 1024
+_MAX_TEXT = 1024
 
 
 def parse_time(value: object) -> float | None:
@@ -23,13 +23,13 @@ def parse_time(value: object) -> float | None:
 
 
 def _storable(value: object) -> str:
-    text = "" if value is None else str(value)[:_LONGEST_TEXT]
+    text = "" if value is None else str(value)[:_MAX_TEXT]
     return text.encode(errors="replace").decode()
 
 
 Time = Annotated[float | None, BeforeValidator(parse_time)]
 Text = Annotated[  # the first form spares ordinary text a call into Python
-    Annotated[str, Field(strict=True, max_length=_LONGEST_TEXT)]
+    Annotated[str, Field(strict=True, max_length=_MAX_TEXT)]
     | Annotated[str, BeforeValidator(_storable)],
     Field(union_mode="left_to_right"),
 ]

@@ -15,7 +15,7 @@ from autoscaler.model.traces import TracedJob
 T = TypeVar("T")
 
 _PAGE = 100
-_MOST_LISTED = 1000  # a filtered list ends there, whatever its total says
+_MAX_LISTED = 1000  # a filtered list ends there, whatever its total says
 _RETRY_SECONDS = (1.0, 4.0, 15.0)
 
 
@@ -54,7 +54,7 @@ class PastRuns:
         # Not filtered by status: a run that ended meanwhile would shift the pages.
         path = f"{self._path}?exclude_pull_requests=true&created={iso(since)}..{iso(until - 1)}"
         first = await self._page(_Page[_Run], "listing runs", path)
-        if first.total_count >= _MOST_LISTED and until - since > 1:
+        if first.total_count >= _MAX_LISTED and until - since > 1:
             middle = (since + until) // 2
             for half in ((since, middle), (middle, until)):
                 async for run in self._runs(*half):

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from autoscaler.github.payloads import Delivery, DeliveryWithSteps, state_named
 from autoscaler.model.jobs import Job, JobState, Step
 
-_MOST_STEPS = 200
-_LONGEST_STEP_NAME = 200
+_MAX_STEPS = 200
+_MAX_STEP_NAME = 200
 
 
 class MalformedDeliveryError(Exception):
@@ -52,10 +52,10 @@ def read_steps(body: bytes) -> list[Step]:
     except ValidationError:
         return []
     return [
-        Step(s.name[:_LONGEST_STEP_NAME] or "step", s.started_at, s.completed_at, s.conclusion)
+        Step(s.name[:_MAX_STEP_NAME] or "step", s.started_at, s.completed_at, s.conclusion)
         for s in steps
         if s.started_at and s.completed_at and s.conclusion != "skipped"
-    ][:_MOST_STEPS]
+    ][:_MAX_STEPS]
 
 
 def _json_of(body: bytes) -> bytes | str:

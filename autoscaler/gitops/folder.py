@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from autoscaler.csvio.writing import replacing
 from autoscaler.errors import UserError
-from autoscaler.sheets.writing import replacing
 
 
 class Seed(NamedTuple):

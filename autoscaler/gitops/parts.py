@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoscaler.gitops.manifest import Manifest
+from autoscaler.manifests.manifest import Manifest
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Secrets are only referred to. None is ever rendered."""
 
 from autoscaler.fleet import Fleet
-from autoscaler.gitops.manifest import Manifest, manifest
+from autoscaler.manifests.manifest import Manifest, manifest
 
 
 def fetched_secret(fleet: Fleet, namespace: str, name: str, remote_name: str) -> list[Manifest]:

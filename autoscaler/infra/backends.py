@@ -14,8 +14,8 @@ PASSPHRASE = "state_passphrase"
 LOCAL_FILE = "local.tfstate"
 """Not the default name, which `tofu init` would offer to copy into any other backend."""
 
-_SHORTEST_PASSPHRASE = 16  # OpenTofu's rule
-_LONGEST_LABEL = 63
+_MIN_PASSPHRASE = 16  # OpenTofu's rule
+_MAX_LABEL = 63
 _BASE = "autoscaler"
 _NAMING_KEY = {"s3": "key", "azurerm": "key", "gcs": "prefix", "kubernetes": "secret_suffix"}
 _LOCATING_KEYS = (
@@ -39,10 +39,10 @@ def state_settings(state: State, name: str, previous: State | None = None) -> di
 
 
 def check_passphrase(state: State, passphrase: str | None) -> None:
-    if state.key_provider == "pbkdf2" and len(passphrase or "") < _SHORTEST_PASSPHRASE:
+    if state.key_provider == "pbkdf2" and len(passphrase or "") < _MIN_PASSPHRASE:
         raise UserError(
             f"AUTOSCALER_STATE_PASSPHRASE is {'too short' if passphrase else 'not set'}, and the "
-            f"states are encrypted with it. Give it {_SHORTEST_PASSPHRASE} characters or more."
+            f"states are encrypted with it. Give it {_MIN_PASSPHRASE} characters or more."
         )
 
 
@@ -75,10 +75,10 @@ def _backend(state: State, name: str) -> dict[str, Any]:
 
 
 def _label(text: str) -> str:
-    if len(text) <= _LONGEST_LABEL:
+    if len(text) <= _MAX_LABEL:
         return text
     # The backend refuses a suffix that ends in a dash and a number, as a bare digest might.
-    return f"{text[: _LONGEST_LABEL - 10]}-x{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+    return f"{text[: _MAX_LABEL - 10]}-x{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
 def _encryption(state: State, previous: State | None) -> dict[str, Any]:

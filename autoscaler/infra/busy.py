@@ -6,10 +6,10 @@ import json
 import os
 from pathlib import Path
 
-from autoscaler.clusters.api import Api, StatusError, connect
-from autoscaler.clusters.objects import read_runner
+from autoscaler.arc.objects import read_runner
 from autoscaler.infra.tofu import Json
 from autoscaler.infra.workspace import SCRATCH, private_file
+from autoscaler.kube.api import Api, StatusError, connect
 from autoscaler.model.clusters import ENDED
 from autoscaler.model.objects import ARC_API_VERSION
 

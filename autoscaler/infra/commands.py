@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from autoscaler.errors import UserError, suggest
-from autoscaler.infra.blueprints import advice, layout_of, origin_of
 from autoscaler.infra.guards import (
     RefusedError,
     require_idle,
@@ -13,6 +12,7 @@ from autoscaler.infra.guards import (
     strays,
 )
 from autoscaler.infra.inventory import HUB_ENTRY
+from autoscaler.infra.layer_inputs import advice, layout_of, origin_of
 from autoscaler.infra.layers import HUB, Layout, Scope, Step, Unit, Wave, building, destroying
 from autoscaler.infra.migration import require_no_change
 from autoscaler.infra.run import DONE, DRIFT, Run
@@ -23,20 +23,20 @@ class Command:
     """Making one finds the user's mistakes, before anything is planned."""
 
     def __init__(self, run: Run, scope: Scope) -> None:
-        self.run, self._estate, self._scope = run, run.estate, scope
+        self.run, self._stack_set, self._scope = run, run.stack_set, scope
         self._check_state_settings()
-        self._strays = dict(strays(self._estate))
+        self._strays = dict(strays(self._stack_set))
         for name in sorted(self._strays.keys() & scope.clusters):
             raise UserError(f"{name} has states, but has left the fleet file. Put its entry back.")
-        self._layout: Layout = layout_of(self._estate.fleet, scope)
-        require_same_origins(self._estate, self._layout)
+        self._layout: Layout = layout_of(self._stack_set.fleet, scope)
+        require_same_origins(self._stack_set, self._layout)
         self._building = building(self._layout, scope)
         for wave in self._building:
             for step in wave:
-                self._estate.blueprint(step.unit)
+                self._stack_set.layer_inputs(step.unit)
 
     def advice(self) -> Iterator[str]:
-        return advice(self._estate.fleet, self._layout)
+        return advice(self._stack_set.fleet, self._layout)
 
     def strays(self) -> list[str]:
         """A sentence for each thing that has states, and has left the fleet file."""
@@ -52,35 +52,35 @@ class Command:
         self.run.apply(self._building, self._enter)
 
     def destroy(self) -> None:
-        estate = self._estate
+        stack_set = self._stack_set
         with ThreadPoolExecutor(self.run.parallel) as pool:
-            list(pool.map(estate.stored, self._layout.units(Scope())))  # read them side by side
-        waves = destroying(self._layout, self._scope, self._exists, estate.registered())
+            list(pool.map(stack_set.stored, self._layout.units(Scope())))  # read them side by side
+        waves = destroying(self._layout, self._scope, self._exists, stack_set.registered())
         self._require_idle(waves)
         self.run.apply(waves)
         with suppress(StoppedError):
-            owners = {*self._layout.stacks, HUB_ENTRY} & estate.inventory.entries.keys()
-            estate.inventory.update({}, remove=[name for name in owners if self._is_gone(name)])
+            owners = {*self._layout.stacks, HUB_ENTRY} & stack_set.inventory.entries.keys()
+            stack_set.inventory.update({}, remove=[name for name in owners if self._is_gone(name)])
 
     def forget(self, name: str) -> bool:
         """Whether it is done. Its states stay, and are found again if its entry comes back."""
-        estate = self._estate
-        if name in estate.fleet.clusters:
+        stack_set = self._stack_set
+        if name in stack_set.fleet.clusters:
             raise UserError(f"{name} is in the fleet file. Destroy it, or take its entry out.")
         if name not in (known := self._strays.keys() - {HUB_ENTRY}):
             raise UserError(f"no cluster called '{name}' has states. {suggest(name, known)}")
-        if name in estate.registered():
+        if name in stack_set.registered():
             self.run.apply([[Step(HUB, leaving=frozenset([name]))]])
         if all(outcome.status in DONE for outcome in self.run.outcomes.values()):
-            estate.inventory.update({}, remove=[name])
+            stack_set.inventory.update({}, remove=[name])
             del self._strays[name]
         return name not in self._strays
 
     def _check_state_settings(self) -> None:
-        workspace, state = self._estate.workspace, self._estate.fleet.infra.state
+        workspace, state = self._stack_set.workspace, self._stack_set.fleet.infra.state
         require_no_change(workspace, state)
         try:
-            moved = self._estate.inventory.moved
+            moved = self._stack_set.inventory.moved
         except StoppedError:
             raise
         except LayerError as error:
@@ -94,18 +94,18 @@ class Command:
             ) from None
         if moved:
             raise UserError(f"the states have been migrated: they are {moved}. Update infra.state.")
-        if self._estate.inventory.entries:
+        if self._stack_set.inventory.entries:
             workspace.remember(state)
 
     def _enter(self, units: Sequence[Unit]) -> None:
-        fleet = self._estate.fleet
-        self._estate.workspace.remember(fleet.infra.state)
-        self._estate.inventory.update(
+        fleet = self._stack_set.fleet
+        self._stack_set.workspace.remember(fleet.infra.state)
+        self._stack_set.inventory.update(
             {u.cluster: "hub" if u == HUB else origin_of(fleet, u.cluster) for u in units}
         )
 
     def _exists(self, unit: Unit) -> bool:
-        return self._estate.stored(unit).exists
+        return self._stack_set.stored(unit).exists
 
     def _is_gone(self, name: str) -> bool:
         if name == HUB_ENTRY:
@@ -117,7 +117,7 @@ class Command:
 
         def objection(name: str) -> str:
             try:
-                require_idle(self._estate, name, f"destroy {name}", force=self.run.force)
+                require_idle(self._stack_set, name, f"destroy {name}", force=self.run.force)
             except RefusedError as error:
                 return str(error)
             return ""

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from autoscaler.errors import UserError
-from autoscaler.infra.blueprints import origin_of
 from autoscaler.infra.busy import busy_runners
-from autoscaler.infra.estate import Estate, NotBuiltError
 from autoscaler.infra.inventory import HUB_ENTRY
+from autoscaler.infra.layer_inputs import origin_of
 from autoscaler.infra.layers import Layer, Layout, Unit
+from autoscaler.infra.stack_set import NotBuiltError, StackSet
 from autoscaler.infra.tofu import LayerError
 from autoscaler.model.clusters import ClusterError
 
@@ -16,12 +16,12 @@ class RefusedError(LayerError):
     pass
 
 
-def require_idle(estate: Estate, cluster: str, what: str, *, force: bool) -> None:
+def require_idle(stack_set: StackSet, cluster: str, what: str, *, force: bool) -> None:
     """`force` excuses a cluster that cannot be asked, and never one that has busy runners."""
     drain = f"Run 'autoscaler cluster drain {cluster}'"
-    folder = estate.stack(Unit(Layer.CLUSTER, cluster)).folder
+    folder = stack_set.stack(Unit(Layer.CLUSTER, cluster)).folder
     try:
-        busy = busy_runners(estate.access(cluster), folder)
+        busy = busy_runners(stack_set.access(cluster), folder)
     except NotBuiltError:
         return
     except ClusterError as error:
@@ -38,26 +38,26 @@ def require_idle(estate: Estate, cluster: str, what: str, *, force: bool) -> Non
         )
 
 
-def require_same_origins(estate: Estate, layout: Layout) -> None:
+def require_same_origins(stack_set: StackSet, layout: Layout) -> None:
     for name in layout.stacks:
-        now = origin_of(estate.fleet, name)
-        if (then := estate.inventory.entries.get(name, now)) != now:
+        now = origin_of(stack_set.fleet, name)
+        if (then := stack_set.inventory.entries.get(name, now)) != now:
             raise UserError(
                 f"clusters.{name} was applied as {then}, and is now {now}. Change it back, and "
                 "destroy it first; or give the new cluster another name."
             )
 
 
-def strays(estate: Estate) -> Iterator[tuple[str, str]]:
+def strays(stack_set: StackSet) -> Iterator[tuple[str, str]]:
     """The inventory's entries that have left the fleet file, each with what to do about it."""
-    for name in sorted(estate.inventory.clusters - estate.fleet.clusters.keys()):
+    for name in sorted(stack_set.inventory.clusters - stack_set.fleet.clusters.keys()):
         note = (
-            f"{name} ({estate.inventory.entries[name]}) has left the fleet file, but was never "
+            f"{name} ({stack_set.inventory.entries[name]}) has left the fleet file, but was never "
             f"destroyed. Put its entry back, and run 'infra destroy --cluster {name}'; "
             "or, if it is gone for good, 'infra forget'."
         )
         yield name, note
-    if HUB_ENTRY in estate.inventory.entries and not estate.fleet.infra.hub:
+    if HUB_ENTRY in stack_set.inventory.entries and not stack_set.fleet.infra.hub:
         note = (
             "infra.hub has left the fleet file, but the hub was never destroyed. "
             "Put it back, and run 'infra destroy --layer hub'."

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from autoscaler.errors import UserError
 from autoscaler.fleet.schema.infra import State
 from autoscaler.infra.backends import place, state_settings
-from autoscaler.infra.blueprints import CLUSTER_LAYERS
 from autoscaler.infra.inventory import INVENTORY, Inventory
+from autoscaler.infra.layer_inputs import CLUSTER_LAYERS
 from autoscaler.infra.layers import HUB, Unit
 from autoscaler.infra.root import bare_root
 from autoscaler.infra.stack import Stack, Stored, state_name

@@ -7,10 +7,10 @@ from enum import StrEnum
 from typing import Protocol
 
 from autoscaler.infra.changes import Change, changes_in, finds_nothing
-from autoscaler.infra.estate import Estate, NotBuiltError
 from autoscaler.infra.guards import RefusedError, require_idle
 from autoscaler.infra.layers import Step, Unit, Wave
 from autoscaler.infra.root import PUBLIC
+from autoscaler.infra.stack_set import NotBuiltError, StackSet
 from autoscaler.infra.tofu import Json, LayerError, StoppedError
 
 
@@ -56,7 +56,7 @@ class Audience(Protocol):
 
 @dataclass
 class Run:
-    estate: Estate
+    stack_set: StackSet
     audience: Audience
     parallel: int
     force: bool = False
@@ -96,9 +96,9 @@ class Run:
         if stuck := [o.step.unit for o in earlier if o.status not in passable]:
             outcome.detail = f"it comes after {stuck[0]}"
             return
-        values, stack = self.estate.values(step), self.estate.stack(unit)
+        values, stack = self.stack_set.values(step), self.stack_set.stack(unit)
         self.audience.progress(unit, "planning")
-        outcome.outputs = self.estate.stored(unit).output(PUBLIC) or {}
+        outcome.outputs = self.stack_set.stored(unit).output(PUBLIC) or {}
         if (text := stack.plan(values, destroy=step.destroy)) is None:
             outcome.status = Status.UNCHANGED
         else:
@@ -129,10 +129,10 @@ class Run:
         unit, fatal = outcome.step.unit, [c for c in outcome.changes if c.ends_jobs]
         if fatal or (outcome.step.destroy and unit.cluster):
             what = f"{fatal[0].action} {fatal[0].address}" if fatal else f"destroy {unit}"
-            require_idle(self.estate, unit.cluster, what, force=self.force)
+            require_idle(self.stack_set, unit.cluster, what, force=self.force)
 
     def _apply(self, outcome: Outcome) -> None:
-        unit, stack = outcome.step.unit, self.estate.stack(outcome.step.unit)
+        unit, stack = outcome.step.unit, self.stack_set.stack(outcome.step.unit)
         self._require_idle(outcome)  # again, since the question may have stood for hours
 
         def relay(line: str) -> None:
@@ -146,7 +146,7 @@ class Run:
             outcome.status, outcome.outputs = Status.DESTROYED, {}
         else:
             outcome.status = Status.APPLIED
-            outcome.outputs = self.estate.stored(unit).output(PUBLIC) or {}
+            outcome.outputs = self.stack_set.stored(unit).output(PUBLIC) or {}
 
     def _each(self, work: Callable[[Outcome], None], outcomes: Iterable[Outcome]) -> None:
         """Side by side. One's failure stops no other."""

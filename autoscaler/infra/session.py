@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autoscaler.fleet import Fleet
 from autoscaler.infra.backends import PASSPHRASE, check_passphrase
-from autoscaler.infra.estate import Estate
+from autoscaler.infra.stack_set import StackSet
 from autoscaler.infra.tofu import Tofu
 from autoscaler.infra.workspace import open_workspace
 
@@ -15,13 +15,13 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
-def open_estate(
+def open_stack_set(
     fleet: Fleet,
     folder: Path,
     passphrase: str | None,
     deadline: float,
     on_signal: Callable[[], None],
-) -> Iterator[Estate]:
+) -> Iterator[StackSet]:
     check_passphrase(fleet.infra.state, passphrase)
     with open_workspace(folder) as workspace:
         if last := workspace.last_state():
@@ -39,7 +39,7 @@ def open_estate(
         handlers = {number: signal.signal(number, stop) for number in heeded}
         try:
             tofu.check_version(workspace.path)
-            yield Estate(fleet, tofu, workspace)
+            yield StackSet(fleet, tofu, workspace)
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

@@ -18,7 +18,7 @@ from autoscaler.infra.workspace import SCRATCH, private_file
 _PLAN, _VARIABLES = f"{SCRATCH}plan", f"{SCRATCH}tfvars.json"
 _UNSAVED = "errored.tfstate"
 _SECRET_KEY = re.compile(r"(token|password|private_key|client_key)$", re.IGNORECASE)
-_SHORTEST_SECRET = 8
+_MIN_SECRET = 8
 
 
 def state_name(unit: Unit) -> str:
@@ -123,5 +123,5 @@ def _secrets(value: Any, key: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for name, each in value.items():
             yield from _secrets(each, str(name))
-    elif isinstance(value, str) and len(value) >= _SHORTEST_SECRET and _SECRET_KEY.search(key):
+    elif isinstance(value, str) and len(value) >= _MIN_SECRET and _SECRET_KEY.search(key):
         yield value

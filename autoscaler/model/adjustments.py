@@ -77,7 +77,7 @@ class BillImported:
 
 
 @dataclass(frozen=True, slots=True)
-class BooksLost:
+class LedgerLost:
     """Redis was found empty, so nobody knows what is left of the grants that had begun."""
 
     at: float
@@ -88,4 +88,4 @@ class BooksLost:
     kind: Literal["lost"] = "lost"
 
 
-Adjustment = GrantsEdited | BalanceRead | LimitLifted | BillImported | BooksLost
+Adjustment = GrantsEdited | BalanceRead | LimitLifted | BillImported | LedgerLost

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from autoscaler.model.adjustments import Adjustment
 from autoscaler.model.history import History
-from autoscaler.model.jobs import Rescue, Tally
+from autoscaler.model.jobs import ResultKey, StuckJob
 from autoscaler.model.money import Meter, Usage
 from autoscaler.model.rollouts import Offer, Rollout
 from autoscaler.model.runners import Runner
@@ -16,12 +16,12 @@ from autoscaler.model.runners import Runner
 class Stored:
     revision: int = 0
     runners: Sequence[Runner] = ()
-    rescues: Mapping[int, Rescue] = field(default_factory=dict)
+    rescues: Mapping[int, StuckJob] = field(default_factory=dict)
     charges: Mapping[Meter, int] = field(default_factory=dict)
     adjustments: Sequence[Adjustment] = ()
     """Oldest first."""
     history: History = field(default_factory=History)
-    results: Mapping[Tally, int] = field(default_factory=dict)
+    results: Mapping[ResultKey, int] = field(default_factory=dict)
     rollouts: Mapping[Offer, Rollout] = field(default_factory=dict)
     templates: Mapping[str, str] = field(default_factory=dict)
     """The bodies of those that the rollouts name, by id."""
@@ -42,8 +42,8 @@ class Changes:
     adjustments: list[Adjustment] = field(default_factory=list)
     history: History = field(default_factory=History)
     """To be added to what is stored, as the charges and the usage are."""
-    results: Counter[Tally] = field(default_factory=Counter)
-    rescues: dict[int, Rescue] = field(default_factory=dict)
+    results: Counter[ResultKey] = field(default_factory=Counter)
+    rescues: dict[int, StuckJob] = field(default_factory=dict)
     closed_jobs: set[int] = field(default_factory=set)
     rollouts: dict[Offer, Rollout | None] = field(default_factory=dict)
     templates: dict[str, str | None] = field(default_factory=dict)

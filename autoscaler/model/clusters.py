@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import Protocol
 
 from autoscaler.fleet import Resources
-from autoscaler.model.admission import Identity
 from autoscaler.model.nodes import Node, Probe
+from autoscaler.model.onboarding import Identity
 from autoscaler.model.rollouts import Revision
 from autoscaler.model.runners import Runner
 from autoscaler.model.terminations import Termination
@@ -35,7 +35,7 @@ ENDED = frozenset({Phase.SUCCEEDED, Phase.FAILED, Phase.OUTDATED})
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class ObservedRunner:
     """An EphemeralRunner and its pod, as the cluster shows them now."""
 
     name: str
@@ -96,7 +96,7 @@ class Orphan:
 class ClusterView:
     problem: str | None = None
     """Why the cluster cannot be seen. While it is set, the rest says nothing."""
-    runners: Mapping[str, Sighting] = field(default_factory=dict)
+    runners: Mapping[str, ObservedRunner] = field(default_factory=dict)
     templates: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
     """Namespace and pool to what is wrong with the template; None for one that passed."""
     gateway_problems: Mapping[str, str] = field(default_factory=dict)

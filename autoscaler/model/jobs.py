@@ -91,7 +91,7 @@ def merge(reports: Iterable[Job]) -> Job:
     )
 
 
-class Tally(NamedTuple):
+class ResultKey(NamedTuple):
     """What finished jobs are counted by."""
 
     cluster: str
@@ -100,7 +100,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Rescue:
+class StuckJob:
     """What has been done for a job that stays queued with no runner on its way."""
 
     runners_given: int

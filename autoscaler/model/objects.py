@@ -33,6 +33,7 @@ ARC_GROUP = "actions.github.com"
 ARC_API_VERSION = f"{ARC_GROUP}/v1alpha1"
 
 SYSTEM_NAMESPACE = "autoscaler-system"
+TELEMETRY_NAMESPACE = "autoscaler-telemetry"
 IDENTITY_NAMESPACE = "kube-system"
 """Every cluster has it from the start, so its UID stands for the cluster's."""
 GATEWAY_SECRET = "autoscaler-gateway"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from autoscaler.model.admission import Identity
 from autoscaler.model.checks import Check
+from autoscaler.model.onboarding import Identity
 
 
 class Item(StrEnum):

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from autoscaler.model.admission import Admission
 from autoscaler.model.maintenance import Window
+from autoscaler.model.onboarding import Onboarding
 from autoscaler.model.quarantine import Quarantine
 
 
@@ -12,7 +12,7 @@ from autoscaler.model.quarantine import Quarantine
 class Restrictions:
     """Each is by cluster."""
 
-    admissions: Mapping[str, Admission] = field(default_factory=dict)
+    admissions: Mapping[str, Onboarding] = field(default_factory=dict)
     """A cluster that has none is not restricted."""
     quarantined: Mapping[str, Mapping[str, Quarantine]] = field(default_factory=dict)
     """Then by node."""

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from autoscaler.model.runners import Farewell
+from autoscaler.model.runners import RetireReason
 
 Offer = tuple[str, str]
 """Cluster and pool."""
@@ -42,7 +42,7 @@ class Revision(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class RunnerCounts:
     started: int = 0
     """Runners that took a job."""
     failed_starts: int = 0
@@ -50,8 +50,8 @@ class Evidence:
     """Those that have ended."""
     lost_jobs: int = 0
 
-    def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(
+    def __add__(self, other: "RunnerCounts") -> "RunnerCounts":
+        return RunnerCounts(
             self.started + other.started,
             self.failed_starts + other.failed_starts,
             self.jobs + other.jobs,
@@ -60,14 +60,14 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class TemplateRecord:
     """One template on one cluster."""
 
     id: str
     image: str
     shape: str
     since: float
-    evidence: Evidence = Evidence()
+    evidence: RunnerCounts = RunnerCounts()
     obsolete: bool = False
     """GitHub has refused its runner as too old."""
     refusals: int = 0
@@ -80,12 +80,12 @@ class Trial:
 
 
 @dataclass(frozen=True, slots=True)
-class Blame:
+class TemplateFault:
     """What is held against the current template."""
 
     reason: str
     at: float
-    fault: Farewell | None = None
+    fault: RetireReason | None = None
     """How its runners failed, if none ever took a job. That may yet prove the cluster's fault."""
     confirmed: bool = False
     """The last good one has worked since."""
@@ -98,14 +98,14 @@ class Blame:
 @dataclass(frozen=True, slots=True)
 class Rollout:
     namespace: str
-    current: Trial
-    last_good: Trial | None = None
-    blame: Blame | None = None
+    current: TemplateRecord
+    last_good: TemplateRecord | None = None
+    blame: TemplateFault | None = None
     acquitted: bool = False
     """The current one was once blamed for what proved to be the cluster's fault."""
 
     @property
-    def in_use(self) -> Trial:
+    def in_use(self) -> TemplateRecord:
         good = self.last_good
         return good if self.blame and good and not good.obsolete else self.current
 

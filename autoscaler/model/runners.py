@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
+
+from pydantic import Field
 
 from autoscaler.fleet import Resources
 from autoscaler.model.jobs import JobKey
@@ -37,7 +39,7 @@ ACTIVE = AVAILABLE | {RunnerState.BUSY}
 LEAVING = frozenset({RunnerState.FINISHED, RunnerState.RETIRING})
 
 
-class Farewell(StrEnum):
+class RetireReason(StrEnum):
     """Why a runner left without running a job."""
 
     SURPLUS = "surplus"
@@ -72,20 +74,20 @@ class Farewell(StrEnum):
 
 CLUSTER_FAULTS = frozenset(
     {
-        Farewell.REJECTED,
-        Farewell.UNSCHEDULABLE,
-        Farewell.NO_POD,
-        Farewell.IMAGE_PULL,
-        Farewell.UNREGISTERED,
-        Farewell.NEVER_STARTED,
-        Farewell.FAILED,
-        Farewell.OUTDATED,
+        RetireReason.REJECTED,
+        RetireReason.UNSCHEDULABLE,
+        RetireReason.NO_POD,
+        RetireReason.IMAGE_PULL,
+        RetireReason.UNREGISTERED,
+        RetireReason.NEVER_STARTED,
+        RetireReason.FAILED,
+        RetireReason.OUTDATED,
     }
 )
 """One runner that ends in one of these ways shows that its cluster is failing its pool."""
-SUSPECT_ENDS = frozenset({Farewell.OFFLINE, Farewell.EXITED})
+SUSPECT_ENDS = frozenset({RetireReason.OFFLINE, RetireReason.EXITED})
 """One of these is normal. Several in a row show a fault of the node, the image or the cluster."""
-IDLE_FAULTS = frozenset({Farewell.OFFLINE, Farewell.SPURNED})
+IDLE_FAULTS = frozenset({RetireReason.OFFLINE, RetireReason.SPURNED})
 """After these, a runner that runs proves nothing until it has taken a job."""
 
 
@@ -144,7 +146,7 @@ class Runner:
     end_confirmed: bool = False
     """A webhook has told of the job's end. The scale set may announce it while the job runs on."""
     conclusion: str | None = None
-    mishap: str | None = None
+    infra_failure: Annotated[str | None, Field(alias="mishap")] = None  # as stored
     """What the infrastructure did to its job."""
     termination: Termination | None = None
     vacated: bool = False
@@ -154,7 +156,7 @@ class Runner:
     counted: bool = False
     """Its job's result is in the totals."""
 
-    farewell: Farewell | None = None
+    retire_reason: Annotated[RetireReason | None, Field(alias="farewell")] = None  # as stored
     detail: str | None = None
     deregistered: bool = False
     swept: bool = False

@@ -15,7 +15,7 @@ from autoscaler.pages.charts import Chart, time_of
 from autoscaler.pages.rendering import Json, render
 
 _STALE_SECONDS = 15
-_MOST_POINTS = 100  # of a line, in a chart some 300 pixels wide
+_MAX_POINTS = 100  # of a line, in a chart some 300 pixels wide
 _HUES = 7  # the eighth is grey
 _BETWEEN_TAGS = re.compile(r">\n\s*<")
 
@@ -53,7 +53,7 @@ def _forecast(credit: Json | None, now: float) -> Json:
 
 def _thinned(chart: Chart) -> Chart:
     def thinned(points: int) -> slice:
-        step = ceil(points / _MOST_POINTS) or 1
+        step = ceil(points / _MAX_POINTS) or 1
         return slice((points - 1) % step, None, step)  # the last, which is today's, stays
 
     lines = [line._replace(points=line.points[thinned(len(line.points))]) for line in chart.lines]

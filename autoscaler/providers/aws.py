@@ -15,7 +15,7 @@ _MACHINE_TYPE = re.compile(r"[a-z][a-z0-9-]*\.[a-z0-9-]+")
 _TAG_KEY = re.compile(r"(?!aws:)[\w .:/=+@-]{1,128}", re.ASCII | re.IGNORECASE)
 _TAG_VALUE = re.compile(r"[\w .:/=+@-]{0,256}", re.ASCII)
 _SMALLEST_DISK_GIB = 20
-_LONGEST_LABEL = 82  # it ends the key of a tag, which the node autoscaler reads
+_MAX_LABEL = 82  # it ends the key of a tag, which the node autoscaler reads
 
 
 class Aws(Provider):
@@ -125,6 +125,6 @@ def _faults(group: NodeGroup, region: str) -> Iterator[tuple[str, str, str]]:
         fix = f"Use at least {_SMALLEST_DISK_GIB}."
         yield "machines.disk_gib", "is smaller than the node's image", fix
     for label in group.labels:
-        if len(label) > _LONGEST_LABEL:
-            fix = f"Select by a label of up to {_LONGEST_LABEL} characters."
+        if len(label) > _MAX_LABEL:
+            fix = f"Select by a label of up to {_MAX_LABEL} characters."
             yield "node_selector", f"'{label}' does not fit in a tag", fix

@@ -23,7 +23,7 @@ _INTERNAL = [
     IPv4Network(block)
     for block in ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")
 ]
-_MOST_NODES = 1000
+_MAX_NODES = 1000
 _DISK_GIB = range(30, 2049)
 
 
@@ -160,8 +160,8 @@ def _faults(group: NodeGroup) -> Iterator[tuple[str, str, str]]:
             yield "gpus", f"{name} has no GPU", "Choose an N size, such as Standard_NC16as_T4_v3."
     else:
         yield "types", f"'{name}' is not an Azure size", "Write one such as Standard_D16s_v5."
-    if group.max_nodes > _MOST_NODES:
-        yield "max_nodes", f"an AKS node pool holds {_MOST_NODES} nodes", "Use larger ones."
+    if group.max_nodes > _MAX_NODES:
+        yield "max_nodes", f"an AKS node pool holds {_MAX_NODES} nodes", "Use larger ones."
     if group.disk_gib not in _DISK_GIB:
         yield "disk_gib", "AKS has no such disk", f"Use {_DISK_GIB[0]} to {_DISK_GIB[-1]}."
     for zone in group.zones:

@@ -40,7 +40,7 @@ _AKS_EVENTS = {
     "Terminate": "Azure will delete the machine",
 }
 _HTTP_DATE = re.compile(r"[0-9]{1,2} [A-Z][a-z]{2} 2[0-9]{3} [0-9]{2}:[0-9]{2}:[0-9]{2} GMT")
-_LONGEST_MESSAGE = 500
+_MAX_MESSAGE = 500
 
 
 def aws_notices(node: Node) -> list[Notice]:
@@ -63,7 +63,7 @@ def azure_notices(node: Node) -> list[Notice]:
         if condition := node.conditions.get(f"{event}Scheduled"):
             found.append(Notice(reason, _earliest_date(condition.message)))
     if condition := node.conditions.get(_AKS_ANY_EVENT):
-        message = condition.message[:_LONGEST_MESSAGE]
+        message = condition.message[:_MAX_MESSAGE]
         reasons = [reason for event, reason in _AKS_EVENTS.items() if event in message]
         # A freeze pauses the machine for seconds, which a job survives.
         if reasons or not message.startswith("Freeze"):
@@ -77,7 +77,7 @@ def _tainted(node: Node, reasons: Mapping[str, str]) -> list[Notice]:
 
 
 def _earliest_date(message: str) -> float | None:
-    dates = _HTTP_DATE.findall(message[:_LONGEST_MESSAGE])
+    dates = _HTTP_DATE.findall(message[:_MAX_MESSAGE])
     try:
         return min(parsedate_to_datetime(date).timestamp() for date in dates)
     except ValueError:  # there is none, or it is in no calendar

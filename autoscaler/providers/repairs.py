@@ -6,7 +6,7 @@ from typing import Any
 
 from autoscaler.model.nodes import Node
 
-_MOST_CHARACTERS = 600
+_MAX_CHARACTERS = 600
 
 
 @dataclass(frozen=True)
@@ -66,4 +66,4 @@ def usual_tickets(report: RepairReport) -> Sequence[Webhook | Issue]:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.split())[:_MOST_CHARACTERS]
+    return " ".join(text.split())[:_MAX_CHARACTERS]

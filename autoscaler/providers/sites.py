@@ -13,7 +13,7 @@ from autoscaler.providers.contract import NodeGroup, Provider, Site
 from autoscaler.providers.nodes import ARCH_KEY, bare_group, builds_nodes, is_built, written_choice
 from autoscaler.providers.registry import load_provider
 
-_LONGEST_NAME = 24
+_MAX_NAME = 24
 _KUBERNETES_DOMAINS = ("kubernetes.io", "k8s.io")
 
 
@@ -86,6 +86,6 @@ def _resource_name(prefix: str, cluster: str) -> str:
     """A name that had to change ends in a digest, so that no two clusters share one."""
     plain, digest = f"{prefix}-{cluster}", hashlib.sha256(cluster.encode()).hexdigest()[:6]
     slug = re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")
-    if slug == plain and len(slug) <= _LONGEST_NAME:
+    if slug == plain and len(slug) <= _MAX_NAME:
         return plain
-    return f"{slug[: _LONGEST_NAME - len(digest) - 1].rstrip('-')}-{digest}"
+    return f"{slug[: _MAX_NAME - len(digest) - 1].rstrip('-')}-{digest}"

@@ -12,18 +12,18 @@ import aiohttp
 
 from autoscaler.fleet import Resources
 from autoscaler.fleet.schema import DEFAULT_RUNNER_IMAGE
-from autoscaler.model.admission import Identity
 from autoscaler.model.clusters import (
     CONNECTING,
     ENDED,
     ClusterError,
     ClusterRefusedError,
     ClusterView,
+    ObservedRunner,
     Phase,
     Placeholder,
-    Sighting,
 )
 from autoscaler.model.nodes import Node, Probe
+from autoscaler.model.onboarding import Identity
 from autoscaler.model.rollouts import Revision
 from autoscaler.model.runners import Runner
 from autoscaler.model.terminations import Termination
@@ -32,12 +32,12 @@ from autoscaler.sandbox.nodes import Spread, finding
 
 T = TypeVar("T")
 
-_MOST_PENDING = 10_000
+_MAX_PENDING = 10_000
 
 
 @dataclass
 class _Object:
-    sighting: Sighting
+    observation: ObservedRunner
     gateway_url: str
     image: str
     avoid: frozenset[str]
@@ -81,7 +81,7 @@ class SimulatedCluster:
         """By pool, in place of one image for all. A template is nothing but its image."""
         self.image_fates: dict[str, Phase] = {}
         """As `pod_fate`, for the pods of one image."""
-        self.stamped: deque[str] = deque(maxlen=_MOST_PENDING)
+        self.stamped: deque[str] = deque(maxlen=_MAX_PENDING)
         """Each new runner's image."""
         self.tokens: dict[str, str] = {}
         self.lifetimes: dict[str, tuple[float, float | None]] = {}
@@ -95,7 +95,7 @@ class SimulatedCluster:
         self.probes: dict[str, Probe] = {}
         """By node, what a probe finds. Otherwise it passes wherever a pod would start."""
         self.probe_image: str | None = None
-        self.probed: deque[str] = deque(maxlen=_MOST_PENDING)
+        self.probed: deque[str] = deque(maxlen=_MAX_PENDING)
         """Each probe's node."""
         self._terminations: Mapping[str, Termination] = {}
         self._hosts: dict[str, str] = {}
@@ -105,7 +105,7 @@ class SimulatedCluster:
         self._outage: str | None = None
         self._placeholders: dict[str, Placeholder] = {}
         self._objects: dict[str, _Object] = {}
-        self._created: asyncio.Queue[_Object] = asyncio.Queue(_MOST_PENDING)
+        self._created: asyncio.Queue[_Object] = asyncio.Queue(_MAX_PENDING)
         self._clients: dict[tuple[str, str], ArcClient] = {}
         self._watchers: list[Callable[[], None]] = []
 
@@ -119,7 +119,7 @@ class SimulatedCluster:
         item = self._objects[runner_name]
         if item.pod:
             item.pod.cancel()
-        self._show(item, replace(item.sighting, phase=Phase.LOST, detail="its node is gone"))
+        self._show(item, replace(item.observation, phase=Phase.LOST, detail="its node is gone"))
 
     def terminate(self, runner_name: str, termination: Termination) -> None:
         """The kubelet kills the runner, which has no time to tell GitHub."""
@@ -128,7 +128,7 @@ class SimulatedCluster:
         if item.pod:
             item.pod.cancel()
         detail = "the runner exited with 137"
-        self._show(item, replace(item.sighting, phase=Phase.FAILED, detail=detail))
+        self._show(item, replace(item.observation, phase=Phase.FAILED, detail=detail))
 
     def set_node(self, node: Node) -> None:
         """Add it, or replace the one of that name."""
@@ -152,9 +152,9 @@ class SimulatedCluster:
         return self._hosts.get(runner_name)
 
     @property
-    def runners(self) -> dict[str, Sighting]:
+    def runners(self) -> dict[str, ObservedRunner]:
         """What is there, whether or not anyone can see it."""
-        return {name: item.sighting for name, item in self._objects.items()}
+        return {name: item.observation for name, item in self._objects.items()}
 
     # The ClusterAdapter protocol
 
@@ -205,7 +205,7 @@ class SimulatedCluster:
         if flaw and (flaw == missing or image == self._image(runner.pool)):
             raise ClusterRefusedError(flaw)
         if runner.name not in self._objects:
-            sighting = Sighting(
+            observation = ObservedRunner(
                 runner.name,
                 runner.namespace,
                 runner.pool,
@@ -213,7 +213,7 @@ class SimulatedCluster:
                 size=runner.resources,
             )
             item = self._objects[runner.name] = _Object(
-                sighting, gateway_url, image, frozenset(avoid)
+                observation, gateway_url, image, frozenset(avoid)
             )
             self.stamped.append(image)
             item.variables.update(variables or {})
@@ -227,9 +227,9 @@ class SimulatedCluster:
             self._show(
                 item,
                 replace(
-                    item.sighting,
+                    item.observation,
                     marked_busy=True,
-                    has_job_pod=runner.awaits_job_pod or item.sighting.has_job_pod,
+                    has_job_pod=runner.awaits_job_pod or item.observation.has_job_pod,
                     job_pod_placed=runner.name in self._placeholders,
                 ),
             )
@@ -306,7 +306,7 @@ class SimulatedCluster:
             await item.finalized.wait()
             for task in (finalizer, reaper, pod):
                 task.cancel()
-        name = item.sighting.name
+        name = item.observation.name
         del self._objects[name]
         self.lifetimes[name] = self.lifetimes[name][0], time.time()
         self._changed()
@@ -314,10 +314,10 @@ class SimulatedCluster:
     async def _reap(self, item: _Object, pod: asyncio.Task[None]) -> None:
         """ARC deletes a runner that is done, or lost with a job. It keeps the other ended ones."""
         await asyncio.wait([pod])
-        if item.sighting.phase is Phase.LOST:
+        if item.observation.phase is Phase.LOST:
             await asyncio.sleep(self.retry_seconds)
-            await self._while(lambda: not item.sighting.marked_busy)
-        elif item.sighting.phase is not Phase.SUCCEEDED:
+            await self._while(lambda: not item.observation.marked_busy)
+        elif item.observation.phase is not Phase.SUCCEEDED:
             return
         await self._while(lambda: self.arc_down)
         self._start_deleting(item)
@@ -329,37 +329,39 @@ class SimulatedCluster:
         item.finalized.set()
 
     async def _run_pod(self, session: aiohttp.ClientSession, item: _Object) -> None:
-        name, scale_set_id = item.sighting.name, item.sighting.scale_set_id
+        name, scale_set_id = item.observation.name, item.observation.scale_set_id
         item.github_id, config = await self._persist(
             session, item, lambda arc: arc.register(scale_set_id, name)
         )
-        self._show(item, replace(item.sighting, registered=not self.arc_tells_registration_late))
+        self._show(item, replace(item.observation, registered=not self.arc_tells_registration_late))
         await self._while(lambda: self.over_quota or self.arc_down)
-        self._show(item, replace(item.sighting, registered=True, has_pod=True))
+        self._show(item, replace(item.observation, registered=True, has_pod=True))
         if self._has_nodes() and self.pod_fate is not Phase.UNSCHEDULABLE:
             await self._schedule(item)
         await asyncio.sleep(self.boot_seconds)
         await self._while(lambda: self._outage)
-        on_node = self.node_fates.get(item.sighting.node or "")
+        on_node = self.node_fates.get(item.observation.node or "")
         if fate := self.pod_fate or self.image_fates.get(item.image) or on_node:
-            self._show(item, replace(item.sighting, phase=fate, detail="simulated"))
+            self._show(item, replace(item.observation, phase=fate, detail="simulated"))
         else:
-            self._show(item, replace(item.sighting, phase=Phase.RUNNING))
+            self._show(item, replace(item.observation, phase=Phase.RUNNING))
             if self.runners_offline:
                 await asyncio.Event().wait()
             if not self.runners_exit:
                 await self._work(config)
-            self._show(item, replace(item.sighting, phase=Phase.SUCCEEDED, ended_at=time.time()))
+            self._show(item, replace(item.observation, phase=Phase.SUCCEEDED, ended_at=time.time()))
 
     async def _schedule(self, item: _Object) -> None:
-        name = item.sighting.name
+        name = item.observation.name
         while not (node := self._node_for(name, item.avoid)):
-            if item.sighting.phase is not Phase.UNSCHEDULABLE:
-                stuck = replace(item.sighting, phase=Phase.UNSCHEDULABLE, detail="no node is left")
+            if item.observation.phase is not Phase.UNSCHEDULABLE:
+                stuck = replace(
+                    item.observation, phase=Phase.UNSCHEDULABLE, detail="no node is left"
+                )
                 self._show(item, stuck)
             await asyncio.sleep(self.retry_seconds)
         self._hosts[name] = node
-        self._show(item, replace(item.sighting, phase=Phase.PENDING, detail=None, node=node))
+        self._show(item, replace(item.observation, phase=Phase.PENDING, detail=None, node=node))
 
     def _has_nodes(self) -> bool:
         self._had_nodes |= bool(self.nodes)
@@ -380,7 +382,7 @@ class SimulatedCluster:
     ) -> T:
         while True:
             await self._while(lambda: self._outage or self.arc_down)
-            key = item.gateway_url, self.tokens.get(item.sighting.namespace, "")
+            key = item.gateway_url, self.tokens.get(item.observation.namespace, "")
             if key not in self._clients:
                 self._clients[key] = ArcClient(session, *key)
             with suppress(ArcCallError):
@@ -393,10 +395,10 @@ class SimulatedCluster:
 
     def _start_deleting(self, item: _Object) -> None:
         item.deleted.set()
-        self._show(item, replace(item.sighting, deleting=True))
+        self._show(item, replace(item.observation, deleting=True))
 
-    def _show(self, item: _Object, sighting: Sighting) -> None:
-        item.sighting = replace(sighting, holds_room=sighting.phase is Phase.RUNNING)
+    def _show(self, item: _Object, observation: ObservedRunner) -> None:
+        item.observation = replace(observation, holds_room=observation.phase is Phase.RUNNING)
         self._changed()
 
     def _changed(self) -> None:

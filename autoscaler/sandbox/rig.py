@@ -18,11 +18,11 @@ from autoscaler.model.timings import Timings
 from autoscaler.sandbox.cluster import SimulatedCluster
 from autoscaler.sandbox.github import SimulatedGitHub
 from autoscaler.service.app import Listeners, Service
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.settings import Address
-from autoscaler.service.targets import Targets
-from autoscaler.service.tasks import background
-from autoscaler.service.workforce import Outside
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
+from autoscaler.service.config.targets import Targets
+from autoscaler.service.controllers.actuator import ExternalClients
+from autoscaler.service.runtime.tasks import background
 from autoscaler.store import Store
 from autoscaler.telemetry.export import telemetry_from_environment
 
@@ -110,7 +110,7 @@ async def running_service(
         telemetry = await stack.enter_async_context(telemetry_from_environment())
         targets = Targets(source, lambda target: githubs[target].tokens.personal, telemetry.meter)
         stack.push_async_callback(targets.close)
-        outside = Outside(targets, lambda at: clusters.get(at.name) or clusters[at.context])
+        outside = ExternalClients(targets, lambda at: clusters.get(at.name) or clusters[at.context])
         admin = admin or Address(LOOPBACK, 0)
         listeners = Listeners(public, admin, lambda at: [githubs[at].hook.secret])
         service = Service(source, store, outside, listeners, timings, telemetry)

@@ -27,9 +27,9 @@ class Budget:
 
     def shadow_price(self, cluster: str, pool: str) -> float:
         snapshot = self._snapshot
-        if not (snapshot.outlook and (account := snapshot.payer(cluster, pool))):
+        if not (snapshot.credit_plan and (account := snapshot.payer(cluster, pool))):
             return 0
-        planned = snapshot.outlook.shadow_prices.get(account, 0)
+        planned = snapshot.credit_plan.shadow_prices.get(account, 0)
         # Credit may have run out since the plan was made.
         return planned if snapshot.balances[account].live_grants else max(planned, 1)
 
@@ -42,11 +42,11 @@ class Budget:
 
     def reserve(self, account: str) -> Reserve:
         if account not in self._reserves:
-            census, reserve = self._snapshot.census, Reserve()
-            for tab, count in census.tabs.items():
+            runner_index, reserve = self._snapshot.runner_index, Reserve()
+            for tab, count in runner_index.tabs.items():
                 if tab.account == account:
                     price = float(tab.price_per_hour) * self._ratio(account, tab.cluster)
-                    unbilled = max(count * self._snapshot.now - census.billed_until[tab], 0)
+                    unbilled = max(count * self._snapshot.now - runner_index.billed_until[tab], 0)
                     reserve = reserve.plus(count, price, self.durations(tab.pool), unbilled)
             self._reserves[account] = reserve
         return self._reserves[account]

@@ -4,52 +4,54 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
-from autoscaler.model.jobs import Job, Rescue
-from autoscaler.model.runners import Farewell
-from autoscaler.scheduling import rescue
-from autoscaler.scheduling.board import Board
+from autoscaler.model.jobs import Job, StuckJob
+from autoscaler.model.runners import RetireReason
+from autoscaler.scheduling import stuck_jobs
+from autoscaler.scheduling.capacity import CapacityTracker
 from autoscaler.scheduling.demand import Demand, measure
-from autoscaler.scheduling.placement import Appraiser, Placement, Placer
+from autoscaler.scheduling.placement import Placement, Placer, Scorer
 from autoscaler.scheduling.reasons import Wait
 from autoscaler.scheduling.retirement import retirements
+from autoscaler.scheduling.scoring import score_clusters
 from autoscaler.scheduling.snapshot import Rotation, Snapshot
-from autoscaler.scheduling.weights import appraise
 
 
 @dataclass(frozen=True)
 class Plan:
     placements: Sequence[Placement]
-    retirements: Mapping[str, Farewell]
+    retirements: Mapping[str, RetireReason]
     checks: Sequence[Job]
     """Jobs to ask the REST API about, oldest first."""
-    rescues: Mapping[int, Rescue]
+    rescues: Mapping[int, StuckJob]
     """Those that this plan changes."""
     rotation: Rotation
 
     demands: Mapping[str, Demand]
     waits: Mapping[str, Wait]
-    board: Board
+    tracker: CapacityTracker
     """The fleet with this plan carried out, for explaining it."""
 
 
 def decide(
-    snapshot: Snapshot, appraiser: Appraiser = appraise, *, most_placements: float = inf
+    snapshot: Snapshot, scorer: Scorer = score_clusters, *, most_placements: float = inf
 ) -> Plan:
     demands = measure(snapshot)
-    board = Board(snapshot)
-    placer = Placer(board, demands, appraiser)
+    tracker = CapacityTracker(snapshot)
+    placer = Placer(tracker, demands, scorer)
     rotation = placer.place_all(most_placements)
 
     checks: list[Job] = []
-    rescues: dict[int, Rescue] = {}
+    rescues: dict[int, StuckJob] = {}
     for pool, demand in demands.items():
         for job in demand.owed[: placer.placed[pool]]:
             owed = snapshot.rescues[job.id]
-            rescues[job.id] = rescue.after_placement(owed, pool, snapshot.now, snapshot.timings)
+            rescues[job.id] = stuck_jobs.after_placement(owed, pool, snapshot.now, snapshot.timings)
         # A backlog that waits for room is not stuck, and asking about it would only spend quota.
         if demand.queued and not snapshot.observing and (demand.idle or placer.could_place(pool)):
-            checks += rescue.due_for_check(demand, placer.placed[pool], snapshot)
+            checks += stuck_jobs.due_for_check(demand, placer.placed[pool], snapshot)
     checks.sort(key=lambda job: job.heard_at)
 
-    retired = retirements(board, demands, placer.waits)
-    return Plan(placer.placements, retired, checks, rescues, rotation, demands, placer.waits, board)
+    retired = retirements(tracker, demands, placer.waits)
+    return Plan(
+        placer.placements, retired, checks, rescues, rotation, demands, placer.waits, tracker
+    )

@@ -66,12 +66,12 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
     fleet = snapshot.fleet
     moment = datetime.fromtimestamp(snapshot.now, fleet.scheduling.timezone)
     demands = {name: Demand(pool.min_idle_at(moment)) for name, pool in fleet.pools.items()}
-    census = snapshot.census
-    for (_, pool), count in census.busy.items():
+    runner_index = snapshot.runner_index
+    for (_, pool), count in runner_index.busy.items():
         if pool in demands:
             demands[pool].busy += count
-            demands[pool].webhooks = census.busy_by_webhook.get(pool, 0)
-    for runner in census.not_busy.values():
+            demands[pool].webhooks = runner_index.busy_by_webhook.get(pool, 0)
+    for runner in runner_index.not_busy.values():
         if (demand := demands.get(runner.pool)) is None:
             continue
         if runner.state in AVAILABLE:
@@ -82,7 +82,7 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
             demand.finishing += not runner.end_confirmed
 
     ahead_of_webhooks: defaultdict[JobKey, list[Runner]] = defaultdict(list)
-    for runner in census.ahead_of_webhooks.values():
+    for runner in runner_index.ahead_of_webhooks.values():
         if runner.job_key and runner.pool in demands:
             ahead_of_webhooks[runner.job_key].append(runner)
     for job, pool, counts in _routed(snapshot):
@@ -98,7 +98,7 @@ def measure(snapshot: Snapshot) -> dict[str, Demand]:
     for pool, demand in demands.items():
         if statistics := snapshot.scale_set(pool).statistics:
             # A job whose runner is done needs no other, though GitHub may count it for minutes.
-            over = min(census.unsettled.get(pool, 0), statistics.running_jobs)
+            over = min(runner_index.unsettled.get(pool, 0), statistics.running_jobs)
             demand.statistics = max(statistics.assigned_jobs - over, 0)
             # No message follows a job that was announced as complete while it still ran.
             ours = demand.busy + len(demand.idle) + demand.withdrawing

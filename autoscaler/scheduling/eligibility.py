@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from autoscaler.fleet.quantities import how_many_fit
-from autoscaler.health.backoff import Backoff
-from autoscaler.model.runners import Farewell
-from autoscaler.scheduling.donors import bar
+from autoscaler.model.runners import RetireReason
+from autoscaler.scheduling.backoff import Backoff
 from autoscaler.scheduling.maintenance import closing
+from autoscaler.scheduling.probation import bar
 from autoscaler.scheduling.reasons import Reason
 from autoscaler.scheduling.snapshot import Snapshot
 
@@ -73,7 +73,7 @@ def failing_offers(snapshot: Snapshot) -> Iterator[tuple[str, str, Backoff]]:
 
 
 def obsolete_pools(snapshot: Snapshot) -> set[str]:
-    return {pool for _, pool, b in failing_offers(snapshot) if b.fault is Farewell.OUTDATED}
+    return {pool for _, pool, b in failing_offers(snapshot) if b.fault is RetireReason.OUTDATED}
 
 
 def advertised_capacity(snapshot: Snapshot, pool: str, busy_by_cluster: dict[str, int]) -> int:

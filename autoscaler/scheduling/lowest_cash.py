@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import date
 from math import inf
 
-from autoscaler.scheduling.board import Board
+from autoscaler.scheduling.capacity import CapacityTracker
 from autoscaler.scheduling.reasons import BRIEF, Reason
 
 ABOUT_EQUAL = 0.02
@@ -14,27 +14,29 @@ _EQUAL = 0.001
 _MUCH_LONGER_DAYS = 14
 
 
-def cheapest(board: Board, pool: str, candidates: Collection[str]) -> dict[str, Reason | None]:
+def cheapest(
+    tracker: CapacityTracker, pool: str, candidates: Collection[str]
+) -> dict[str, Reason | None]:
     """For each candidate, why it is passed over, if it is."""
-    plain = {cluster: board.budget.cash_cost(cluster, pool) for cluster in candidates}
-    scale = _scale(board, pool, min(plain.values()))
+    plain = {cluster: tracker.budget.cash_cost(cluster, pool) for cluster in candidates}
+    scale = _scale(tracker, pool, min(plain.values()))
     costs, best = {}, inf
     for cluster in sorted(plain, key=plain.__getitem__):
         if plain[cluster] > best + ABOUT_EQUAL * scale:
             break
-        costs[cluster] = plain[cluster] + board.stranding.cost(cluster, pool, board.refusal)
+        costs[cluster] = plain[cluster] + tracker.stranding.cost(cluster, pool, tracker.refusal)
         best = min(best, costs[cluster])
 
     near = {
-        c: board.budget.shadow_price(c, pool)
+        c: tracker.budget.shadow_price(c, pool)
         for c in costs
         if costs[c] <= best + ABOUT_EQUAL * scale
     }
     winning = {near[cluster] for cluster in near if costs[cluster] <= best + _EQUAL * scale}
     ties = [cluster for cluster in near if near[cluster] in winning]
     # Credit that is saved for later may lapse, which cash cannot.
-    on_credit = [cluster for cluster in ties if not _on_cash(board, cluster, pool)]
-    keeping = _keeping_longer(board, pool, on_credit)
+    on_credit = [cluster for cluster in ties if not _on_cash(tracker, cluster, pool)]
+    keeping = _keeping_longer(tracker, pool, on_credit)
     chosen = [cluster for cluster in on_credit or ties if cluster not in keeping]
 
     def reason(cluster: str) -> Reason:
@@ -42,39 +44,43 @@ def cheapest(board: Board, pool: str, candidates: Collection[str]) -> dict[str, 
             return Reason.KEEPS_LONGER
         if costs.get(cluster, 0) > plain[cluster] and plain[cluster] <= best:
             return Reason.KEPT_FOR_GPUS
-        paying = on_credit and _on_cash(board, cluster, pool)
+        paying = on_credit and _on_cash(tracker, cluster, pool)
         return Reason.COSTS_CASH if paying else Reason.COSTS_MORE
 
     return {cluster: None if cluster in chosen else reason(cluster) for cluster in candidates}
 
 
-def worth_waiting(board: Board, pool: str, chosen: Collection[str]) -> bool:
+def worth_waiting(tracker: CapacityTracker, pool: str, chosen: Collection[str]) -> bool:
     """Whether a cluster that lacks only room is cheaper than the chosen ones."""
-    offers = board.snapshot.fleet.terms[pool].items()
-    crowded = [c for c, t in offers if t.offer.max_runners != 0 and board.refusal(c, pool) in BRIEF]
+    offers = tracker.snapshot.fleet.terms[pool].items()
+    crowded = [
+        c for c, t in offers if t.offer.max_runners != 0 and tracker.refusal(c, pool) in BRIEF
+    ]
     if not (crowded and chosen):
         return False
-    later = min(board.budget.cash_cost(cluster, pool) for cluster in crowded)
-    now = min(board.budget.cash_cost(cluster, pool) for cluster in chosen)
-    return later + ABOUT_EQUAL * _scale(board, pool, later) < now
+    later = min(tracker.budget.cash_cost(cluster, pool) for cluster in crowded)
+    now = min(tracker.budget.cash_cost(cluster, pool) for cluster in chosen)
+    return later + ABOUT_EQUAL * _scale(tracker, pool, later) < now
 
 
-def _keeping_longer(board: Board, pool: str, ties: list[str]) -> set[str]:
+def _keeping_longer(tracker: CapacityTracker, pool: str, ties: list[str]) -> set[str]:
     """No forecast is sure, so credit that has much longer to be needed in is spent last."""
     if len(ties) < 2:
         return set()
-    balances = {c: board.snapshot.balances.get(board.snapshot.payer(c, pool) or "") for c in ties}
+    balances = {
+        c: tracker.snapshot.balances.get(tracker.snapshot.payer(c, pool) or "") for c in ties
+    }
     expiries = {c: b.live_grants[0][1] for c, b in balances.items() if b and b.live_grants}
     soonest = min(expiries.values(), default=date.max)
     return {c for c, expires in expiries.items() if (expires - soonest).days > _MUCH_LONGER_DAYS}
 
 
-def _scale(board: Board, pool: str, cost: float) -> float:
-    prices = (board.budget.price(cluster, pool) for cluster in board.snapshot.fleet.terms[pool])
+def _scale(tracker: CapacityTracker, pool: str, cost: float) -> float:
+    prices = (tracker.budget.price(cluster, pool) for cluster in tracker.snapshot.fleet.terms[pool])
     return max(min(filter(None, prices), default=0), cost)
 
 
-def _on_cash(board: Board, cluster: str, pool: str) -> bool:
-    account = board.snapshot.fleet.clusters[cluster].account
-    paid = account and board.budget.price(cluster, pool)
-    return bool(paid and account and not board.snapshot.balances[account].live_grants)
+def _on_cash(tracker: CapacityTracker, cluster: str, pool: str) -> bool:
+    account = tracker.snapshot.fleet.clusters[cluster].account
+    paid = account and tracker.budget.price(cluster, pool)
+    return bool(paid and account and not tracker.snapshot.balances[account].live_grants)

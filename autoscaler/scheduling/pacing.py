@@ -19,7 +19,7 @@ class Pacer:
         self._limit = snapshot.fleet.targets[target].registrations_per_5_minutes
         self._guarantee = max(int(self._limit * _RESERVED_SHARE / len(pools)), 1)
         since = snapshot.now - snapshot.timings.registration_window
-        registrations = snapshot.census.registrations.values()
+        registrations = snapshot.runner_index.registrations.values()
         self._by_pool = Counter(
             [r.pool for r in registrations if r.at > since and r.target == target]
         )

@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from autoscaler.scheduling.board import Board
+from autoscaler.scheduling.capacity import CapacityTracker
 from autoscaler.scheduling.demand import Demand
 from autoscaler.scheduling.lowest_cash import worth_waiting
 from autoscaler.scheduling.pacing import Pacer
 from autoscaler.scheduling.reasons import Reason, Wait
+from autoscaler.scheduling.scoring import ClusterScores
 from autoscaler.scheduling.snapshot import Rotation
-from autoscaler.scheduling.weights import Appraisal
 
-Appraiser = Callable[[Board, str], Appraisal]
+Scorer = Callable[[CapacityTracker, str], ClusterScores]
 
 
 @dataclass(frozen=True)
@@ -28,34 +28,36 @@ class Placement:
 
 
 class Placer:
-    def __init__(self, board: Board, demands: Mapping[str, Demand], appraise: Appraiser) -> None:
+    def __init__(
+        self, tracker: CapacityTracker, demands: Mapping[str, Demand], score: Scorer
+    ) -> None:
         self.placements: list[Placement] = []
         self.placed: Counter[str] = Counter()
         self.waits: dict[str, Wait] = {}
-        self._board, self._snapshot, self._demands = board, board.snapshot, demands
-        self._appraise = appraise
+        self._tracker, self._snapshot, self._demands = tracker, tracker.snapshot, demands
+        self._score = score
         self._patient: dict[str, int] = {}
         self._pacers: dict[str | None, Pacer] = {}
         before = self._snapshot.rotation
         self._turns = {pool: before.turns.get(pool, 0) for pool in demands}
-        self._arrears = {pool: before.arrears.get(pool, {}) for pool in demands}
+        self._deficit = {pool: before.deficit.get(pool, {}) for pool in demands}
         self._serial = max(self._turns.values())
 
     def place_all(self, most: float) -> Rotation:
         """Waiting jobs come first, then warm runners, which never hold room."""
         self._serve({pool: d.short_for_jobs for pool, d in self._demands.items()}, most, hold=True)
-        self._board.takes_risks = False
+        self._tracker.takes_risks = False
         self._serve(
             {pool: d.short_for_warmth for pool, d in self._demands.items()}, most, hold=False
         )
-        self._board.takes_risks = True
-        return Rotation(self._turns, self._arrears)
+        self._tracker.takes_risks = True
+        return Rotation(self._turns, self._deficit)
 
     def could_place(self, pool: str) -> bool:
         if self.waits.get(pool) is Wait.PATIENCE:
             return False
         offers = self._snapshot.fleet.terms[pool]
-        return not self._pool_wait(pool) and any(not self._board.refusal(c, pool) for c in offers)
+        return not self._pool_wait(pool) and any(not self._tracker.refusal(c, pool) for c in offers)
 
     def _serve(self, missing: dict[str, int], most: float, *, hold: bool) -> None:
         line = [self._ticket(pool) for pool in missing if missing[pool] and pool not in self.waits]
@@ -65,7 +67,7 @@ class Placer:
             if wait := self._pool_wait(pool) or self._place_one(pool):
                 self.waits[pool] = wait
                 if hold and wait is Wait.NO_CLUSTER:
-                    self._board.hold(pool)
+                    self._tracker.hold(pool)
                 continue
             missing[pool] -= 1
             if missing[pool]:
@@ -100,7 +102,7 @@ class Placer:
     def _would_rather_wait(self, pool: str, chosen: Collection[str]) -> bool:
         """Only a job whose webhook tells its age can be patient."""
         patience, demand = self._snapshot.fleet.pools[pool].patience, self._demands[pool]
-        if not (patience and self._snapshot.outlook):
+        if not (patience and self._snapshot.credit_plan):
             return False
         if pool not in self._patient:
             self._patient[pool] = sum(
@@ -108,26 +110,26 @@ class Placer:
             )
         missing = demand.short_for_jobs - self.placed[pool]
         patient = 0 < missing <= self._patient[pool]
-        return patient and worth_waiting(self._board, pool, chosen)
+        return patient and worth_waiting(self._tracker, pool, chosen)
 
     def _place_one(self, pool: str) -> Wait | None:
         """Smooth weighted round robin: exact shares with no chance, even in small numbers."""
-        appraisal = self._appraise(self._board, pool)
-        if not (shares := appraisal.shares):
+        scores = self._score(self._tracker, pool)
+        if not (shares := scores.shares):
             return Wait.NO_CLUSTER
         if self._would_rather_wait(pool, shares):
             return Wait.PATIENCE
-        arrears = {c: self._arrears[pool].get(c, 0.0) for c in self._snapshot.fleet.terms[pool]}
+        deficit = {c: self._deficit[pool].get(c, 0.0) for c in self._snapshot.fleet.terms[pool]}
         for cluster, share in shares.items():
-            arrears[cluster] += share
-        chosen = max(shares, key=lambda cluster: (arrears[cluster], cluster))
-        arrears[chosen] -= 1
+            deficit[cluster] += share
+        chosen = max(shares, key=lambda cluster: (deficit[cluster], cluster))
+        deficit[chosen] -= 1
 
-        self._arrears[pool] = arrears
+        self._deficit[pool] = deficit
         self._serial += 1
         self._turns[pool] = self._serial
-        self._board.place(chosen, pool)
+        self._tracker.place(chosen, pool)
         self._pacer(pool).spend(pool)
         self.placed[pool] += 1
-        self.placements.append(Placement(pool, chosen, appraisal.passed_over))
+        self.placements.append(Placement(pool, chosen, scores.passed_over))
         return None

@@ -10,7 +10,7 @@ from functools import cached_property
 from autoscaler.fleet import Resources
 from autoscaler.fleet.quantities import added, how_many_fit
 from autoscaler.model.runners import Runner
-from autoscaler.scheduling.census import Shape, shape_of
+from autoscaler.scheduling.runner_index import QuotaGroup, shape_of
 from autoscaler.scheduling.snapshot import Snapshot
 
 _IN = "#"
@@ -53,7 +53,7 @@ class Quotas:
     def taken_by(self, runner: Runner) -> Resources:
         return self._taken(shape_of(runner)) if runner.cluster in self._ceilings else {}
 
-    def _taken(self, shape: Shape) -> Resources:
+    def _taken(self, shape: QuotaGroup) -> Resources:
         fleet, (cluster, namespace, pool, size, reserving) = self._snapshot.fleet, shape
         terms = fleet.terms.get(pool, {}).get(cluster)
         if terms is None or terms.namespace != namespace:
@@ -84,7 +84,7 @@ class Quotas:
     @cached_property
     def _used(self) -> defaultdict[str, Counter[str]]:
         used = defaultdict[str, Counter[str]](Counter)
-        for shape, count in self._snapshot.census.shapes.items():
+        for shape, count in self._snapshot.runner_index.shapes.items():
             if shape.cluster in self._ceilings:
                 used[shape.cluster].update({r: count * n for r, n in self._taken(shape).items()})
         return used

@@ -6,21 +6,21 @@ from datetime import date
 from functools import cached_property
 
 from autoscaler.credits import Balance
+from autoscaler.credits.balance_forecast import PlannedGrants
 from autoscaler.credits.durations import Durations
-from autoscaler.credits.outlook import Outlook
-from autoscaler.credits.prospects import PlannedGrants
+from autoscaler.credits.plan import CreditPlan
 from autoscaler.fleet import Fleet
-from autoscaler.health import Backoff
 from autoscaler.model.clusters import CONNECTING, ClusterView
-from autoscaler.model.controls import Cordon
-from autoscaler.model.jobs import Job, JobKey, Rescue, Tally
+from autoscaler.model.cordons import Cordon
+from autoscaler.model.jobs import Job, JobKey, ResultKey, StuckJob
 from autoscaler.model.money import day_of
 from autoscaler.model.restrictions import Restrictions
 from autoscaler.model.rollouts import Offer, Rollout
 from autoscaler.model.runners import Runner
 from autoscaler.model.scale_sets import ScaleSetView
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.census import Census
+from autoscaler.scheduling.backoff import Backoff
+from autoscaler.scheduling.runner_index import RunnerIndex
 
 _NO_SCALE_SET = ScaleSetView()
 
@@ -31,7 +31,7 @@ class Rotation:
 
     turns: Mapping[str, int] = field(default_factory=dict)
     """Pool to the serial number of its latest placement."""
-    arrears: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    deficit: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """Pool, then cluster, to the runners by which that cluster is behind its share."""
 
 
@@ -54,7 +54,7 @@ class Snapshot:
     """Those that live, and those that left lately."""
     jobs: Collection[Job] = ()
     """Those that webhooks say are queued; when observing, also those in progress."""
-    rescues: Mapping[int, Rescue] = field(default_factory=dict)
+    rescues: Mapping[int, StuckJob] = field(default_factory=dict)
     assignments: Mapping[JobKey, str] = field(default_factory=dict)
     """The pool whose scale set has said that the job is its own."""
     scale_sets: Mapping[str, ScaleSetView] = field(default_factory=dict)
@@ -75,11 +75,11 @@ class Snapshot:
     """By pool, the clusters where a promoted image needs jobs before it can be judged."""
     balances: Mapping[str, Balance] = field(default_factory=dict)
     durations: Mapping[str, Durations] = field(default_factory=dict)
-    outlook: Outlook | None = None
+    credit_plan: CreditPlan | None = None
     """The credit plan in force. Without one, placement is proportional."""
-    counted: Census | None = None
+    counted: RunnerIndex | None = None
     """The runners' census, if someone has kept it."""
-    results: Mapping[Tally, int] = field(default_factory=dict)
+    results: Mapping[ResultKey, int] = field(default_factory=dict)
     rotation: Rotation = field(default_factory=Rotation)
     unserved_since: Mapping[str, float] = field(default_factory=dict)
     """Since when a pool's statistics have shown waiting jobs without a break."""
@@ -93,8 +93,8 @@ class Snapshot:
     """There are no scale sets, clusters or runners: the plan is what an empty fleet would do."""
 
     @cached_property
-    def census(self) -> Census:
-        return self.counted or Census.of(self.runners)
+    def runner_index(self) -> RunnerIndex:
+        return self.counted or RunnerIndex.of(self.runners)
 
     @cached_property
     def today(self) -> date:
@@ -102,7 +102,7 @@ class Snapshot:
 
     @property
     def planned_grants(self) -> PlannedGrants:
-        return self.outlook.grants if self.outlook else {}
+        return self.credit_plan.grants if self.credit_plan else {}
 
     def payer(self, cluster: str, pool: str) -> str | None:
         """The account that a runner placed today draws on. On prepaid nodes there is none."""

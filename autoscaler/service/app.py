@@ -10,20 +10,20 @@ from aiohttp import web
 from autoscaler.errors import UserError
 from autoscaler.fleet.addresses import is_loopback
 from autoscaler.model.timings import Timings
-from autoscaler.service.admin import Admin
-from autoscaler.service.artifacts.routes import ArtifactRoutes
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.gateway import Gateway
-from autoscaler.service.leader import Leader
-from autoscaler.service.listening import listen
+from autoscaler.service.admin.relay import Relay
+from autoscaler.service.admin.server import Admin
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
+from autoscaler.service.controllers.actuator import ExternalClients
+from autoscaler.service.election import Replica
+from autoscaler.service.loop import Leader
 from autoscaler.service.monitoring.reporter import Reporter
-from autoscaler.service.presence import Presence
-from autoscaler.service.relay import Relay
-from autoscaler.service.replica import Replica
-from autoscaler.service.settings import Address
-from autoscaler.service.tasks import Loop, background
-from autoscaler.service.webhook import Receiver, Secrets
-from autoscaler.service.workforce import Outside
+from autoscaler.service.public.artifacts.routes import ArtifactRoutes
+from autoscaler.service.public.gateway import Gateway
+from autoscaler.service.public.webhook import Receiver, Secrets
+from autoscaler.service.replicas import Presence
+from autoscaler.service.runtime.http_server import listen
+from autoscaler.service.runtime.tasks import Loop, background
 from autoscaler.store import Store, StoreError
 from autoscaler.telemetry import Telemetry
 
@@ -49,7 +49,7 @@ class Service:
         self,
         source: FleetSource,
         store: Store,
-        outside: Outside | None,
+        outside: ExternalClients | None,
         listeners: Listeners,
         timings: Timings,
         telemetry: Telemetry | None = None,

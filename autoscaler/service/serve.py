@@ -13,14 +13,14 @@ from autoscaler import __version__
 from autoscaler.errors import UserError
 from autoscaler.model.timings import Timings
 from autoscaler.service.app import Listeners, Service
-from autoscaler.service.artifacts.signers import Signers
-from autoscaler.service.credentials import github_credentials
-from autoscaler.service.fleet_file import FleetFile
-from autoscaler.service.github_route import github_route
-from autoscaler.service.settings import Address, Environment, redis_fix
-from autoscaler.service.targets import Targets
-from autoscaler.service.tasks import Loop, background
-from autoscaler.service.workforce import Outside
+from autoscaler.service.config.credentials import github_credentials
+from autoscaler.service.config.fleet_file import FleetFile
+from autoscaler.service.config.github_route import github_route
+from autoscaler.service.config.settings import Address, Environment, redis_fix
+from autoscaler.service.config.targets import Targets
+from autoscaler.service.controllers.actuator import ExternalClients
+from autoscaler.service.public.artifacts.signers import Signers
+from autoscaler.service.runtime.tasks import Loop, background
 from autoscaler.store import Store, StoreError
 from autoscaler.store.connection import connect
 from autoscaler.store.private_server import private_server
@@ -81,9 +81,9 @@ def _outside(
     timings: Timings,
     telemetry: Telemetry,
     stack: AsyncExitStack,
-) -> Outside:
+) -> ExternalClients:
     # Importing the Kubernetes client takes a second, which an observer is spared.
-    from autoscaler.clusters.adapter import KubernetesCluster
+    from autoscaler.arc.adapter import KubernetesCluster
 
     credentials = cache(partial(github_credentials, environment))
     routes = cache(partial(github_route, environment))
@@ -91,7 +91,7 @@ def _outside(
     fleet_file.require(targets.admit)
     fleet_file.require(Signers(environment).admit)
     stack.push_async_callback(targets.close)
-    return Outside(targets, partial(KubernetesCluster, timings=timings))
+    return ExternalClients(targets, partial(KubernetesCluster, timings=timings))
 
 
 async def _check(store: Store, *, private: bool) -> None:

@@ -12,7 +12,7 @@ from autoscaler.store.connection import Connection, StoreError, key
 
 T = TypeVar("T")
 
-MOST_PER_RUN = 2000
+MAX_PER_RUN = 2000
 _SIGNING_KEY = key("artifact-key")
 _TRIES = 20
 
@@ -74,13 +74,13 @@ class ArtifactIndex:
                 return after, result
             growth = (after.size or 0) - ((before and before.size) or 0)
             seconds, sums = max(math.ceil(after.expires_at - now), 1), " ".join(checksums)
-            words = name, old, ARTIFACT.dump(after), sums, seconds, growth, MOST_PER_RUN, most_bytes
+            words = name, old, ARTIFACT.dump(after), sums, seconds, growth, MAX_PER_RUN, most_bytes
             async with self._connection.call() as redis:
                 outcome = await redis.eval(_SWAP, 1, key("artifacts", run.key), *words)
             if outcome == "done":
                 return after, result
             if outcome == "many":
-                raise RunFullError(f"a run may have {MOST_PER_RUN} artifacts. Upload fewer")
+                raise RunFullError(f"a run may have {MAX_PER_RUN} artifacts. Upload fewer")
             if outcome == "large":
                 raise RunFullError("this run's artifacts would pass the fleet's max_per_run")
         raise StoreError("too many jobs are changing this artifact at once")

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from autoscaler.errors import UserError
 from autoscaler.store import backup_file
 from autoscaler.store.backup_file import PART, VERSION, Header, Part
+from autoscaler.store.backup_rules import BackupRule, names_in, rule_for
 from autoscaler.store.connection import Connection, key
-from autoscaler.store.keeping import Keeping, keeping, names_in
 from autoscaler.store.lease import Fence
 from autoscaler.store.records import Records
 from autoscaler.store.store import FORMAT
@@ -58,12 +58,12 @@ async def back_up(connection: Connection, path: Path) -> tuple[datetime, int]:
 
 
 async def _kept_names(connection: Connection) -> set[str]:
-    return {name for name in await names_in(connection) if keeping(name) is not Keeping.NEVER}
+    return {name for name in await names_in(connection) if rule_for(name) is not BackupRule.NEVER}
 
 
 def _stands_alone(name: str, settled: str) -> bool:
     """The bulk of the data need not agree with anything else, so it is read bit by bit."""
-    return keeping(name) is Keeping.MERGED or "usage:" < name < settled
+    return rule_for(name) is BackupRule.MERGED or "usage:" < name < settled
 
 
 async def _read_gently(connection: Connection, names: Collection[str]) -> AsyncIterator[Part]:

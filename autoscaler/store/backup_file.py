@@ -17,7 +17,7 @@ from autoscaler.errors import UserError
 
 VERSION = 1
 
-_LONGEST_LINE = 512 * 1024**2  # a list is one line, and `adjustments` holds every bill
+_MAX_LINE = 512 * 1024**2  # a list is one line, and `adjustments` holds every bill
 _GZIP = b"\x1f\x8b"
 
 
@@ -147,7 +147,7 @@ def _lines(path: Path) -> Iterator[bytes]:
     try:
         with path.open("rb") as file:
             source = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
-            while line := source.readline(_LONGEST_LINE):
+            while line := source.readline(_MAX_LINE):
                 if line := line.removeprefix(b"\xef\xbb\xbf").strip():
                     yield line
     except EOFError:

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import Discriminator, TypeAdapter
 
 from autoscaler.model.adjustments import Adjustment
-from autoscaler.model.admission import Admission
 from autoscaler.model.artifacts import Artifact
-from autoscaler.model.controls import Cordon
+from autoscaler.model.cordons import Cordon
 from autoscaler.model.gateway import GatewayPass
-from autoscaler.model.jobs import Job, Rescue, Step, Tally
+from autoscaler.model.jobs import Job, ResultKey, Step, StuckJob
 from autoscaler.model.maintenance import Train, Window
 from autoscaler.model.money import Meter, Use
+from autoscaler.model.onboarding import Onboarding
 from autoscaler.model.quarantine import Quarantine
 from autoscaler.model.releases import Releases
 from autoscaler.model.rollouts import Offer, Rollout
@@ -33,7 +33,7 @@ class Codec(Generic[T]):
 
 # A terse adjustment would lose its `kind`, which is a default.
 ADJUSTMENT = Codec[Adjustment](Annotated[Adjustment, Discriminator("kind")], terse=False)
-ADMISSION = Codec[Admission](Admission)
+ADMISSION = Codec[Onboarding](Onboarding)
 ARTIFACT = Codec[Artifact](Artifact)
 CORDON = Codec[Cordon](Cordon)
 GATEWAY_PASS = Codec[GatewayPass](GatewayPass)
@@ -43,10 +43,10 @@ QUARANTINE = Codec[Quarantine](Quarantine)
 TRAIN = Codec[Train](Train)
 WINDOW = Codec[Window](Window)
 RELEASES = Codec[Releases](Releases)
-RESCUE = Codec[Rescue](Rescue)
+RESCUE = Codec[StuckJob](StuckJob)
 OFFER = Codec[Offer](Offer)
 ROLLOUT = Codec[Rollout](Rollout)
 RUNNER = Codec[Runner](Runner)
 STEPS = Codec[list[Step]](list[Step])
-TALLY = Codec[Tally](Tally)
+TALLY = Codec[ResultKey](ResultKey)
 USE = Codec[Use](Use)

@@ -13,8 +13,8 @@ from autoscaler.errors import UserError
 from autoscaler.store import backup_file
 from autoscaler.store.backup import DEADLINE_SECONDS, pages
 from autoscaler.store.backup_file import Part
+from autoscaler.store.backup_rules import BackupRule, names_in, rule_for
 from autoscaler.store.connection import Command, Connection, StoreError, key
-from autoscaler.store.keeping import Keeping, keeping, names_in
 from autoscaler.store.lease import LEASE
 from autoscaler.store.records import DOUBT
 
@@ -96,11 +96,11 @@ async def restore(
         raise _in_use()
     # A runner that has gone would be billed until now. Those that live on are adopted anyway.
     with_runners = not in_use and now - taken_at <= FRESH
-    skipped = {Keeping.NEVER} if with_runners else {Keeping.NEVER, Keeping.WHILE_FRESH}
+    skipped = {BackupRule.NEVER} if with_runners else {BackupRule.NEVER, BackupRule.WHILE_FRESH}
     parts = (
         part
         for part in backup_file.parts(path)
-        if keeping(part.key) not in skipped and part.key != _REVISION
+        if rule_for(part.key) not in skipped and part.key != _REVISION
         if part.expires_at is None or part.expires_at > now.timestamp() * 1000
     )
     if now - taken_at > FRESH:  # so that the leader records the gap, and warns of it
@@ -154,10 +154,11 @@ async def _swap(
 ) -> bool:
     """Whether Redis had no books."""
     keys = [
-        {"name": name, "expires_at": at, "how": keeping(name).name} for name, at in expiries.items()
+        {"name": name, "expires_at": at, "how": rule_for(name).name}
+        for name, at in expiries.items()
     ]
     others = await names_in(connection) - expiries.keys() - {_REVISION, "format"}
-    unwanted = [name for name in others if keeping(name) is Keeping.REPLACED]
+    unwanted = [name for name in others if rule_for(name) is BackupRule.REPLACED]
     arguments = key(""), aside, json.dumps(keys), json.dumps(unwanted)
     async with connection.call(DEADLINE_SECONDS) as redis:
         outcome = await redis.eval(

@@ -7,7 +7,7 @@ from typing import TypeVar
 from redis.asyncio import Redis
 
 from autoscaler.errors import UserError
-from autoscaler.model.controls import Cordon
+from autoscaler.model.cordons import Cordon
 from autoscaler.store.artifacts import ArtifactIndex
 from autoscaler.store.codec import CORDON, Codec
 from autoscaler.store.connection import Connection, key
@@ -19,7 +19,7 @@ from autoscaler.store.lease import Fence, Holder, Lease
 from autoscaler.store.records import Records
 from autoscaler.store.register import Register
 from autoscaler.store.relay import Relay
-from autoscaler.store.roster import Roster
+from autoscaler.store.replicas import LiveReplicas
 from autoscaler.store.traces import Traces
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class Store:
         self._connection = Connection(redis)
         self.fence = Fence(self._connection)
         self.lease = Lease(self._connection)
-        self.roster = Roster(self._connection)
+        self.roster = LiveReplicas(self._connection)
         self.relay = Relay(self._connection)
         self.jobs = Jobs(self._connection)
         self.records = Records(self._connection, self.fence)

@@ -11,7 +11,7 @@ from types import TracebackType
 REDACTED = "[redacted]"
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
-_SHORTEST_SECRET = 8  # hiding a shorter one would garble ordinary words, and so give it away
+_MIN_SECRET = 8  # hiding a shorter one would garble ordinary words, and so give it away
 _SECRET_SHAPES = re.compile(
     r"\beyJ[\w+/=.-]{20,}"  # JSON in base64: a JWT, or a runner's configuration
     r"|\b(?:agw|gh[opsur]|github_pat)_[\w-]{20,}"
@@ -28,7 +28,7 @@ def conceal(secret: str) -> None:
     # A PEM's first line is no secret, and hiding it would hide the shape of other keys.
     lines = (line for line in secret.splitlines() if not line.startswith("-----"))
     spellings = {secret, repr(secret)[1:-1], *lines, *_secrets}
-    long_enough = (text for text in spellings if len(text) >= _SHORTEST_SECRET)
+    long_enough = (text for text in spellings if len(text) >= _MIN_SECRET)
     _secrets[:] = sorted(long_enough, key=len, reverse=True)  # one may be part of another
 
 

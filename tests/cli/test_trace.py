@@ -13,8 +13,8 @@ import pytest
 
 from autoscaler.cli import trace
 from autoscaler.client import AdminClient
+from autoscaler.csvio.traces import read_trace
 from autoscaler.model.traces import TracedJob
-from autoscaler.sheets.traces import read_trace
 from tests.support.processes import AUTOSCALER, autoscaler
 
 CREATED = {n: f"2026-03-0{n}T10:00:00Z" for n in (1, 2, 3)}

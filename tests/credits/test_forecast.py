@@ -18,12 +18,12 @@ def after(hours, **runners_at):
     return forecast(work, [*runners_at, "unused"], MONDAY + hours * HOUR + 60)
 
 
-def office(hour):
+def context(hour):
     return 2 if hour % 168 >= SATURDAY else 100 if 8 <= hour % 24 < 18 else 20
 
 
 def test_with_no_history_nothing_is_expected():
-    assert not after(0, cpu=office).mean.any()
+    assert not after(0, cpu=context).mean.any()
 
 
 def test_a_few_hours_give_a_level_and_a_quieter_weekend():
@@ -34,14 +34,14 @@ def test_a_few_hours_give_a_level_and_a_quieter_weekend():
 
 
 def test_three_weeks_give_the_daily_and_the_weekly_rhythm():
-    mean = after(3 * 168, cpu=office).mean[0]
+    mean = after(3 * 168, cpu=context).mean[0]
 
-    truth = np.array([office(hour) for hour in range(168)])
+    truth = np.array([context(hour) for hour in range(168)])
     assert np.abs(mean - truth).sum() < 0.05 * truth.sum()
 
 
 def test_a_pool_has_a_rhythm_of_its_own():
-    mean = after(5 * 168, cpu=office, nightly=lambda hour: 9 * (hour % 24 == NIGHT)).mean
+    mean = after(5 * 168, cpu=context, nightly=lambda hour: 9 * (hour % 24 == NIGHT)).mean
 
     assert mean[1, NIGHT] > 5 * mean[1, NOON]
 

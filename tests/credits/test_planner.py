@@ -4,9 +4,9 @@ from decimal import Decimal
 import pytest
 
 from autoscaler.credits import Ledger, planner
-from autoscaler.credits.outlook import Situation
+from autoscaler.credits.linear_program import NoSolutionError
+from autoscaler.credits.plan import PlanInputs
 from autoscaler.credits.planner import plan_credits
-from autoscaler.credits.program import NoSolutionError
 from autoscaler.fleet import load_fleet
 from autoscaler.model.adjustments import Billed, BillImported
 from autoscaler.model.history import PoolHour
@@ -24,7 +24,7 @@ def plan(fleet, runners=100, ledger=None, closed=()):
     hours = range(int(NOW // 3600) - 336, int(NOW // 3600))
     work = {PoolHour(h, pool): runners * 3_600_000 for h in hours for pool in fleet.pools}
     balances = (ledger or Ledger()).balances(fleet.accounts, NOW)
-    return plan_credits(Situation(NOW, fleet, balances, work, closed))
+    return plan_credits(PlanInputs(NOW, fleet, balances, work, closed))
 
 
 def with_gift(amount, cluster=None, **account):
@@ -53,26 +53,26 @@ def test_credit_is_worth_no_more_than_its_own_accounts_cash():
 
 
 def test_credit_that_capacity_keeps_from_being_spent_is_expected_to_lapse():
-    outlook = plan(with_gift(10_000, {"capacity": {"cpu": 80}}))
+    credit_plan = plan(with_gift(10_000, {"capacity": {"cpu": 80}}))
 
-    [planned] = outlook.grants["gift"].values()
-    assert (outlook.shadow_prices["gift"], planned.scarce) == (0, False)
+    [planned] = credit_plan.grants["gift"].values()
+    assert (credit_plan.shadow_prices["gift"], planned.scarce) == (0, False)
     assert planned.lapses == pytest.approx(10_000 - 10 * 9.5 * 24)
 
 
 def test_a_cordoned_cluster_spends_nothing():
-    outlook = plan(with_gift(10_000), closed={("gift", "cpu"), ("gift", "big")})
+    credit_plan = plan(with_gift(10_000), closed={("gift", "cpu"), ("gift", "big")})
 
-    assert [planned.lapses for planned in outlook.grants["gift"].values()] == [10_000]
+    assert [planned.lapses for planned in credit_plan.grants["gift"].values()] == [10_000]
 
 
 def test_a_cash_limit_that_binds_makes_cash_dearer():
     clusters = {"capped": priced("capped", cpu=1, big=1), "own": OWN}
     accounts = {"capped": {"cash_limit_per_month": 10_000}, "own": CASH}
 
-    outlook = plan(make_fleet(clusters, POOLS, accounts=accounts))
+    credit_plan = plan(make_fleet(clusters, POOLS, accounts=accounts))
 
-    assert outlook.shadow_prices["capped"] == pytest.approx(4, abs=1e-4)
+    assert credit_plan.shadow_prices["capped"] == pytest.approx(4, abs=1e-4)
 
 
 def test_bills_correct_the_prices_that_are_planned_with():
@@ -113,14 +113,14 @@ def test_there_is_a_plan_whatever_the_money(account, runners):
 
 
 def test_a_large_fleet_with_many_dates_is_planned_within_the_size_limit(monkeypatch):
-    monkeypatch.setattr(planner, "_MOST_VARIABLES", 20)
+    monkeypatch.setattr(planner, "_MAX_VARIABLES", 20)
     days = [date(2026, 3, 5) + timedelta(3 * n) for n in range(40)]
     gift = {"grants": [grant(100, expires=str(day)) for day in days]}
     clusters = {"gift": priced("gift", cpu=1, big=1), "own": OWN}
 
-    outlook = plan(make_fleet(clusters, POOLS, accounts={"gift": gift, "own": CASH}))
+    credit_plan = plan(make_fleet(clusters, POOLS, accounts={"gift": gift, "own": CASH}))
 
-    assert outlook.shadow_prices["gift"] == pytest.approx(4, abs=1e-4)
+    assert credit_plan.shadow_prices["gift"] == pytest.approx(4, abs=1e-4)
 
 
 def test_a_solver_that_runs_out_of_time_says_so(monkeypatch):

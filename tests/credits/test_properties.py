@@ -15,12 +15,12 @@ from autoscaler.credits import Ledger, adjusting
 from autoscaler.errors import UserError
 from autoscaler.model.adjustments import Billed, BillImported
 from autoscaler.model.changes import Stored
-from autoscaler.model.clusters import ClusterView, Phase, Sighting
+from autoscaler.model.clusters import ClusterView, ObservedRunner, Phase
 from autoscaler.model.jobs import JobState
 from autoscaler.model.money import Meter, cost, day_of
 from autoscaler.model.scale_sets import Notice, NoticeKind
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.books import Books
+from autoscaler.state.fleet_state import FleetState
 from autoscaler.store.codec import ADJUSTMENT, METER, RUNNER
 from tests.support.fleets import NOW, grant, make_fleet, make_job, make_runner
 
@@ -204,22 +204,24 @@ FLEET = fleet_with(((1, 0, 30),))
 NAMES = ("r1", "r2")
 
 
-def show(books, names, now):
-    seen = {n: Sighting(n, "ci-runners", "cpu", 1, Phase.RUNNING, registered=True) for n in names}
-    books.hear_clusters({"a": ClusterView(runners=seen), "b": ClusterView()}, FLEET, now)
+def show(fleet_state, names, now):
+    seen = {
+        n: ObservedRunner(n, "ci-runners", "cpu", 1, Phase.RUNNING, registered=True) for n in names
+    }
+    fleet_state.on_clusters({"a": ClusterView(runners=seen), "b": ClusterView()}, FLEET, now)
 
 
 def news_of(state, kind, now, **times):
     for number, name in enumerate(NAMES):
         job = make_job(number, state, runner_name=name, **times)
         notice = Notice(kind, job.key, runner_name=name, finished_at=job.completed_at)
-        yield lambda books, job=job: books.hear_job(job, now)
-        yield lambda books, notice=notice: books.hear_notices("cpu", [notice], now)
+        yield lambda fleet_state, job=job: fleet_state.on_job(job, now)
+        yield lambda fleet_state, notice=notice: fleet_state.on_notices("cpu", [notice], now)
 
 
-def reloaded(stored, books):
+def reloaded(stored, fleet_state):
     """What Redis would give back once the books' changes are in it."""
-    changes = books.take_changes()
+    changes = fleet_state.take_changes()
     runners = {runner.name: runner for runner in stored.runners} | changes.runners
     return replace(
         stored,
@@ -234,23 +236,23 @@ def reloaded(stored, books):
 def test_the_books_charge_the_same_however_news_is_repeated_reordered_or_cut_by_restarts(random):
     end = NOW + 13 * 3600  # past midnight
     stored = Stored(runners=[make_runner(FLEET, name) for name in NAMES])
-    books = Books(stored, Timings())
-    books.hear_fleet(FLEET, NOW)
+    fleet_state = FleetState(stored, Timings())
+    fleet_state.on_fleet(FLEET, NOW)
     for now in (NOW, NOW + random.randint(1, 13 * 3600), end):
         news = [*news_of(JobState.IN_PROGRESS, NoticeKind.STARTED, now)]
         if now == end:
             news += news_of(JobState.COMPLETED, NoticeKind.COMPLETED, now, completed_at=end)
-        news.append(lambda books, now=now: show(books, NAMES, now))
+        news.append(lambda fleet_state, now=now: show(fleet_state, NAMES, now))
         news += random.choices(news, k=4)
         random.shuffle(news)
         for tell in news:
-            tell(books)
+            tell(fleet_state)
             if random.random() < 0.2:
-                books = Books(stored := reloaded(stored, books), Timings())
+                fleet_state = FleetState(stored := reloaded(stored, fleet_state), Timings())
     for now in (end, end + 100):
-        show(books, (), now)
+        show(fleet_state, (), now)
 
-    stored = reloaded(stored, books)
-    for ledger in (books.ledger, Ledger(stored.charges, stored.adjustments)):
+    stored = reloaded(stored, fleet_state)
+    for ledger in (fleet_state.ledger, Ledger(stored.charges, stored.adjustments)):
         balance = ledger.balances(FLEET.accounts, end)["x"]
         assert (balance.charged, balance.credit_used, balance.cash_this_month) == (26, 1, 25)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autoscaler.credits import Ledger
-from autoscaler.credits.prospects import PlannedGrant
+from autoscaler.credits.balance_forecast import PlannedGrant
 from autoscaler.credits.statement import statement
 from autoscaler.errors import UserError
 from autoscaler.model.adjustments import (
@@ -78,9 +78,9 @@ def column(rows, field="charged", key="name"):
 
 
 def test_a_days_credit_and_cash_are_shared_by_use():
-    books = Books().ran(100).ran(25, "org/b", pool="gpu", price=2).ran(40, None).ran(10, "")
+    fleet_state = Books().ran(100).ran(25, "org/b", pool="gpu", price=2).ran(40, None).ran(10, "")
 
-    result = books.statement()
+    result = fleet_state.statement()
 
     assert column(result["repositories"], "cash") == {
         "org/a": 50,
@@ -93,9 +93,9 @@ def test_a_days_credit_and_cash_are_shared_by_use():
 
 
 def test_a_bill_replaces_its_day_and_corrects_later_ones():
-    books = Books(bill("east", 2, 20)).ran(10, day=1).ran(10, day=2).ran(10, day=3)
+    fleet_state = Books(bill("east", 2, 20)).ran(10, day=1).ran(10, day=2).ran(10, day=3)
 
-    total = books.statement()["total"]
+    total = fleet_state.statement()["total"]
 
     days = [(day["basis"], day["charged"]) for day in total["days"]]
     assert days == [("estimated", 10), ("billed", 20), ("corrected", 20)]
@@ -121,25 +121,25 @@ def test_a_donated_cluster_has_hours_and_a_statement_of_its_own():
 
 
 def test_an_account_that_left_the_fleet_keeps_its_past():
-    books = Books(GrantsEdited(midnight(march(1)), "gone", {}, (terms(4),)))
-    books.ran(5, cluster="old")
+    fleet_state = Books(GrantsEdited(midnight(march(1)), "gone", {}, (terms(4),)))
+    fleet_state.ran(5, cluster="old")
 
-    (account,) = books.statement(account="gone")["accounts"]
+    (account,) = fleet_state.statement(account="gone")["accounts"]
 
     assert (account["in_fleet"], account["credit_used"], account["cash"]) == (False, 4, 1)
-    assert "gone" not in column(books.statement(first=3)["accounts"])
+    assert "gone" not in column(fleet_state.statement(first=3)["accounts"])
 
 
 def test_the_forecast_follows_the_pace_or_else_the_plan():
-    books = Books().ran(2, day=1).ran(2, day=2).ran(2, day=3)
+    fleet_state = Books().ran(2, day=1).ran(2, day=2).ran(2, day=3)
     plan = {"amber": {GrantTerms(100, date(2026, 1, 1), march(14)): PlannedGrant(True, 0)}}
 
-    total = books.statement(last=2, sponsor="Amber Fund")["total"]
+    total = fleet_state.statement(last=2, sponsor="Amber Fund")["total"]
 
     assert (total["credit_left_at_period_end"], total["credit_left"]) == (96, 94)
     assert total["forecast_left_at_expiry"] == 94 - 2 * 9.5
     assert [day["credit_left"] for day in total["burn_down"]] == [98, 96, 94, 94]
-    assert books.statement(planned=plan)["total"]["forecast_left_at_expiry"] == 0
+    assert fleet_state.statement(planned=plan)["total"]["forecast_left_at_expiry"] == 0
 
 
 @pytest.mark.parametrize(
@@ -149,9 +149,9 @@ def test_the_forecast_follows_the_pace_or_else_the_plan():
 )
 def test_a_grant_that_is_edited_after_it_expired_is_listed_once(edited, expected):
     opening = GrantsEdited(midnight(march(1)), "amber", {}, (terms(10, expires=3),))
-    books = Books(opening, GrantsEdited(NOW, "amber", {}, edited)).ran(4)
+    fleet_state = Books(opening, GrantsEdited(NOW, "amber", {}, edited)).ran(4)
 
-    total = books.statement()["total"]
+    total = fleet_state.statement()["total"]
 
     assert [(g["state"], g["left"]) for g in total["grants"]] == expected
     assert [entry["kind"] for entry in total["adjustments"]] == ["grants"]
@@ -169,33 +169,35 @@ def test_prepaid_nodes_are_idle_only_for_the_time_that_has_passed():
     cluster = {"account": "amber", "node_pools": {"gpus": nodes}}
     fleet = make_fleet({"east": cluster}, POOLS, accounts={"amber": {"grants": [grant(1)]}})
     size = (*SIZES["gpu"], ("cpu@gpus", 16000), (f"{GPU}@gpus", 2000))
-    books = Books().ran(18, day=3, pool="gpu", size=size, price=0).ran(1, pool="gpu", size=size)
+    fleet_state = (
+        Books().ran(18, day=3, pool="gpu", size=size, price=0).ran(1, pool="gpu", size=size)
+    )
 
-    result = books.statement(fleet)
+    result = fleet_state.statement(fleet)
 
     (row,) = result["prepaid"]
     assert (row["used_gpu_hours"], row["idle_gpu_hours"]) == (36, 4 * 36 - 36)
     assert (row["idle_cpu_hours"], row["idle_cost"]) == (32 * 36 - 16 * 18, 360 * 0.75)
     assert result["total"]["gpu_hours"] == 38
-    assert books.statement(fleet, last=2)["prepaid"] == []
+    assert fleet_state.statement(fleet, last=2)["prepaid"] == []
 
 
 @pytest.mark.parametrize("scope", [{"sponsor": "Amber Fund"}, {"account": "amber"}])
 def test_one_sponsors_statement_tells_of_no_other(scope):
     lines = (*bill("east", 2, 3).lines, *bill("north", 2, 777).lines)
-    books = Books(
+    fleet_state = Books(
         BillImported(NOW, lines, ("amber.csv", "birch.csv"), "operator"),
         LimitLifted(NOW, "amber", NOW + 60, "operator", "birch is down"),
         BalanceRead(NOW, "birch", march(4), {}, Decimal(0), Decimal(0), "operator", ""),
     )
-    books.ran(1).ran(1, "org/private", cluster="north").ran(1, cluster="lab")
+    fleet_state.ran(1).ran(1, "org/private", cluster="north").ran(1, cluster="lab")
 
-    result = books.statement(**scope)
+    result = fleet_state.statement(**scope)
 
     text = json.dumps(result).casefold()
     assert [word for word in ("birch", "north", "private", "777", "lab") if word in text] == []
     assert [entry["kind"] for entry in result["total"]["adjustments"]] == ["bill", "lift"]
-    assert "birch is down" in json.dumps(books.statement())
+    assert "birch is down" in json.dumps(fleet_state.statement())
 
 
 @pytest.mark.parametrize(
@@ -214,10 +216,15 @@ def test_mistakes_are_named(options, message):
 
 @pytest.mark.parametrize(("first", "charged"), [(date.min, 1), (date.max, 0)])
 def test_any_period_will_do(first, charged):
-    books = Books().ran(1)
+    fleet_state = Books().ran(1)
 
     result = statement(
-        FLEET, Stored(charges=books.charges), books.usage, NOW, first=first, last=date.max
+        FLEET,
+        Stored(charges=fleet_state.charges),
+        fleet_state.usage,
+        NOW,
+        first=first,
+        last=date.max,
     )
 
     assert result["total"]["charged"] == charged
@@ -241,14 +248,14 @@ BILLS = st.builds(bill, st.sampled_from(["east", "west", "old"]), DAYS, st.integ
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(RUNS, max_size=20), st.lists(BILLS, max_size=4))
 def test_every_breakdown_adds_up_to_the_ledger_in_any_order(runs, bills):
-    books, backwards = Books(*bills), Books(*bills)
+    fleet_state, backwards = Books(*bills), Books(*bills)
     for run, other in zip(runs, reversed(runs), strict=True):
-        books.ran(**run)
+        fleet_state.ran(**run)
         backwards.ran(**other)
-    ledger = Ledger(books.charges, bills)
+    ledger = Ledger(fleet_state.charges, bills)
     days = [d for a in ledger.accounts for d in ledger.days(a, FLEET.accounts.get(a), march(4))]
 
-    result = books.statement()
+    result = fleet_state.statement()
 
     total = result["total"]
     for field in ("charged", "credit_used", "cash"):

@@ -15,7 +15,7 @@ from aiohttp import web
 
 from autoscaler.sandbox.rig import LOOPBACK, free_port
 from autoscaler.service.app import listen
-from autoscaler.service.settings import Address
+from autoscaler.service.config.settings import Address
 from tests.support.control_plane import ControlPlanes, install_controller
 from tests.support.fleets import fleet_data
 from tests.support.processes import Serve

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from autoscaler.clusters.adapter import KubernetesCluster
+from autoscaler.arc.adapter import KubernetesCluster
 from autoscaler.model.clusters import ClusterAddress
 from autoscaler.sandbox import rig
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.settings import Address
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
 from tests.support.control_plane import fresh_namespace, write_kubeconfig
 from tests.support.fleets import GPU, make_fleet
 from tests.support.harness import FAST

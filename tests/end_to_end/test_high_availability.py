@@ -9,8 +9,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import pytest
 
 from autoscaler.fleet import load_fleet
-from autoscaler.service.settings import Environment
-from autoscaler.service.tasks import background
+from autoscaler.service.config.settings import Environment
+from autoscaler.service.runtime.tasks import background
 from autoscaler.store import Store, StoreError
 from autoscaler.store.connection import connect
 from tests.support.control_plane import fresh_namespace, write_kubeconfig

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from autoscaler.fleet import load_fleet
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests.manifest import manifest
 from tests.support import arc
 from tests.support.control_plane import fresh_namespace, write_kubeconfig
 from tests.support.fleets import fleet_data

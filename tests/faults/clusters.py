@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from autoscaler.clusters.adapter import _HEARTBEAT_TICKS
-from autoscaler.clusters.api import DEADLINE_SECONDS
+from autoscaler.arc.adapter import _HEARTBEAT_TICKS
+from autoscaler.kube.api import DEADLINE_SECONDS
 from autoscaler.model.clusters import CONNECTING, ClusterError, ClusterView
-from autoscaler.service.tasks import supervise
+from autoscaler.service.runtime.tasks import supervise
 from tests.faults.virtual import PROCESS
 
 _LATENCY_SECONDS = 0.05

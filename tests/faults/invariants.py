@@ -40,9 +40,9 @@ def ceilings(stage):
             yield f"ceiling: {pool} has {count} runners, and allows {most}"
 
 
-def _takes_room(sighting):
+def _takes_room(observation):
     """An object that the gateway has not let register has no pod."""
-    return sighting.registered and sighting.phase not in {*ENDED, Phase.LOST}
+    return observation.registered and observation.phase not in {*ENDED, Phase.LOST}
 
 
 # Soon after the last fault

@@ -11,17 +11,17 @@ from unittest.mock import patch
 
 import jwt.algorithms
 
-from autoscaler.model.admission import Identity
+from autoscaler.model.onboarding import Identity
 from autoscaler.sandbox import rig
 from autoscaler.sandbox.cluster import SimulatedCluster
 from autoscaler.sandbox.github import simulated_github
 from autoscaler.sandbox.github.tokens import Tokens
 from autoscaler.service.app import Listeners, Service
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.settings import Address
-from autoscaler.service.targets import Targets
-from autoscaler.service.tasks import background
-from autoscaler.service.workforce import Outside
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
+from autoscaler.service.config.targets import Targets
+from autoscaler.service.controllers.actuator import ExternalClients
+from autoscaler.service.runtime.tasks import background
 from autoscaler.store import Store
 from tests.faults.clusters import Adapter, Route
 from tests.faults.network import HUB_PORT, Network
@@ -143,7 +143,7 @@ class Replica:
         stage = self._stage
         source, store = self.source, Store(stage.redis.client())
         targets = Targets(source, lambda target: stage.github.tokens.app)
-        outside = Outside(
+        outside = ExternalClients(
             targets, lambda at: Adapter(stage.routes[stage.sites[at.context]], at, stage.timings)
         )
         anywhere = Address(rig.LOOPBACK, 0)

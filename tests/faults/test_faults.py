@@ -13,10 +13,10 @@ from autoscaler.github.actions import Actions
 from autoscaler.github.listener import Listener
 from autoscaler.model.runners import RunnerState
 from autoscaler.sandbox.github import Quirks
-from autoscaler.scheduling.chores import Chore, chores
-from autoscaler.service import cluster_worker
-from autoscaler.service.former_scale_sets import FormerScaleSet
-from autoscaler.service.watchlist import Watchlist
+from autoscaler.service.controllers.github.former_scale_sets import FormerScaleSet
+from autoscaler.service.controllers.runners import worker
+from autoscaler.service.controllers.runners.watchlist import Watchlist
+from autoscaler.state.actions import Action, actions_due
 from autoscaler.store.lease import Fence
 from tests.faults import trial, virtual
 from tests.faults.edits import EDITS
@@ -65,18 +65,22 @@ def violations(*faults):
 
 def creates_nothing(patch):
     def without_creating(*args):
-        return [(chore, runner) for chore, runner in chores(*args) if chore is not Chore.CREATE]
+        return [
+            (action, runner) for action, runner in actions_due(*args) if action is not Action.CREATE
+        ]
 
-    patch.setattr(cluster_worker, "chores", without_creating)
+    patch.setattr(worker, "chores", without_creating)
 
 
 def tears_down_busy_runners(patch):
     def with_teardown(runners, *args):
         busy = [runner for runner in runners if runner.state is RunnerState.BUSY]
-        teardown = Chore.DELETE, Chore.STRIP_FINALIZERS
-        return chores(runners, *args) + [(chore, runner) for chore in teardown for runner in busy]
+        teardown = Action.DELETE, Action.STRIP_FINALIZERS
+        return actions_due(runners, *args) + [
+            (action, runner) for action in teardown for runner in busy
+        ]
 
-    patch.setattr(cluster_worker, "chores", with_teardown)
+    patch.setattr(worker, "chores", with_teardown)
 
 
 def sees_room_everywhere(patch):
@@ -92,11 +96,11 @@ def repeats_one_charge(patch):
             repeated.append(billed := runner)
         return billed, charges
 
-    patch.setattr("autoscaler.scheduling.accounting.accrue", forgetfully)
+    patch.setattr("autoscaler.state.accounting.accrue", forgetfully)
 
 
 def bills_nothing(patch):
-    patch.setattr("autoscaler.scheduling.accounting.accrue", lambda runner, until: (runner, {}))
+    patch.setattr("autoscaler.state.accounting.accrue", lambda runner, until: (runner, {}))
 
 
 def forgets_no_runner(patch):
@@ -162,7 +166,7 @@ def keeps_old_labels(patch):
 
 
 def follows_no_rename(patch):
-    patch.setattr("autoscaler.scheduling.books.renamed", lambda *args: ())
+    patch.setattr("autoscaler.state.fleet_state.renamed", lambda *args: ())
 
 
 def watches_for_ever(patch):

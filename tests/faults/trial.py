@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from unittest.mock import patch
 
-from autoscaler.service.tasks import background
+from autoscaler.service.runtime.tasks import background
 from tests.faults import faults, invariants, virtual
 from tests.faults.edits import EDITS
 from tests.faults.scenario import BLOCK_SECONDS, TIMINGS

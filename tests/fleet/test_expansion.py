@@ -7,7 +7,7 @@ from textwrap import dedent
 import pytest
 
 from autoscaler.fleet import check_fleet
-from autoscaler.gitops import to_yaml
+from autoscaler.manifests import to_yaml
 
 HEAD = "version: 1\ngithub: {url: https://github.com/o}\n"
 EVERYWHERE = "clusters: {c: {offers: [{}]}}\n"

@@ -4,8 +4,8 @@ import httpx
 from aiohttp import web
 
 from autoscaler.github.connections import Connections
-from autoscaler.service.listening import listen
-from autoscaler.service.settings import Address
+from autoscaler.service.config.settings import Address
+from autoscaler.service.runtime.http_server import listen
 from tests.support.programs import eventually
 
 

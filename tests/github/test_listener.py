@@ -12,7 +12,7 @@ from autoscaler.github.listener import Listener
 from autoscaler.github.rest import Rest
 from autoscaler.github.sessions import NotHandledError
 from autoscaler.model.scale_sets import Statistics
-from autoscaler.service.tasks import background
+from autoscaler.service.runtime.tasks import background
 from tests.support.harness import FAST
 from tests.support.programs import eventually
 

@@ -40,7 +40,7 @@ def serve(respx_mock):
             ends = request.url.params["created"].split("..")
             first, last = (datetime.fromisoformat(end).timestamp() - START for end in ends)
             found = [{"id": n, "created_at": iso(START + n)} for n in ages if first <= n <= last]
-            return page(request, "workflow_runs", found[::-1], runs._MOST_LISTED)
+            return page(request, "workflow_runs", found[::-1], runs._MAX_LISTED)
 
         def of_run(request, run):
             assert request.url.params["filter"] == "all"
@@ -60,7 +60,7 @@ async def fetched(waits=None):
 
 
 async def test_a_list_beyond_the_cap_is_split(serve, monkeypatch):
-    monkeypatch.setattr(runs, "_MOST_LISTED", 6)
+    monkeypatch.setattr(runs, "_MAX_LISTED", 6)
     monkeypatch.setattr(runs, "_PAGE", 2)
     ages = [0, *range(494, 506), 999]
     serve([-1, *ages, 1000], lambda run: [job(run + 1)])

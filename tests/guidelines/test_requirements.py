@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from autoscaler.gitops.alerts.groups import rule_groups
-from autoscaler.gitops.policy.rules import Rule
+from autoscaler.manifests.policy.rules import Rule
 from autoscaler.model.qualification import Item
+from autoscaler.observability.alerts.groups import rule_groups
 from autoscaler.portability import rules as lint_rules
 from autoscaler.portability.run import lint
 from autoscaler.scheduling.reasons import Reason

@@ -9,8 +9,8 @@ import pytest
 
 from autoscaler.fleet import load_fleet
 from autoscaler.infra.backends import PASSPHRASE
-from autoscaler.infra.estate import Estate
 from autoscaler.infra.layers import HUB, Layer, Unit
+from autoscaler.infra.stack_set import StackSet
 from autoscaler.infra.tofu import Tofu
 from autoscaler.infra.workspace import open_workspace
 from tests.support.programs import ROOT
@@ -38,7 +38,7 @@ class Offline(Tofu):
 def test_its_root_module_is_valid(project, unit):
     fleet = load_fleet(ROOT / "examples/infra/fleet.yaml")
     with open_workspace(project.work) as workspace:
-        stack = Estate(fleet, Offline(120, {}), workspace).stack(unit)
+        stack = StackSet(fleet, Offline(120, {}), workspace).stack(unit)
         stack.stored()  # writes it
     root = json.loads((stack.folder / "main.tf.json").read_text())
     flags = "-no-color", f"-var={PASSPHRASE}=long enough for the rule"

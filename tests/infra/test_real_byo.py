@@ -15,8 +15,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pytest
 
-from autoscaler.gitops import to_yaml
 from autoscaler.gitops.argo.tree import rendered_tree
+from autoscaler.manifests import to_yaml
 from autoscaler.model.objects import (
     ARC_INSPECTION_PERMISSIONS,
     CLUSTER_PERMISSIONS,

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from autoscaler.fleet import check_fleet
-from autoscaler.infra.blueprints import advice, blueprint_of, layout_of
+from autoscaler.infra.layer_inputs import advice, layer_inputs_of, layout_of
 from autoscaler.infra.layers import Scope, building
 from autoscaler.infra.root import ACCESS, Interface, layer_root
 from autoscaler.infra.stack import Stack
@@ -81,11 +81,13 @@ def test_the_example_fits_the_real_modules(project, tmp_path):
         "azure",
         "byo",
     }
-    for blueprint in (blueprint_of(fleet, unit) for unit in units):
-        shown = tofu.interface(tmp_path, blueprint.module.folder)
-        blueprint.check(Interface.parse(shown))
+    for layer_inputs in (layer_inputs_of(fleet, unit) for unit in units):
+        shown = tofu.interface(tmp_path, layer_inputs.module.folder)
+        layer_inputs.check(Interface.parse(shown))
         variables = shown["root_module"]["variables"]
-        assert {name for name in variables if variables[name].get("required")} <= blueprint.inputs
+        assert {
+            name for name in variables if variables[name].get("required")
+        } <= layer_inputs.inputs
 
 
 def test_remote_state_without_encryption_is_warned_of():

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests.manifest import manifest
 from tests.node import images
 from tests.node.host import SYSTEM_PATH
 from tests.support.control_plane import ControlPlane, ControlPlanes

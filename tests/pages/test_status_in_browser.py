@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 
-from autoscaler.service.admin import Admin
+from autoscaler.service.admin.calls import Answer
+from autoscaler.service.admin.server import Admin
 from autoscaler.service.app import Listeners, Service
-from autoscaler.service.calls import Answer
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.settings import Address
-from autoscaler.service.tasks import background
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
+from autoscaler.service.runtime.tasks import background
 from tests.support.browser import Tab, chromium
 from tests.support.fleets import grant, make_fleet
 from tests.support.harness import FAST, delivery, signed

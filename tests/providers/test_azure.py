@@ -3,8 +3,8 @@ from ipaddress import ip_network
 import pytest
 
 from autoscaler import UserError
-from autoscaler.gitops.guards.ranges import PRIVATE
-from autoscaler.gitops.templates import Templates
+from autoscaler.manifests.guards.ranges import PRIVATE
+from autoscaler.manifests.templates import Templates
 from autoscaler.providers.azure import Azure
 from autoscaler.providers.modules import MODULES
 from autoscaler.providers.sites import site_of

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from autoscaler import UserError
-from autoscaler.gitops import to_yaml
+from autoscaler.manifests import to_yaml
 from autoscaler.providers.byo import Byo
 from autoscaler.providers.sites import site_of
 from tests.support.fleets import make_fleet

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from autoscaler import UserError
-from autoscaler.gitops.templates import Templates
+from autoscaler.manifests.templates import Templates
 from autoscaler.providers.registry import load_provider, provider_names
 from autoscaler.providers.sites import site_of
 from tests.support.fleets import GPU, make_fleet

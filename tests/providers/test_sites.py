@@ -2,7 +2,7 @@ import pytest
 
 from autoscaler import UserError
 from autoscaler.gitops.addons.nodes import tolerations
-from autoscaler.gitops.templates import Templates
+from autoscaler.manifests.templates import Templates
 from autoscaler.providers.nodes import NODE_POOL_KEY
 from autoscaler.providers.sites import site_of
 from tests.support.fleets import GPU, make_fleet

@@ -9,14 +9,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 from autoscaler.fleet import check_fleet
-from autoscaler.model.admission import Identity
-from autoscaler.model.clusters import Phase, Sighting
+from autoscaler.model.clusters import ObservedRunner, Phase
 from autoscaler.model.nodes import Node
+from autoscaler.model.onboarding import Identity
 from autoscaler.model.runners import RunnerState
 from autoscaler.sandbox import rig
 from autoscaler.sandbox.cluster import SimulatedCluster
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.settings import Address
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
 from tests.support.harness import FAST
 from tests.support.programs import eventually
 
@@ -70,7 +70,7 @@ class StillCluster(SimulatedCluster):
         self.templates = {
             (FLEET.terms[pool][name].namespace, pool): None for pool in FLEET.clusters[name].pools
         }
-        running = Sighting("", "", "", 0, Phase.RUNNING, registered=True, has_pod=True)
+        running = ObservedRunner("", "", "", 0, Phase.RUNNING, registered=True, has_pod=True)
         self._shown = {
             runner.name: replace(
                 running,

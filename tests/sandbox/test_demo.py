@@ -11,9 +11,9 @@ from urllib.request import urlopen
 import pytest
 
 from autoscaler.model.changes import Changes
-from autoscaler.sandbox.demo_jobs import queue_job
-from autoscaler.sandbox.demo_stage import demo_stage
-from autoscaler.sandbox.demo_stream import forget_before
+from autoscaler.sandbox.demo.environment import demo_stage
+from autoscaler.sandbox.demo.jobs import queue_job
+from autoscaler.sandbox.demo.stream import forget_before
 from tests.support.fleets import make_fleet
 from tests.support.processes import AUTOSCALER, autoscaler
 from tests.support.programs import eventually, wait_for

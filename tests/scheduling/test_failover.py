@@ -4,13 +4,13 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.model.changes import Stored
-from autoscaler.model.clusters import ClusterView, Phase, Sighting
+from autoscaler.model.clusters import ClusterView, ObservedRunner, Phase
 from autoscaler.model.runners import RunnerState
 from autoscaler.model.scale_sets import ScaleSetView
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import decide
-from autoscaler.scheduling.books import Books
-from autoscaler.scheduling.chores import Chore, chores, needs_deregistering
+from autoscaler.state.actions import Action, actions_due, needs_deregistering
+from autoscaler.state.fleet_state import FleetState
 from tests.support.fleets import NOW, make_fleet, make_runner
 from tests.support.snapshots import VirtualFleet, healthy_views
 
@@ -22,12 +22,16 @@ def placed_since(fleet, moment):
     return Counter(placement.cluster for at, placement in fleet.placements if at >= moment)
 
 
-def farewells(fleet):
-    return Counter(runner.farewell for runner in fleet.books.runners.values() if runner.farewell)
+def retire_reasons(fleet):
+    return Counter(
+        runner.retire_reason
+        for runner in fleet.fleet_state.runners.values()
+        if runner.retire_reason
+    )
 
 
 @pytest.mark.parametrize(
-    ("fault", "farewell", "seconds"),
+    ("fault", "retire_reason", "seconds"),
     [
         pytest.param(NO_NODE, "unschedulable", 300, id="stock-out"),
         pytest.param({"has_pod": False}, "no_pod", 300, id="quota"),
@@ -36,16 +40,16 @@ def farewells(fleet):
         pytest.param({}, "never_started", 900, id="slow-pull"),
     ],
 )
-def test_waiting_runners_move_once_their_wait_is_over_and_no_sooner(fault, farewell, seconds):
+def test_waiting_runners_move_once_their_wait_is_over_and_no_sooner(fault, retire_reason, seconds):
     fleet = VirtualFleet(make_fleet(TWO))
     fleet.stuck["a"] = fault
     fleet.queue("cpu", seconds=9999, count=6)
 
     fleet.run(seconds)
-    assert (fleet.waiting, farewells(fleet)) == (3, {})
+    assert (fleet.waiting, retire_reasons(fleet)) == (3, {})
     fleet.run(60)
 
-    assert (fleet.waiting, farewells(fleet)) == (0, {farewell: 3})
+    assert (fleet.waiting, retire_reasons(fleet)) == (0, {retire_reason: 3})
     assert {runner.cluster for _, runner in fleet.started.values()} == {"b"}
 
 
@@ -71,7 +75,7 @@ def test_a_slow_node_and_then_a_slow_image_each_get_their_own_time():
     fleet.queue("cpu")
     fleet.run(1100)
 
-    fleet.show(*fleet.books.runners.values(), phase=Phase.PENDING)
+    fleet.show(*fleet.fleet_state.runners.values(), phase=Phase.PENDING)
     fleet.run(800)
     fleet.stuck.clear()
     fleet.run(10)
@@ -97,23 +101,23 @@ def test_arc_is_not_dead_while_it_works_through_a_burst():
     fleet.queue("cpu", count=5)
     fleet.run(10)
 
-    for runner in list(fleet.books.runners.values()):
+    for runner in list(fleet.fleet_state.runners.values()):
         fleet.run(50)
         fleet.show(runner, registered=True)
 
-    assert farewells(fleet) == {}
+    assert retire_reasons(fleet) == {}
 
 
 def test_arc_is_not_blamed_while_github_is_down():
     fleet = make_fleet(pools={"cpu": {"min_idle": 1}})
     runner = make_runner(fleet, state=RunnerState.STARTING)
-    books = Books(Stored(1, [runner]), Timings())
-    views = healthy_views(fleet, {"a": {"r": Sighting("r", runner.namespace, "cpu", 1)}})
+    fleet_state = FleetState(Stored(1, [runner]), Timings())
+    views = healthy_views(fleet, {"a": {"r": ObservedRunner("r", runner.namespace, "cpu", 1)}})
 
     def retired(seconds, problem):
-        books.hear_clusters(views, fleet, NOW + seconds)
+        fleet_state.on_clusters(views, fleet, NOW + seconds)
         scale_sets = {"cpu": ScaleSetView(1, problem=problem)}
-        return decide(books.snapshot(fleet, NOW + seconds, scale_sets)).retirements.get("r")
+        return decide(fleet_state.snapshot(fleet, NOW + seconds, scale_sets)).retirements.get("r")
 
     assert (retired(0, "503"), retired(1600, "503"), retired(1700, None)) == (None, None, None)
     assert retired(1730, None) == "unregistered"
@@ -125,7 +129,7 @@ def test_field_report_1_a_cluster_out_of_stock_is_left_alone_and_then_probed():
     each_step = lambda: fleet.queue("cpu", seconds=60)  # noqa: E731
 
     fleet.run(330, each_step=each_step)
-    assert farewells(fleet)["unschedulable"] == placed_since(fleet, NOW)["a"] > 25
+    assert retire_reasons(fleet)["unschedulable"] == placed_since(fleet, NOW)["a"] > 25
     fleet.run(3600, each_step=each_step)
     assert 3 <= placed_since(fleet, NOW + 330)["a"] <= 8
 
@@ -145,10 +149,10 @@ def test_field_report_1_job_pods_that_find_no_node_clear_the_cluster_of_that_poo
     fleet.queue("cpu", count=5)
     fleet.run(60)
 
-    live = [r for r in fleet.books.runners.values() if r.state is not RunnerState.GONE]
+    live = [r for r in fleet.fleet_state.runners.values() if r.state is not RunnerState.GONE]
     assert [(r.name, r.state) for r in live if r.cluster == "a"] == [(stuck.name, "busy")]
-    assert farewells(fleet) == {"no_room_for_jobs": 2}
-    assert fleet.books.runners[stuck.name].mishap == "its job's pod: no GPU"
+    assert retire_reasons(fleet) == {"no_room_for_jobs": 2}
+    assert fleet.fleet_state.runners[stuck.name].infra_failure == "its job's pod: no GPU"
 
 
 @pytest.mark.parametrize(("outage", "waves"), [(60, [1, 4, 16, 179]), (10, [200])])
@@ -183,16 +187,18 @@ def test_a_trial_ends_by_itself_when_there_are_few_jobs():
     [
         pytest.param({"deleting": True}, None, id="being-deleted-is-not-stuck"),
         pytest.param({"phase": Phase.LOST}, None, id="its-node-may-come-back"),
-        pytest.param({"phase": Phase.LOST, "evicted": True}, Chore.DELETE, id="no-second-pod"),
+        pytest.param({"phase": Phase.LOST, "evicted": True}, Action.DELETE, id="no-second-pod"),
     ],
 )
-def test_what_is_done_to_a_busy_runner_however_long_it_takes(seen, chore):
+def test_what_is_done_to_a_busy_runner_however_long_it_takes(seen, action):
     fleet = make_fleet()
     runner = make_runner(fleet, state=RunnerState.BUSY)
-    sighting = Sighting("r", runner.namespace, "cpu", 1, Phase.RUNNING, marked_busy=True)
-    view = healthy_views(fleet, {"a": {"r": replace(sighting, **seen)}})["a"]
+    observation = ObservedRunner("r", runner.namespace, "cpu", 1, Phase.RUNNING, marked_busy=True)
+    view = healthy_views(fleet, {"a": {"r": replace(observation, **seen)}})["a"]
 
-    assert chores([runner], view, NOW + 86400, Timings()) == ([(chore, runner)] if chore else [])
+    assert actions_due([runner], view, NOW + 86400, Timings()) == (
+        [(action, runner)] if action else []
+    )
     assert not needs_deregistering(runner, NOW + 86400, Timings())
 
 
@@ -202,7 +208,7 @@ def test_what_is_done_to_a_busy_runner_however_long_it_takes(seen, chore):
         ({}, True),
         ({"swept": True}, False),
         ({"started_at": NOW}, False),
-        ({"started_at": NOW, "mishap": "x"}, True),
+        ({"started_at": NOW, "infra_failure": "x"}, True),
     ],
 )
 def test_a_gone_runners_registration_is_looked_for_unless_its_job_ended_it(fields, swept):
@@ -228,7 +234,7 @@ def test_a_job_pod_that_was_long_without_a_node_leaves_no_long_rest_behind():
     fleet = VirtualFleet(make_fleet())
     fleet.queue("cpu", seconds=7200)
     fleet.run(60)
-    [runner] = fleet.books.runners.values()
+    [runner] = fleet.fleet_state.runners.values()
     fleet.show(runner, job_pod_unschedulable=True)
     fleet.run(1260, step=10)
 
@@ -241,23 +247,28 @@ def test_a_job_pod_that_was_long_without_a_node_leaves_no_long_rest_behind():
 
 def test_a_runner_is_not_late_for_the_time_that_it_could_not_be_created():
     fleet = make_fleet({"a": {"unreachable_timeout": "10m"}}, {"cpu": {"min_idle": 1}})
-    books = Books(Stored(1, [make_runner(fleet, state=RunnerState.PLACED)]), Timings())
+    fleet_state = FleetState(Stored(1, [make_runner(fleet, state=RunnerState.PLACED)]), Timings())
 
     def retired(seconds):
-        books.hear_clusters(healthy_views(fleet), fleet, NOW + seconds)
-        return decide(books.snapshot(fleet, NOW + seconds, {"cpu": ScaleSetView(1)})).retirements
+        fleet_state.on_clusters(healthy_views(fleet), fleet, NOW + seconds)
+        return decide(
+            fleet_state.snapshot(fleet, NOW + seconds, {"cpu": ScaleSetView(1)})
+        ).retirements
 
-    books.hear_clusters({"a": ClusterView("cut off")}, fleet, NOW)
+    fleet_state.on_clusters({"a": ClusterView("cut off")}, fleet, NOW)
     assert (retired(180), retired(300)) == ({}, {"r": "never_started"})
 
 
 def test_after_a_loss_a_capped_pool_waits_a_while_for_a_cluster_that_may_hold_its_runners():
     fleet = make_fleet(TWO, {"cpu": {"max_runners": 3, "min_idle": 1}, "other": {"min_idle": 1}})
-    books, views = Books(Stored(emptied=True), Timings()), healthy_views(fleet)
+    fleet_state, views = FleetState(Stored(emptied=True), Timings()), healthy_views(fleet)
 
     def served(seconds):
-        books.hear_clusters(views | {"a": ClusterView("cut off")}, fleet, NOW + seconds)
+        fleet_state.on_clusters(views | {"a": ClusterView("cut off")}, fleet, NOW + seconds)
         scale_sets = dict.fromkeys(fleet.pools, ScaleSetView(1))
-        return {p.pool for p in decide(books.snapshot(fleet, NOW + seconds, scale_sets)).placements}
+        return {
+            p.pool
+            for p in decide(fleet_state.snapshot(fleet, NOW + seconds, scale_sets)).placements
+        }
 
     assert (served(0), served(899), served(900)) == ({"other"}, {"other"}, {"cpu", "other"})

@@ -6,9 +6,9 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autoscaler.credits.outlook import Outlook
+from autoscaler.credits.plan import CreditPlan
 from autoscaler.model.clusters import ClusterView
-from autoscaler.model.controls import Cordon
+from autoscaler.model.cordons import Cordon
 from autoscaler.model.runners import ACTIVE, AVAILABLE, RunnerState
 from autoscaler.scheduling import decide
 from tests.support.fleets import GPU, NOW, grant, make_fleet, make_job, make_runner
@@ -65,7 +65,7 @@ def snapshots(draw):
             Cordon(c, None, draw(st.booleans()), "", NOW)
             for c in draw(st.sets(cluster, max_size=1))
         ],
-        outlook=draw(st.none() | st.builds(Outlook, st.just(NOW), shadow_prices)),
+        credit_plan=draw(st.none() | st.builds(CreditPlan, st.just(NOW), shadow_prices)),
         views=views | {c: ClusterView("down") for c in draw(st.sets(cluster, max_size=1))},
     )
 
@@ -103,7 +103,7 @@ def test_no_plan_passes_a_limit_or_touches_a_busy_runner(snapshot):
         assert snapshot.clusters[placement.cluster].reachable
         assert placement.cluster not in {cordon.cluster for cordon in snapshot.cordons}
     assert {r.state for r in live if r.name in plan.retirements} <= AVAILABLE
-    assert all(plan.board.advertised_capacity(pool) >= 1 for pool in fleet.pools)
+    assert all(plan.tracker.advertised_capacity(pool) >= 1 for pool in fleet.pools)
 
 
 @given(snapshots())

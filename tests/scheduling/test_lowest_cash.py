@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.credits.durations import Durations
-from autoscaler.credits.outlook import Expectation, Outlook
+from autoscaler.credits.plan import CreditPlan, Expectation
 from autoscaler.model.adjustments import LimitLifted
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling import decide
@@ -17,8 +17,8 @@ AN_HOUR = {"cpu": Durations(HOUR, HOUR)}
 
 
 def planned(fleet, jobs=4, soon=None, **shadow_prices):
-    outlook = Outlook(NOW, shadow_prices, soon=soon)
-    return decide(make_snapshot(fleet, {"cpu": jobs}, outlook=outlook))
+    credit_plan = CreditPlan(NOW, shadow_prices, soon=soon)
+    return decide(make_snapshot(fleet, {"cpu": jobs}, credit_plan=credit_plan))
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,9 @@ def test_cpus_are_kept_for_idle_gpus(gpu_price, soon, own_room, on_free):
     assert ({"free": "kept_for_gpus"} in [p.passed_over for p in plan.placements]) == (on_free < 4)
 
 
-@pytest.mark.parametrize("outlook", [None, Outlook(NOW, {})], ids=["proportional", "lowest-cash"])
+@pytest.mark.parametrize(
+    "credit_plan", [None, CreditPlan(NOW, {})], ids=["proportional", "lowest-cash"]
+)
 @pytest.mark.parametrize(
     ("shares", "split"),
     [
@@ -81,12 +83,12 @@ def test_cpus_are_kept_for_idle_gpus(gpu_price, soon, own_room, on_free):
         ((0.25, 0.75), {"x": 5, "y": 15}),
     ],
 )
-def test_agreed_shares_come_first(shares, split, outlook):
+def test_agreed_shares_come_first(shares, split, credit_plan):
     clusters = {"free": {}, "x": {"account": "x"}, "y": {"account": "y"}}
     accounts = {name: CASH | {"min_share": n} for name, n in zip("xy", shares, strict=True)}
     fleet = make_fleet(clusters, accounts=accounts)
 
-    assert placed(decide(make_snapshot(fleet, {"cpu": 20}, outlook=outlook))) == split
+    assert placed(decide(make_snapshot(fleet, {"cpu": 20}, credit_plan=credit_plan))) == split
 
 
 def test_an_agreed_share_is_a_floor_and_no_ceiling():
@@ -108,7 +110,7 @@ def test_money_is_kept_back_for_every_runner_and_for_time_not_yet_billed(account
 
     plan = decide(snapshot)
 
-    assert (placed(plan), plan.board.refusal("a", "cpu")) == ({"a": 7}, "reserved")
+    assert (placed(plan), plan.tracker.refusal("a", "cpu")) == ({"a": 7}, "reserved")
     assert placed(decide(replace(snapshot, runners=[unbilled]))) == {"a": 4}
 
 
@@ -126,8 +128,8 @@ def test_no_job_starts_that_would_outlive_the_money(beyond, refusal):
     if starts := account.pop("next", None):
         account["grants"].append(grant(99, starts))
 
-    assert decide(limited(account, now=NOW + 10.9 * HOUR)).board.refusal("a", "cpu") is None
-    assert decide(limited(account, now=NOW + 11.1 * HOUR)).board.refusal("a", "cpu") == refusal
+    assert decide(limited(account, now=NOW + 10.9 * HOUR)).tracker.refusal("a", "cpu") is None
+    assert decide(limited(account, now=NOW + 11.1 * HOUR)).tracker.refusal("a", "cpu") == refusal
 
 
 def test_a_lift_sets_the_limit_aside():

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autoscaler.clusters.quotas import read_quota
 from autoscaler.fleet.quantities import parse_quantity
-from autoscaler.gitops import cluster_manifests
-from autoscaler.model.runners import Farewell, RunnerState
+from autoscaler.kube.quotas import read_quota
+from autoscaler.manifests import cluster_manifests
+from autoscaler.model.runners import RetireReason, RunnerState
 from autoscaler.scheduling import decide
 from autoscaler.scheduling.reasons import Reason
 from tests.support.control_plane import fresh_namespace
@@ -38,7 +38,7 @@ def test_it_is_shared_by_the_pools_of_its_namespace_and_binds_no_other():
     plan = with_quota(fleet, {"cpu": 24_000}, {"cpu": 5, "twin": 2, "dind": 2}, runners=busy)
 
     assert sorted(placement.pool for placement in plan.placements) == ["cpu", "dind", "dind"]
-    assert plan.board.refusal("a", "cpu") is Reason.QUOTA
+    assert plan.tracker.refusal("a", "cpu") is Reason.QUOTA
 
 
 def test_a_job_pod_is_counted_before_it_exists():
@@ -104,7 +104,7 @@ def test_the_newest_waiting_runners_leave_when_it_is_lowered(cpus, retired):
 
     plan = with_quota(fleet, {"cpu": cpus * 1000}, {"cpu": 0}, runners=runners)
 
-    assert plan.retirements == dict.fromkeys(retired, Farewell.OVER_QUOTA)
+    assert plan.retirements == dict.fromkeys(retired, RetireReason.OVER_QUOTA)
     assert not plan.placements
 
 
@@ -120,7 +120,7 @@ def test_room_under_it_is_held_for_a_large_runner():
     plan = with_quota(fleet, {"cpu": 16_000}, {"large": 1, "cpu": 5}, runners=busy)
 
     assert not plan.placements
-    assert plan.board.refusal("a", "cpu") is Reason.HELD
+    assert plan.tracker.refusal("a", "cpu") is Reason.HELD
 
 
 def test_a_warm_runner_makes_way_for_it():
@@ -129,7 +129,7 @@ def test_a_warm_runner_makes_way_for_it():
 
     plan = with_quota(fleet, {"cpu": 16_000}, {"large": 1}, runners=warm)
 
-    assert plan.retirements == {"warm": Farewell.MAKING_ROOM}
+    assert plan.retirements == {"warm": RetireReason.MAKING_ROOM}
 
 
 def test_none_is_held_for_one_that_could_never_fit():

@@ -1,8 +1,8 @@
 import pytest
 
 from autoscaler.model.clusters import ClusterView
-from autoscaler.model.controls import Cordon
-from autoscaler.model.jobs import Rescue
+from autoscaler.model.cordons import Cordon
+from autoscaler.model.jobs import StuckJob
 from autoscaler.model.nodes import Node
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling import decide
@@ -84,7 +84,7 @@ def test_a_pool_full_of_warm_runners_makes_way_for_a_stuck_job():
     state = {"runners": [make_runner(fleet, at=NOW - 100)], "jobs": [job]}
 
     assert decide(make_snapshot(fleet, **state)).checks == [job]
-    owed = make_snapshot(fleet, rescues={job.id: Rescue(1, 0, owed=True)}, **state)
+    owed = make_snapshot(fleet, rescues={job.id: StuckJob(1, 0, owed=True)}, **state)
     assert decide(owed).retirements == {"r": "spurned"}
 
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from autoscaler.scheduling.rescue import MOST_RUNNERS_UNCONFIRMED
+from autoscaler.scheduling.stuck_jobs import MAX_RUNNERS_UNCONFIRMED
 from tests.support.programs import eventually
 
 PAID = {"a": {"account": "cloud", "pools": {"cpu": {"price_per_hour": 3600}}}}  # 1 a second
@@ -117,4 +117,4 @@ async def test_a_job_that_waits_for_stock_gets_only_so_many_runners_of_ours(besi
         await h.explain(job, "not_assigned")
         await none_of_ours_is_left(h)
 
-        assert (job.status, h.created()["a"]) == ("queued", MOST_RUNNERS_UNCONFIRMED)
+        assert (job.status, h.created()["a"]) == ("queued", MAX_RUNNERS_UNCONFIRMED)

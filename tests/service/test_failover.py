@@ -62,10 +62,12 @@ async def test_report_10_a_crash_in_the_middle_of_100_deletions(harness):
         h.write_fleet({"a": {"capacity": {"cpu": 800}}})
         await eventually(lambda: len(deleted) == 50)
         await h.stop()
-        assert sum(sighting.deleting for sighting in cluster.runners.values()) == 50
+        assert sum(observation.deleting for observation in cluster.runners.values()) == 50
         cluster.delete = delete
         await h.start()
-        await eventually(lambda: all(sighting.deleting for sighting in cluster.runners.values()))
+        await eventually(
+            lambda: all(observation.deleting for observation in cluster.runners.values())
+        )
         cluster.arc_down = False
 
         await h.settle()

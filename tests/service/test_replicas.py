@@ -14,12 +14,12 @@ from autoscaler.github.actions import Actions
 from autoscaler.github.errors import GitHubError
 from autoscaler.model.money import day_of
 from autoscaler.sandbox import rig
-from autoscaler.service import presence, replica
+from autoscaler.service import election, replicas
 from autoscaler.service.app import Listeners, Service
-from autoscaler.service.fleet_file import FleetFile, FleetSource
-from autoscaler.service.inbox import Inbox
-from autoscaler.service.settings import Address
-from autoscaler.service.tasks import background
+from autoscaler.service.config.fleet_file import FleetFile, FleetSource
+from autoscaler.service.config.settings import Address
+from autoscaler.service.runtime.inbox import Inbox
+from autoscaler.service.runtime.tasks import background
 from autoscaler.store import Store, StoreError
 from autoscaler.store.connection import connect
 from autoscaler.store.lease import LEASE, Holder
@@ -119,7 +119,7 @@ async def test_replicas_that_differ_are_warned_of(harness, standby, monkeypatch)
         )
         async with standby(h, FleetSource(fleet)):
             assert await h.warning("another fleet file")
-            monkeypatch.setattr(presence, "__version__", "99")
+            monkeypatch.setattr(replicas, "__version__", "99")
             assert await h.warning("and the leader 99")
 
 
@@ -174,7 +174,7 @@ async def test_field_report_14_a_successor_takes_over_a_session_that_was_left_op
         await h.succeed(running + h.queue(2, silent=True))
 
         assert [count for (_, status), count in github.calls.items() if status == 409] == [1]
-        assert not h.service.service.leader.workforce.pools.views()["cpu"].inherited
+        assert not h.service.service.leader.actuator.pools.views()["cpu"].inherited
 
 
 async def test_a_session_that_only_a_past_term_knows_is_closed_in_the_end(
@@ -190,7 +190,7 @@ async def test_a_session_that_only_a_past_term_knows_is_closed_in_the_end(
             await h.warning("409")
 
         await h.listening()
-        assert h.service.service.leader.workforce.pools.views()["cpu"].inherited
+        assert h.service.service.leader.actuator.pools.views()["cpu"].inherited
 
 
 async def test_a_deposed_leader_leaves_its_successors_session_alone(harness, github, valkey):
@@ -232,7 +232,7 @@ async def test_a_bug_in_a_term_releases_the_lease(store, monkeypatch):
         assert await store.lease.holder()
         raise ZeroDivisionError
 
-    monkeypatch.setattr(replica.Leader, "run", crash)
+    monkeypatch.setattr(election.Leader, "run", crash)
     with pytest.raises(ZeroDivisionError):
         async with background({"service": observer(store).run}):
             await asyncio.Event().wait()
@@ -260,7 +260,7 @@ async def test_closing_an_inbox_answers_every_sender():
     inbox = Inbox()
 
     def send():
-        return asyncio.create_task(inbox.deliver(lambda books, now: None))
+        return asyncio.create_task(inbox.deliver(lambda fleet_state, now: None))
 
     taken = send()
     await inbox.wake.wait()

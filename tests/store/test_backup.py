@@ -11,9 +11,9 @@ import pytest
 
 from autoscaler.errors import UserError
 from autoscaler.model.changes import Changes
-from autoscaler.model.controls import Cordon
+from autoscaler.model.cordons import Cordon
 from autoscaler.model.gateway import GatewayPass
-from autoscaler.model.jobs import JobState, Rescue
+from autoscaler.model.jobs import JobState, StuckJob
 from autoscaler.model.money import Meter, Usage, Use, day_of
 from autoscaler.model.releases import Release, Releases
 from autoscaler.store import StaleRevisionError, StoreError, backup_file
@@ -76,7 +76,7 @@ async def filled(store):
     known = Releases((Release((2, 900, 0), NOW),), NOW, NOW)
     await store.register("releases", RELEASES).write({"runner": known})
     changes = charge(2**55 + 1)
-    changes.runners["r"], changes.rescues[1] = make_runner(make_fleet(), job_id=1), Rescue(1, NOW)
+    changes.runners["r"], changes.rescues[1] = make_runner(make_fleet(), job_id=1), StuckJob(1, NOW)
     await store.records.commit(0, changes)
     await store.jobs.report(make_job(1, name='né "x"\n\u2028\0🙂'), served=False)
     await store.jobs.report(

@@ -4,9 +4,9 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
+from autoscaler.diagnostics.doctor import _redis
 from autoscaler.errors import UserError
-from autoscaler.service.doctor import _redis
-from autoscaler.service.settings import Environment
+from autoscaler.service.config.settings import Environment
 from autoscaler.store import Store, StoreError
 from autoscaler.store.connection import connect
 from tests.support.programs import eventually

@@ -4,11 +4,11 @@ from collections import Counter
 from fractions import Fraction
 
 from autoscaler.model.changes import Changes
-from autoscaler.model.controls import Cordon
-from autoscaler.model.jobs import JobState, Rescue
+from autoscaler.model.cordons import Cordon
+from autoscaler.model.jobs import JobState, StuckJob
 from autoscaler.model.runners import RunnerState
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.books import Books
+from autoscaler.state.fleet_state import FleetState
 from tests.support.fleets import NOW, grant, make_fleet, make_job
 
 ACCOUNT = {"grants": [grant(100), grant(30, expires="2026-03-02")], "cash_limit_per_month": 50}
@@ -65,7 +65,7 @@ async def test_it_opens_whole(store, valkey):
     stored, (_, jobs) = await store.records.load(), await store.jobs.open()
 
     assert [(r.name, r.state, r.job_id) for r in stored.runners] == [("r", RunnerState.BUSY, 8)]
-    assert (stored.revision, stored.rescues, len(stored.charges)) == (1, {7: Rescue(1, NOW)}, 4)
+    assert (stored.revision, stored.rescues, len(stored.charges)) == (1, {7: StuckJob(1, NOW)}, 4)
     assert set(jobs) == {make_job(7), make_job(8, JobState.IN_PROGRESS, runner_name="r")}
     assert await store.cordons() == [Cordon("b", None, True, "upgrade", NOW)]
 
@@ -75,9 +75,12 @@ async def test_its_balances_are_the_same_before_and_after_the_grants_go_on_recor
 
     for edits in (1, 0):
         stored = await store.records.load()
-        books = Books(stored, Timings())
-        books.hear_fleet(FLEET, NOW)
-        changes, balance = books.take_changes(), books.ledger.balances(FLEET.accounts, NOW)["aws"]
+        fleet_state = FleetState(stored, Timings())
+        fleet_state.on_fleet(FLEET, NOW)
+        changes, balance = (
+            fleet_state.take_changes(),
+            fleet_state.ledger.balances(FLEET.accounts, NOW)["aws"],
+        )
         await store.records.commit(stored.revision, changes)
 
         assert len(changes.adjustments) == edits

@@ -8,9 +8,9 @@ import pytest
 
 from autoscaler.errors import UserError
 from autoscaler.model.changes import Changes
-from autoscaler.model.jobs import JobKey, JobState, Rescue
+from autoscaler.model.jobs import JobKey, JobState, StuckJob
 from autoscaler.model.money import Meter
-from autoscaler.model.runners import Farewell
+from autoscaler.model.runners import RetireReason
 from autoscaler.store import StaleRevisionError, StoreError
 from tests.support.fleets import NOW, make_fleet, make_job, make_runner
 
@@ -56,10 +56,10 @@ async def test_records_survive_a_killed_server_whole(store, valkey):
         make_fleet(),
         price_per_hour=Decimal("0.123456789012345678"),
         job_key=JobKey("o/r", 1, 'né "x"\n'),
-        farewell=Farewell.DRAINED,
+        retire_reason=RetireReason.DRAINED,
         passed_over={"b": "full"},
     )
-    rescues = {2**60: Rescue(2, NOW)}
+    rescues = {2**60: StuckJob(2, NOW)}
     changes = Changes({"r": runner}, charges=Counter({METER: 2**55}), rescues=rescues)
     await store.records.commit(0, changes)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests.manifest import manifest
 from tests.support.control_plane import ARC_KINDS, write_kubeconfig
 from tests.support.programs import program, spawn
 

@@ -19,8 +19,8 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from ruamel.yaml import YAML
 
-from autoscaler.gitops import to_yaml
-from autoscaler.gitops.collectors import agents, layout, scrapes
+from autoscaler.manifests import to_yaml
+from autoscaler.observability.collectors import agents, layout, scrapes
 from autoscaler.sandbox.rig import free_port
 from tests.support.programs import ROOT, program, spawn, wait_for
 

@@ -14,8 +14,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from autoscaler.gitops import cluster_manifests, to_yaml
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests import cluster_manifests, to_yaml
+from autoscaler.manifests.manifest import manifest
 from autoscaler.sandbox.rig import free_port
 from tests.support.programs import SHARED, program, spawn, wait_for
 

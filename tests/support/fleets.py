@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from autoscaler.fleet import check_fleet
 from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.runners import RunnerState
-from autoscaler.scheduling.lifecycle import new_runner
+from autoscaler.state.lifecycle import new_runner
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC).timestamp()  # a Wednesday
 GPU = "nvidia.com/gpu"

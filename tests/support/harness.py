@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from autoscaler.github.webhooks import sign
 from autoscaler.model.timings import Timings
 from autoscaler.sandbox import rig
-from autoscaler.service.fleet_file import FleetFile
-from autoscaler.service.settings import Address
+from autoscaler.service.config.fleet_file import FleetFile
+from autoscaler.service.config.settings import Address
 from tests.support.fleets import fleet_data
 from tests.support.programs import eventually
 

@@ -6,12 +6,12 @@ from collections import Counter
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from autoscaler.clusters import objects
+from autoscaler.arc import objects
 from autoscaler.fleet import check_fleet
 from autoscaler.fleet.quantities import parse_quantity
-from autoscaler.gitops import cluster_manifests
-from autoscaler.gitops.templates import Templates
-from tests.gitops.policy.rig import hook_pod, pod_of
+from autoscaler.manifests import cluster_manifests
+from autoscaler.manifests.templates import Templates
+from tests.manifests.policy.rig import hook_pod, pod_of
 from tests.support.fleets import GPU, fleet_data, make_runner
 from tests.support.programs import wait_for
 

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 import aiohttp
 
 from autoscaler.sandbox.rig import free_port
-from autoscaler.service.tasks import background
+from autoscaler.service.runtime.tasks import background
 from tests.support.programs import eventually, spawn
 
 AUTOSCALER = [sys.executable, "-m", "autoscaler"]

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 from autoscaler.credits import Ledger
 from autoscaler.model.changes import Stored
-from autoscaler.model.clusters import ClusterView, Phase, Sighting
+from autoscaler.model.clusters import ClusterView, ObservedRunner, Phase
 from autoscaler.model.jobs import JobState
 from autoscaler.model.runners import RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView, Statistics
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling import Snapshot, decide
-from autoscaler.scheduling.books import Books
+from autoscaler.state.fleet_state import FleetState
 from tests.support.fleets import NOW, make_job
 
 
-def healthy_views(fleet, sightings=None):
+def healthy_views(fleet, observations=None):
     return {
         name: ClusterView(
-            runners=dict((sightings or {}).get(name, {})),
+            runners=dict((observations or {}).get(name, {})),
             templates={(fleet.terms[pool][name].namespace, pool): None for pool in cluster.pools},
         )
         for name, cluster in fleet.clusters.items()
@@ -51,7 +51,7 @@ class VirtualFleet:
 
     def __init__(self, fleet, boot_seconds=30):
         self.fleet, self.now, self._boot_seconds = fleet, NOW, boot_seconds
-        self.books = Books(Stored(), Timings())
+        self.fleet_state = FleetState(Stored(), Timings())
         self.started = {}
         """Job id to when, and on which runner."""
         self.placements = []
@@ -66,15 +66,15 @@ class VirtualFleet:
         self.counts_idle_runners = True
         self._queues = defaultdict(deque)
         self._running = {}
-        self._sightings = defaultdict(dict)
+        self._observations = defaultdict(dict)
         self._serial = itertools.count(1)
 
     def queue(self, pool, seconds=600, count=1):
         for _ in range(count):
             job = make_job(next(self._serial), labels=[pool], heard_at=self.now)
             self._queues[pool].append((job, seconds))
-            self.books.hear_job(job, self.now)
-            self.books.hear_notices(pool, [Notice(NoticeKind.ASSIGNED, job.key)], self.now)
+            self.fleet_state.on_job(job, self.now)
+            self.fleet_state.on_notices(pool, [Notice(NoticeKind.ASSIGNED, job.key)], self.now)
         return job.id
 
     @property
@@ -88,53 +88,53 @@ class VirtualFleet:
             self.step(step)
 
     def step(self, seconds):
-        for runner in list(self.books.runners.values()):
+        for runner in list(self.fleet_state.runners.values()):
             self._advance(runner)
-        views = healthy_views(self.fleet, self._sightings)
+        views = healthy_views(self.fleet, self._observations)
         views |= dict.fromkeys(self.outages, ClusterView("cut off"))
-        self.books.hear_clusters(views, self.fleet, self.now)
+        self.fleet_state.on_clusters(views, self.fleet, self.now)
         scale_sets = {pool: ScaleSetView(1, self._statistics(pool)) for pool in self.fleet.pools}
-        self.plan = decide(self.books.snapshot(self.fleet, self.now, scale_sets))
-        self.books.record(self.plan, lambda: f"{next(self._serial):08}")
+        self.plan = decide(self.fleet_state.snapshot(self.fleet, self.now, scale_sets))
+        self.fleet_state.record(self.plan, lambda: f"{next(self._serial):08}")
         self.placements += [(self.now, placement) for placement in self.plan.placements]
-        self.charges += self.books.take_changes().charges
+        self.charges += self.fleet_state.take_changes().charges
         self.now += seconds
 
     def _statistics(self, pool):
         running = sum(of == pool for of, _, _ in self._running.values())
         idle = sum(
             seen.pool == pool and seen.phase is Phase.RUNNING and name not in self._running
-            for cluster, sightings in self._sightings.items()
+            for cluster, observations in self._observations.items()
             if self.jobless.get(cluster) != "offline"
-            for name, seen in sightings.items()
+            for name, seen in observations.items()
         )
         assigned = len(self._queues[pool]) + self.bound[pool] + running
         return Statistics(assigned, running, idle if self.counts_idle_runners else None)
 
     def show(self, runner, **changes):
-        seen = self._sightings[runner.cluster]
+        seen = self._observations[runner.cluster]
         seen[runner.name] = replace(seen[runner.name], **changes)
 
     def _advance(self, runner):
-        name, sightings = runner.name, self._sightings[runner.cluster]
+        name, observations = runner.name, self._observations[runner.cluster]
         if runner.state is RunnerState.PLACED:
-            sightings[name] = Sighting(
+            observations[name] = ObservedRunner(
                 name, runner.namespace, runner.pool, 1, registered=True, has_pod=True
             )
-            sightings[name] = replace(sightings[name], **self.stuck.get(runner.cluster, {}))
+            observations[name] = replace(observations[name], **self.stuck.get(runner.cluster, {}))
         elif runner.state is RunnerState.RETIRING:
-            self.books.hear_deregistration(name, self.now, refused=False)
-            sightings.pop(name, None)
+            self.fleet_state.on_deregistration(name, self.now, refused=False)
+            observations.pop(name, None)
         elif name in self._running:
             if self.now >= self._running[name][2]:
                 self._tell(runner, self._running.pop(name)[1], JobState.COMPLETED)
-                del sightings[name]
+                del observations[name]
         elif runner.cluster in {*self.stuck, *self.outages}:
             pass
-        elif name in sightings and self.now >= runner.placed_at + self._boot_seconds:
-            sightings[name] = replace(sightings[name], phase=Phase.RUNNING)
+        elif name in observations and self.now >= runner.placed_at + self._boot_seconds:
+            observations[name] = replace(observations[name], phase=Phase.RUNNING)
             if self.jobless.get(runner.cluster) == "exit":
-                del sightings[name]
+                del observations[name]
             elif self._queues[runner.pool] and runner.cluster not in self.jobless:
                 job, seconds = self._queues[runner.pool].popleft()
                 self._running[name] = runner.pool, job, self.now + seconds
@@ -144,5 +144,5 @@ class VirtualFleet:
     def _tell(self, runner, job, state):
         kind = NoticeKind.COMPLETED if state is JobState.COMPLETED else NoticeKind.STARTED
         notice = Notice(kind, job.key, runner_name=runner.name)
-        self.books.hear_notices(runner.pool, [notice], self.now)
-        self.books.hear_job(replace(job, state=state, runner_name=runner.name), self.now)
+        self.fleet_state.on_notices(runner.pool, [notice], self.now)
+        self.fleet_state.on_job(replace(job, state=state, runner_name=runner.name), self.now)

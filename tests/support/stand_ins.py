@@ -10,14 +10,14 @@ from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
-from autoscaler.clusters.api import MERGE_PATCH, StatusError, connect
-from autoscaler.clusters.informer import Informer
-from autoscaler.clusters.objects import core_path, runners_path
+from autoscaler.arc.objects import core_path, runners_path
 from autoscaler.fleet.quantities import GPU, parse_quantity
+from autoscaler.kube.api import MERGE_PATCH, StatusError, connect
+from autoscaler.kube.informer import Informer
 from autoscaler.model.nodes import Probe
 from autoscaler.model.objects import JOB_POD_KEY, PROBE_KEY
 from autoscaler.sandbox.arc_client import ArcCallError, ArcClient
-from autoscaler.service.tasks import background
+from autoscaler.service.runtime.tasks import background
 
 CLEANUP_FINALIZER = "ephemeralrunner.actions.github.com/finalizer"
 REGISTRATION_FINALIZER = "ephemeralrunner.actions.github.com/runner-registration-finalizer"

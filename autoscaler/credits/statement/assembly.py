@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from typing import TypeVar
 
+from autoscaler.credits.balance_forecast import PlannedGrants
 from autoscaler.credits.ledger import Ledger
-from autoscaler.credits.prospects import PlannedGrants
+from autoscaler.credits.statement.adjustments import timestamp, trail_of
 from autoscaler.credits.statement.figures import Json, added
+from autoscaler.credits.statement.grants import GrantHistory, credit_of
 from autoscaler.credits.statement.lines import Heading, Line, lines_of, stints_of
 from autoscaler.credits.statement.prepaid import prepaid_of
 from autoscaler.credits.statement.scope import Scope, narrowed
-from autoscaler.credits.statement.standing import Standing, credit_of
-from autoscaler.credits.statement.trail import timestamp, trail_of
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
 from autoscaler.model.changes import Stored
@@ -53,25 +53,32 @@ def statement(
     )
     scope = narrowed(everyone, fleet, sponsor, account)
 
-    books = {name: ledger.days(name, fleet.accounts.get(name), today) for name in scope.accounts}
+    fleet_state = {
+        name: ledger.days(name, fleet.accounts.get(name), today) for name in scope.accounts
+    }
     lines = list(
         lines_of(
             (stint for stint in stints if scope.covers(stint.meter.account, stint.meter.cluster)),
             ledger,
-            ((name, day) for name in books for day in books[name] if first <= day.day <= end),
+            (
+                (name, day)
+                for name in fleet_state
+                for day in fleet_state[name]
+                if first <= day.day <= end
+            ),
         )
     )
     shown = {*fleet.accounts, account, *(line.account for line in lines)}
-    prospects = ledger.prospects(fleet.accounts, now, planned)
+    balance_forecasts = ledger.balance_forecasts(fleet.accounts, now, planned)
     standings = {
-        name: Standing(
+        name: GrantHistory(
             name,
-            books[name],
-            prospects.get(name),
+            fleet_state[name],
+            balance_forecasts.get(name),
             first,
-            [g for g, _ in books[name][-1].grants if ledger.is_in_doubt(name, g)],
+            [g for g, _ in fleet_state[name][-1].grants if ledger.is_in_doubt(name, g)],
         )
-        for name in sorted(books.keys() & shown)
+        for name in sorted(fleet_state.keys() & shown)
         if name
     }
     trail = list(trail_of(stored.adjustments, first, end, with_notes=scope is everyone))

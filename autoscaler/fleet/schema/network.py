@@ -29,7 +29,7 @@ _IPV4_MAPPED = IPv6Network("::ffff:0:0/96")
 _PROXY_URL = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?/?", re.A)
 _NO_PROXY = matching(r"[\w.:/*-]+", "a host or a domain", "List each by itself, as in [.corp].")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----", re.A)
-_MOST_CERTIFICATE_BYTES = 16 * 1024  # they are part of every pod
+_MAX_CERTIFICATE_BYTES = 16 * 1024  # they are part of every pod
 
 
 def within(inner: Block, outer: Block) -> bool:
@@ -218,7 +218,7 @@ class Network(Section):
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
         except ssl.SSLError:
             raise BadValueError("a certificate cannot be read", fix) from None
-        if len(pem) > _MOST_CERTIFICATE_BYTES:
+        if len(pem) > _MAX_CERTIFICATE_BYTES:
             raise BadValueError("it is over 16 KiB", "List only your own, and no public ones.")
         return pem
 

@@ -20,7 +20,7 @@ DEFAULT_DIND_IMAGE = "docker:29.7.1-dind"
 SMALLEST_REQUEST = {"cpu": parse_quantity("10m"), "memory": parse_quantity("32Mi")}
 """In the Kubernetes modes, what a container requests that names no size, such as a service."""
 
-_MOST_PATIENCE_HOURS = 12
+_MAX_PATIENCE_HOURS = 12
 
 
 class IdleWindow(Section):
@@ -114,8 +114,8 @@ class Pool(PodChoice):
     @field_validator("patience")
     @classmethod
     def _within_reason(cls, seconds: float) -> float:
-        if seconds > _MOST_PATIENCE_HOURS * 3600:
-            fix = f"Use {_MOST_PATIENCE_HOURS}h or less."
+        if seconds > _MAX_PATIENCE_HOURS * 3600:
+            fix = f"Use {_MAX_PATIENCE_HOURS}h or less."
             raise BadValueError("GitHub cancels a job that has been queued for a day", fix)
         return seconds
 

@@ -4,11 +4,11 @@ from autoscaler.fleet import Fleet
 from autoscaler.gitops.addons.arc import arc_notes, arc_parts
 from autoscaler.gitops.addons.gpu import GPU_NAMESPACE, gpu_notes, gpu_parts
 from autoscaler.gitops.addons.telemetry import (
-    TELEMETRY_NAMESPACE,
     telemetry_notes,
     telemetry_parts,
 )
 from autoscaler.gitops.parts import Part
+from autoscaler.model.objects import TELEMETRY_NAMESPACE
 
 __all__ = ["GPU_NAMESPACE", "TELEMETRY_NAMESPACE", "addon_notes", "addon_parts"]
 

@@ -1,6 +1,6 @@
 """What each telemetry agent may read. Only the kubelets' metrics need a cluster-wide right."""
 
-from autoscaler.gitops.manifest import Manifest, manifest
+from autoscaler.manifests.manifest import Manifest, manifest
 
 _RBAC = "rbac.authorization.k8s.io"
 # Not nodes/proxy, which would let it run commands in any pod.

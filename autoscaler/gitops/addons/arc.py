@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from autoscaler.fleet import Cluster, Fleet
 from autoscaler.gitops.addons.objects import HARMLESS, LINUX, SECCOMP, Wave, namespace, resources
 from autoscaler.gitops.hub.objects import merged_values
-from autoscaler.gitops.manifest import Manifest, manifest
-from autoscaler.gitops.notes import on_clusters
 from autoscaler.gitops.parts import Chart, Part
+from autoscaler.manifests.manifest import Manifest, manifest
+from autoscaler.manifests.notes import on_clusters
 from autoscaler.model.objects import SYSTEM_NAMESPACE
 
 REPOSITORY = "ghcr.io/actions/actions-runner-controller-charts"

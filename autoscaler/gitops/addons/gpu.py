@@ -9,9 +9,9 @@ from autoscaler.fleet import Fleet
 from autoscaler.fleet.quantities import GPU
 from autoscaler.gitops.addons import nodes
 from autoscaler.gitops.addons.objects import HARMLESS, Wave, namespace, resources
-from autoscaler.gitops.manifest import Manifest, manifest
-from autoscaler.gitops.notes import on_clusters
 from autoscaler.gitops.parts import Part
+from autoscaler.manifests.manifest import Manifest, manifest
+from autoscaler.manifests.notes import on_clusters
 
 IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
 GPU_NAMESPACE = "autoscaler-gpu"

@@ -7,7 +7,7 @@ from autoscaler.fleet import Fleet
 from autoscaler.fleet.overrides import overridden
 from autoscaler.fleet.quantities import GPU
 from autoscaler.gitops.addons.objects import LINUX
-from autoscaler.gitops.manifest import Manifest
+from autoscaler.manifests.manifest import Manifest
 from autoscaler.providers.nodes import choice_of
 
 # Clouds put this taint on GPU nodes, and add the toleration to any pod that asks for a GPU.

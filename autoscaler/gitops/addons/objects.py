@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from autoscaler.gitops.hub.objects import NEVER_PRUNED
-from autoscaler.gitops.manifest import Manifest, manifest
+from autoscaler.manifests.manifest import Manifest, manifest
 
 SECCOMP = {"seccompProfile": {"type": "RuntimeDefault"}}
 HARMLESS = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}

@@ -9,20 +9,19 @@ from autoscaler.fleet.overrides import overridden
 from autoscaler.gitops.addons import nodes
 from autoscaler.gitops.addons.agent_access import cluster_agent_access, node_agent_access
 from autoscaler.gitops.addons.objects import HARMLESS, LINUX, SECCOMP, Wave, namespace, resources
-from autoscaler.gitops.collectors import (
+from autoscaler.gitops.parts import Part
+from autoscaler.gitops.secrets import fetched_secret
+from autoscaler.manifests.manifest import Manifest, manifest
+from autoscaler.manifests.notes import on_clusters
+from autoscaler.manifests.yaml_text import to_yaml
+from autoscaler.model.objects import TELEMETRY_NAMESPACE
+from autoscaler.observability.collectors import (
     CollectorSettings,
     cluster_agent_config,
     layout,
     node_agent_config,
 )
-from autoscaler.gitops.collectors.agents import offers_gpus, watched_namespaces
-from autoscaler.gitops.manifest import Manifest, manifest
-from autoscaler.gitops.notes import on_clusters
-from autoscaler.gitops.parts import Part
-from autoscaler.gitops.secrets import fetched_secret
-from autoscaler.gitops.text import to_yaml
-
-TELEMETRY_NAMESPACE = "autoscaler-telemetry"
+from autoscaler.observability.collectors.agents import offers_gpus, watched_namespaces
 
 _NODE_AGENT, _CLUSTER_AGENT = "node-agent", "cluster-agent"
 _TLS_SECRET, _TRUST_SECRET = "agent-tls", "agent-trust"

@@ -14,8 +14,8 @@ from autoscaler.gitops.argo.objects import argo_object
 from autoscaler.gitops.argo.projects import ROOT
 from autoscaler.gitops.argo.repository import Repository
 from autoscaler.gitops.argo_names import HUB_DESTINATION
-from autoscaler.gitops.manifest import Manifest
 from autoscaler.gitops.parts import Part
+from autoscaler.manifests.manifest import Manifest
 from autoscaler.model.objects import MANAGED_BY
 
 ROOT_FOLDER, CLUSTERS_FILE, HUB_FILE = "argocd", "clusters.yaml", "hub.yaml"

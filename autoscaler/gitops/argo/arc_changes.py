@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 from autoscaler.gitops.argo.applications import CLUSTERS_FILE, ROOT_FOLDER
 from autoscaler.gitops.argo.deliveries import ARC
 from autoscaler.gitops.folder import Files
-from autoscaler.gitops.notes import on_clusters
+from autoscaler.manifests.notes import on_clusters
 
 _SETS = f"{ROOT_FOLDER}/{CLUSTERS_FILE}"
 

@@ -2,9 +2,9 @@
 
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.argo.deliveries import POOLS, Delivery
-from autoscaler.gitops.manifest import Manifest, without_blanks
 from autoscaler.gitops.promotion import promotion_components
-from autoscaler.gitops.text import to_yaml
+from autoscaler.manifests.manifest import Manifest, without_blanks
+from autoscaler.manifests.yaml_text import to_yaml
 
 MANIFESTS, VALUES, CHART = "manifests.yaml", "values.yaml", "chart"
 

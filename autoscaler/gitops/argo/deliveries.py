@@ -8,13 +8,13 @@ from autoscaler.fleet.names import kubernetes_name
 from autoscaler.gitops.addons import addon_parts
 from autoscaler.gitops.argo.objects import in_wave, kept, wave_of
 from autoscaler.gitops.argo_names import HUB_DESTINATION, application_name, destination
-from autoscaler.gitops.cluster import cluster_manifests
-from autoscaler.gitops.guards import guard_manifests
 from autoscaler.gitops.hub import hub_parts
-from autoscaler.gitops.manifest import Manifest
 from autoscaler.gitops.parts import Part
-from autoscaler.gitops.policy import admission_policies
 from autoscaler.gitops.promotion import kargo_part
+from autoscaler.manifests.cluster import cluster_manifests
+from autoscaler.manifests.guards import guard_manifests
+from autoscaler.manifests.manifest import Manifest
+from autoscaler.manifests.policy import admission_policies
 
 BASE, POOLS, ARC = "base", "pools", "arc"
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from autoscaler.fleet import Fleet
-from autoscaler.gitops.manifest import Manifest, manifest
+from autoscaler.manifests.manifest import Manifest, manifest
 
 ARGO_GROUP = "argoproj.io"
 

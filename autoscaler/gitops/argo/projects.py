@@ -12,7 +12,7 @@ from autoscaler.gitops.argo.deliveries import BASE, POOLS, Delivery
 from autoscaler.gitops.argo.objects import ARGO_GROUP, Kind, argo_object, kind_of
 from autoscaler.gitops.argo.repository import Repository
 from autoscaler.gitops.argo_names import HUB_DESTINATION
-from autoscaler.gitops.manifest import Manifest, without_blanks
+from autoscaler.manifests.manifest import Manifest, without_blanks
 
 ROOT = "autoscaler-root"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from autoscaler.errors import UserError
 from autoscaler.fleet import Cluster, Fleet
 from autoscaler.gitops.addons import GPU_NAMESPACE, TELEMETRY_NAMESPACE
-from autoscaler.gitops.notes import on_clusters
+from autoscaler.manifests.notes import on_clusters
 from autoscaler.model.objects import SYSTEM_NAMESPACE
 
 _ADD_ONS = {TELEMETRY_NAMESPACE: "the telemetry agents", GPU_NAMESPACE: "the GPU device plugin"}

@@ -20,10 +20,10 @@ from autoscaler.gitops.argo.repository import Repository, repository_notes
 from autoscaler.gitops.argo.sharing import once_each
 from autoscaler.gitops.argo.tenancy import refuse_shared_namespaces, tenancy_notes
 from autoscaler.gitops.folder import Files
-from autoscaler.gitops.guards import guard_notes
 from autoscaler.gitops.hub import hub_notes
-from autoscaler.gitops.policy import Violation, violations, workload_violations
 from autoscaler.gitops.promotion import promotion_files, promotion_notes
+from autoscaler.manifests.guards import guard_notes
+from autoscaler.manifests.policy import Violation, violations, workload_violations
 
 
 @dataclass(frozen=True)

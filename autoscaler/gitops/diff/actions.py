@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from autoscaler.fleet import Fleet, Pool
 from autoscaler.gitops.diff.entries import Entry
-from autoscaler.gitops.references import references_of
+from autoscaler.manifests.references import references_of
 
 
 def actions(old: Fleet, new: Fleet) -> Iterator[Entry]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from math import inf
 
-from autoscaler.credits.program import NoSolutionError, Program
+from autoscaler.credits.linear_program import NoSolutionError, Program
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.diff.capacity import offer_room
 from autoscaler.gitops.diff.entries import Entry

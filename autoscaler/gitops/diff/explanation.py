@@ -10,7 +10,7 @@ from autoscaler.gitops.diff.entries import Entry, grouped
 from autoscaler.gitops.diff.privileged import concern, exposures, repositories_in
 from autoscaler.gitops.diff.reach import pools_and_offers, touched_clusters
 from autoscaler.gitops.diff.settings import Setting, changed_settings, values_of
-from autoscaler.gitops.policy import violations
+from autoscaler.manifests.policy import violations
 
 _MONEY = {"accounts", "currency", "account", "rates", "prepaid", "price_per_hour"}
 _ROOM = {"capacity", "resources", "max_runners", "min_idle", "min_idle_schedule", "cordoned"}

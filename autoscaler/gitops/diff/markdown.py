@@ -10,7 +10,7 @@ from typing import Any
 from autoscaler.gitops.diff.entries import Entry
 from autoscaler.gitops.diff.explanation import Explanation
 
-MOST_BYTES = 60_000  # GitHub takes 65,536 characters
+MAX_BYTES = 60_000  # GitHub takes 65,536 characters
 
 _TITLES = {
     "privileged": "⚠️ Privileged",
@@ -26,7 +26,7 @@ _TITLES = {
 _ALERT = "> [!CAUTION]\n> This change is privileged. The platform team should review it.\n"
 _NOTHING = "No change: with all that is inherited written out, the two fleets are the same.\n"
 _NAMES_SHOWN = 8
-_LONGEST_TEXT = 300
+_MAX_TEXT = 300
 _KEPT_PER_SECTION = 2500  # for each that follows, however long the first are
 _KEPT_FOR_OMISSIONS = 1500
 
@@ -37,7 +37,7 @@ def to_markdown(explanation: Explanation) -> str:
     sections = [(title, e) for key, title in _TITLES.items() if (e := getattr(explanation, key))]
     for number, (title, entries) in enumerate(sections, 1):
         used = sum(len(part.encode()) + 1 for part in parts)
-        room = MOST_BYTES - used - _KEPT_PER_SECTION * (len(sections) - number)
+        room = MAX_BYTES - used - _KEPT_PER_SECTION * (len(sections) - number)
         parts.append(_section(title, entries, room - _KEPT_FOR_OMISSIONS))
     return "\n".join(parts)
 
@@ -75,13 +75,13 @@ def _line(entry: Entry) -> str:
 
 def _values(before: Any, after: Any) -> list[str]:
     lists = isinstance(before, list) and isinstance(after, list)
-    if lists and max(len(_text(before)), len(_text(after))) > _LONGEST_TEXT:
+    if lists and max(len(_text(before)), len(_text(after))) > _MAX_TEXT:
         before, after = [v for v in before if v not in after], [v for v in after if v not in before]
         return [f"less {_code(_text(before))}", f"plus {_code(_text(after))}"]
     old, new = _text(before), _text(after)
     # Long values are shown from where they part, or the difference would be cut off.
     common = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))))
-    if common > _LONGEST_TEXT // 2:
+    if common > _MAX_TEXT // 2:
         old, new = (f"…{text[common - 20 :]}" for text in (old, new))
     return ["unset" if v is None else _code(text) for v, text in ((before, old), (after, new))]
 
@@ -99,7 +99,7 @@ def _names(noun: str, names: Sequence[str]) -> str:
 
 def _code(text: str) -> str:
     """On one line, with nothing invisible, and fenced by more backticks than it holds."""
-    cut = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+    cut = text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…"
     cut = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in cut)
     fence = "`" * (1 + max(map(len, re.findall("`+", cut)), default=0))
     return f"{fence} {cut} {fence}" if "`" in cut else f"`{cut}`"

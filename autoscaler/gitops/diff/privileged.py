@@ -9,7 +9,7 @@ from autoscaler.fleet.schema.clusters import DEFAULT_PLACEHOLDER_IMAGE
 from autoscaler.fleet.schema.pools import DEFAULT_DIND_IMAGE, DEFAULT_RUNNER_IMAGE
 from autoscaler.gitops.diff.entries import Entry
 from autoscaler.gitops.diff.settings import Setting, Values
-from autoscaler.gitops.templates import Templates
+from autoscaler.manifests.templates import Templates
 from autoscaler.model.objects import JOB_POD_KEY
 
 _OF_THE_FLEET = {

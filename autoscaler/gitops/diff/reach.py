@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.addons import addon_parts
-from autoscaler.gitops.cluster import cluster_manifests
 from autoscaler.gitops.diff.entries import Entry
 from autoscaler.gitops.diff.settings import Setting
-from autoscaler.gitops.guards import guard_manifests
-from autoscaler.gitops.policy import admission_policies
 from autoscaler.gitops.promotion.files import promotion_components
+from autoscaler.manifests.cluster import cluster_manifests
+from autoscaler.manifests.guards import guard_manifests
+from autoscaler.manifests.policy import admission_policies
 
 _NOT_RENDERED = ("accounts", "currency", "scheduling")
 

@@ -7,19 +7,19 @@ from typing import Any
 
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.overrides import overridden
-from autoscaler.gitops.collectors import (
+from autoscaler.gitops.hub.objects import Wave, config_map
+from autoscaler.gitops.hub.stack import write_url
+from autoscaler.gitops.parts import Part
+from autoscaler.gitops.secrets import fetched_secret
+from autoscaler.manifests.manifest import Manifest, manifest
+from autoscaler.manifests.yaml_text import to_yaml
+from autoscaler.observability.collectors import (
     Backend,
     CollectorSettings,
     agent_ports,
     centre_config,
     layout,
 )
-from autoscaler.gitops.hub.objects import Wave, config_map
-from autoscaler.gitops.hub.stack import write_url
-from autoscaler.gitops.manifest import Manifest, manifest
-from autoscaler.gitops.parts import Part
-from autoscaler.gitops.secrets import fetched_secret
-from autoscaler.gitops.text import to_yaml
 
 _NAME = "collector"
 _SELECTOR = {"app.kubernetes.io/name": "autoscaler-collector"}

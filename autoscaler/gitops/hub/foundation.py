@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.hub.objects import NEVER_PRUNED, Wave
-from autoscaler.gitops.manifest import manifest
 from autoscaler.gitops.parts import Part
+from autoscaler.manifests.manifest import manifest
 
 _RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 

@@ -3,12 +3,12 @@
 from pathlib import PurePosixPath
 
 from autoscaler.fleet import Fleet
-from autoscaler.gitops.alerts import rule_groups
 from autoscaler.gitops.grafana_files import grafana_files
 from autoscaler.gitops.hub.objects import Wave, config_map
-from autoscaler.gitops.manifest import Manifest, manifest
 from autoscaler.gitops.parts import Part
-from autoscaler.gitops.text import to_yaml
+from autoscaler.manifests.manifest import Manifest, manifest
+from autoscaler.manifests.yaml_text import to_yaml
+from autoscaler.observability.alerts import rule_groups
 
 _DASHBOARD_LABEL = {"grafana_dashboard": "1"}
 _RULES = "autoscaler-alerts"

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 from autoscaler.errors import UserError
-from autoscaler.gitops.manifest import Manifest, manifest
+from autoscaler.manifests.manifest import Manifest, manifest
 
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 NEVER_PRUNED = {SYNC_OPTIONS: "Prune=false,Delete=false"}

@@ -9,14 +9,14 @@ from urllib.parse import urlsplit
 
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.schema.hub_cluster import IMAGE_REFERENCE
-from autoscaler.gitops.collectors import layout
 from autoscaler.gitops.hub.collector import autoscaler_endpoint
 from autoscaler.gitops.hub.flat_fleet import flat_fleet
 from autoscaler.gitops.hub.objects import Wave, config_map, merged_values
 from autoscaler.gitops.hub.own_chart import chart_files, check_combination, check_values
-from autoscaler.gitops.manifest import without_blanks
 from autoscaler.gitops.parts import Chart, Part
 from autoscaler.gitops.secrets import fetched_secret
+from autoscaler.manifests.manifest import without_blanks
+from autoscaler.observability.collectors import layout
 
 RELEASE = "autoscaler"
 PLACEHOLDER_IMAGE = "registry.invalid/multicloud-autoscaler"

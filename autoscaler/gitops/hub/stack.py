@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 from autoscaler.fleet import Fleet
-from autoscaler.gitops.alerts import receivers, routing, rule_groups
-from autoscaler.gitops.alerts.receivers import SECRETS_FOLDER
 from autoscaler.gitops.grafana_files import grafana_files
 from autoscaler.gitops.hub.objects import NEVER_PRUNED, Wave, merged_values
 from autoscaler.gitops.parts import Chart, Part
 from autoscaler.gitops.secrets import fetched_secret
+from autoscaler.observability.alerts import receivers, routing, rule_groups
+from autoscaler.observability.alerts.receivers import SECRETS_FOLDER
 
 Values = dict[str, Any]
 

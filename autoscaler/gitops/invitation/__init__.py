@@ -7,8 +7,8 @@ from autoscaler.gitops.argo.tenancy import refuse_shared_namespaces
 from autoscaler.gitops.invitation.note import ARC_VALUES, MANIFEST, NOTE, note
 from autoscaler.gitops.invitation.objects import invited_objects
 from autoscaler.gitops.invitation.remarks import commented
-from autoscaler.gitops.policy import violations
-from autoscaler.gitops.text import to_yaml
+from autoscaler.manifests.policy import violations
+from autoscaler.manifests.yaml_text import to_yaml
 
 __all__ = ["MANIFEST", "NOTE", "invitation_files"]
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from autoscaler.clusters.qualifying.grants import AUTOSCALER
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.quantities import added, format_quantity
 from autoscaler.fleet.schema.arc import SUPPORTED_ARC
@@ -12,8 +11,9 @@ from autoscaler.gitops.addons import TELEMETRY_NAMESPACE
 from autoscaler.gitops.addons.arc import arc_parts
 from autoscaler.gitops.invitation import permits
 from autoscaler.gitops.invitation.objects import CEILING, TOKEN_SECRET
-from autoscaler.gitops.manifest import Manifest
-from autoscaler.gitops.templates import reserves
+from autoscaler.manifests.manifest import Manifest
+from autoscaler.manifests.rights import AUTOSCALER
+from autoscaler.manifests.templates import reserves
 
 MANIFEST, NOTE = "invitation.yaml", "invitation.md"
 ARC_VALUES = "arc.values"  # not .yaml, which `kubectl apply -f .` would take for a manifest

@@ -1,13 +1,13 @@
 """The objects of an invitation."""
 
-from autoscaler.clusters.qualifying.grants import AUTOSCALER
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.addons.gpu import gpu_parts
 from autoscaler.gitops.addons.telemetry import telemetry_parts
-from autoscaler.gitops.cluster import cluster_manifests
-from autoscaler.gitops.guards import guard_manifests
-from autoscaler.gitops.manifest import Manifest, manifest, without_blanks
-from autoscaler.gitops.policy import admission_policies
+from autoscaler.manifests.cluster import cluster_manifests
+from autoscaler.manifests.guards import guard_manifests
+from autoscaler.manifests.manifest import Manifest, manifest, without_blanks
+from autoscaler.manifests.policy import admission_policies
+from autoscaler.manifests.rights import AUTOSCALER
 
 CEILING = "donor-ceiling"
 TOKEN_SECRET = "autoscaler-token"

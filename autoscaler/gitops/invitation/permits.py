@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from autoscaler.clusters.qualifying.grants import AUTOSCALER, Right, granted
-from autoscaler.gitops.manifest import Manifest
+from autoscaler.manifests.manifest import Manifest
+from autoscaler.manifests.rights import AUTOSCALER, Right, granted
 
 _READS = ("get", "list", "watch")
 _WRITES = ("create", "update", "patch", "delete")

@@ -6,8 +6,8 @@ from textwrap import wrap
 from autoscaler.gitops.addons import GPU_NAMESPACE, TELEMETRY_NAMESPACE
 from autoscaler.gitops.invitation.note import NOTE
 from autoscaler.gitops.invitation.objects import CEILING
-from autoscaler.gitops.manifest import Manifest
-from autoscaler.gitops.text import to_yaml
+from autoscaler.manifests.manifest import Manifest
+from autoscaler.manifests.yaml_text import to_yaml
 from autoscaler.model.objects import SYSTEM_NAMESPACE
 
 _BY_NAME = {

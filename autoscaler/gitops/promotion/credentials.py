@@ -3,8 +3,8 @@
 from typing import Any
 
 from autoscaler.fleet import Fleet
-from autoscaler.gitops.manifest import Manifest
 from autoscaler.gitops.secrets import fetched_secret
+from autoscaler.manifests.manifest import Manifest
 
 GIT_SECRET = "kargo-git"
 TOKEN_SECRET = "autoscaler-read-token"

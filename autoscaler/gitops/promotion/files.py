@@ -9,9 +9,9 @@ from autoscaler.fleet import Fleet, Pool
 from autoscaler.fleet.names import kubernetes_name
 from autoscaler.fleet.schema.promotion import TAG, repository_of
 from autoscaler.gitops.folder import Files, Seed
-from autoscaler.gitops.manifest import Manifest
 from autoscaler.gitops.promotion.places import image_places
-from autoscaler.gitops.text import to_yaml
+from autoscaler.manifests.manifest import Manifest
+from autoscaler.manifests.yaml_text import to_yaml
 
 PROMOTED = "promoted"
 IMAGE_FILE = "image.yaml"

@@ -7,7 +7,7 @@ from autoscaler.gitops.promotion.credentials import chart_setting
 from autoscaler.gitops.promotion.files import promoted_pools
 from autoscaler.gitops.promotion.places import image_places
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 def promotion_notes(fleet: Fleet) -> list[str]:
@@ -50,9 +50,9 @@ def _hub_notes(fleet: Fleet) -> Iterator[str]:
 def _stage_notes(fleet: Fleet, pools: list[str]) -> Iterator[str]:
     stages = {pool: fleet.stages_of(pool) for pool in pools}
     if unstaged := [p for p in pools if len(stages[p]) == 1 and len(fleet.terms[p]) > 1]:
-        more = f" and {len(unstaged) - _MOST_NAMED} more" if len(unstaged) > _MOST_NAMED else ""
+        more = f" and {len(unstaged) - _MAX_NAMED} more" if len(unstaged) > _MAX_NAMED else ""
         yield (
-            f"a new image of {', '.join(unstaged[:_MOST_NAMED])}{more} reaches all of its clusters "
+            f"a new image of {', '.join(unstaged[:_MAX_NAMED])}{more} reaches all of its clusters "
             "at once, since they are in one stage. Give one of them another 'stage'."
         )
     for pool in pools:

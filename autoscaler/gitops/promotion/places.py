@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.overrides import overridden
-from autoscaler.gitops.modes import runner_spec
+from autoscaler.manifests.container_modes import runner_spec
 
 _MARK = "the runner's image"
 

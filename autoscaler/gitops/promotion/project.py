@@ -7,11 +7,11 @@ from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import kubernetes_name
 from autoscaler.fleet.schema.promotion import repository_of
 from autoscaler.gitops.hub.objects import NEVER_PRUNED, Wave
-from autoscaler.gitops.manifest import Manifest, manifest
 from autoscaler.gitops.parts import Part
 from autoscaler.gitops.promotion.credentials import credentials
 from autoscaler.gitops.promotion.files import promoted_pools
 from autoscaler.gitops.promotion.steps import task_spec, task_variables
+from autoscaler.manifests.manifest import Manifest, manifest
 from autoscaler.model.objects import MANAGED_BY, POOL_KEY
 
 _API = "kargo.akuity.io/v1alpha1"

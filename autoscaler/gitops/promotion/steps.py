@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.schema.promotion import repository_of
 from autoscaler.gitops.hub.service import RELEASE
-from autoscaler.gitops.manifest import Manifest
 from autoscaler.gitops.promotion.credentials import TOKEN_KEY, TOKEN_SECRET
 from autoscaler.gitops.promotion.files import IMAGE_FILE, IMAGE_KEY, stage_folder
+from autoscaler.manifests.manifest import Manifest
 
 _CHECKOUT = "repo"
 _ADMIN_PORT = 8081

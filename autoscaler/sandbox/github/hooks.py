@@ -17,7 +17,7 @@ from autoscaler.sandbox.github.quirks import Quirks
 from autoscaler.sandbox.github.state import Json
 
 _DEADLINE = aiohttp.ClientTimeout(total=10)
-_MOST_KEPT = 100_000
+_MAX_KEPT = 100_000
 _CONNECTIONS = 16
 
 
@@ -36,10 +36,10 @@ class Hook:
     def __init__(self, quirks: Quirks, secret: str) -> None:
         self.url: str | None = None
         self.secret = secret
-        self.log: deque[SimDelivery] = deque(maxlen=_MOST_KEPT)
+        self.log: deque[SimDelivery] = deque(maxlen=_MAX_KEPT)
         self._quirks = quirks
         self._chance = random.Random(0)
-        self._outbox: asyncio.Queue[SimDelivery] = asyncio.Queue(_MOST_KEPT)
+        self._outbox: asyncio.Queue[SimDelivery] = asyncio.Queue(_MAX_KEPT)
 
     def announce(self, payload: Json) -> None:
         for _ in range(1 + (self._chance.random() < self._quirks.repeat_webhooks)):

@@ -15,7 +15,7 @@ from autoscaler.sandbox.github.rest_api import RestApi
 from autoscaler.sandbox.github.state import ApiError
 from autoscaler.sandbox.github.tokens import Tokens
 from autoscaler.sandbox.github.world import World
-from autoscaler.service.tasks import background
+from autoscaler.service.runtime.tasks import background
 
 
 class SimulatedGitHub:

@@ -12,13 +12,13 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from autoscaler.github.credentials import AppCredentials, TokenCredentials
 from autoscaler.sandbox.github.state import ApiError
-from autoscaler.service.http import credential
+from autoscaler.service.runtime.http import credential
 
 Kind = Literal["rest", "registration", "admin", "queue"]
 
 APP_ID = "4242"
 INSTALLATION_ID = 77
-_LONGEST_APP_JWT_SECONDS = 600
+_MAX_APP_JWT_SECONDS = 600
 
 
 class Tokens:
@@ -66,5 +66,5 @@ class Tokens:
             claims = jwt.decode(token, key, ["RS256"], issuer=APP_ID, options={"require": ["exp"]})
         except jwt.PyJWTError:
             raise ApiError(401, "A JSON web token could not be decoded") from None
-        if claims["exp"] > time.time() + _LONGEST_APP_JWT_SECONDS:
+        if claims["exp"] > time.time() + _MAX_APP_JWT_SECONDS:
             raise ApiError(401, "'Expiration time' claim is too far in the future")

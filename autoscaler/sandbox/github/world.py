@@ -17,7 +17,7 @@ from autoscaler.sandbox.github import payloads
 from autoscaler.sandbox.github.quirks import Quirks
 from autoscaler.sandbox.github.state import ApiError, Json, SimJob, SimRunner, SimScaleSet
 
-_MOST_REQUEUES = 3
+_MAX_REQUEUES = 3
 
 
 class World:
@@ -260,7 +260,7 @@ class World:
                 self.complete(job, "failure")
         elif job.status == "queued" and now - job.created_at > quirks.queued_job_seconds:
             self.complete(job, "cancelled")
-        elif scale_set and job in scale_set.assigned and job.requeues < _MOST_REQUEUES:
+        elif scale_set and job in scale_set.assigned and job.requeues < _MAX_REQUEUES:
             if job.bound or now - (job.assigned_at or now) <= quirks.assignment_seconds:
                 return
             job.requeues += 1

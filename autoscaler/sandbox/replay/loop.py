@@ -8,23 +8,23 @@ from functools import partial
 from math import inf
 
 from autoscaler.credits import Ledger
+from autoscaler.credits.linear_program import NoSolutionError
 from autoscaler.credits.planner import plan_credits
-from autoscaler.credits.program import NoSolutionError
 from autoscaler.fleet import Fleet
 from autoscaler.model.changes import Stored
-from autoscaler.model.controls import Cordon
+from autoscaler.model.cordons import Cordon
 from autoscaler.model.runners import AVAILABLE, RunnerState
 from autoscaler.model.timings import Timings
 from autoscaler.model.traces import Run, TracedJob
 from autoscaler.sandbox.replay.world import World
 from autoscaler.scheduling import Plan, Snapshot, decide
-from autoscaler.scheduling.board import Board
-from autoscaler.scheduling.books import Books
-from autoscaler.scheduling.replanning import Replanning
-from autoscaler.scheduling.weights import Appraisal, Weights, appraise
+from autoscaler.scheduling.capacity import CapacityTracker
+from autoscaler.scheduling.scoring import ClusterScores, Weights, score_clusters
+from autoscaler.state.fleet_state import FleetState
+from autoscaler.state.replanning import Replanning
 
 RACE = "race"
-SHORTEST_PAUSE_SECONDS = 5
+MIN_PAUSE_SECONDS = 5
 _UNSETTLED_PAUSE_SECONDS = 15
 _WARM_PAUSE_SECONDS = 60
 _TIMINGS = Timings()
@@ -48,9 +48,9 @@ class Replay:
         configured = "proportional" if strategy == RACE else strategy
         scheduling = fleet.scheduling.model_copy(update={"strategy": configured})
         self._fleet = fleet.model_copy(update={"scheduling": scheduling})
-        self._appraiser = partial(_race, random.Random(0)) if strategy == RACE else appraise
-        self.books = Books(Stored(), _TIMINGS)
-        self.world = World(self._fleet, self.books, boot_seconds)
+        self._scorer = partial(_race, random.Random(0)) if strategy == RACE else score_clusters
+        self.fleet_state = FleetState(Stored(), _TIMINGS)
+        self.world = World(self._fleet, self.fleet_state, boot_seconds)
         self._replanning = Replanning(_TIMINGS)
         self._cordons = [
             Cordon(n, None, False, "", 0) for n, c in fleet.clusters.items() if c.cordoned
@@ -80,41 +80,43 @@ class Replay:
             else:
                 world.step()
             if arrival or unsettled:
-                pass_at = min(pass_at, max(world.now, self._passed_at + SHORTEST_PAUSE_SECONDS))
-        for runner in [r for r in self.books.runners.values() if r.state in AVAILABLE]:
+                pass_at = min(pass_at, max(world.now, self._passed_at + MIN_PAUSE_SECONDS))
+        for runner in [r for r in self.fleet_state.runners.values() if r.state in AVAILABLE]:
             world.remove(runner)
         progress(len(jobs))
-        ledger, now = self.books.ledger, world.now
+        ledger, now = self.fleet_state.ledger, world.now
         return Outcome(
             self._strategy, world.runs, world.waits, world.cancelled, ledger, now, self._problem
         )
 
     def _pass(self) -> Plan:
-        books, world = self.books, self.world
+        fleet_state, world = self.fleet_state, self.world
         self._passed_at = world.now
         world.cancel_overdue()
         if (hour := world.now // 3600) > self._swept_hour:
             self._swept_hour = hour
-            books.hear_clusters(world.views, self._fleet, world.now)
+            fleet_state.on_clusters(world.views, self._fleet, world.now)
         if self._replanning.is_due(snapshot := self._snapshot()):
             try:
-                self._replanning.succeed(plan_credits(self._replanning.begin(snapshot, books.work)))
+                self._replanning.succeed(
+                    plan_credits(self._replanning.begin(snapshot, fleet_state.work))
+                )
             except NoSolutionError as error:
                 self._problem = str(error)
                 self._replanning.fail(str(error), world.now)
             snapshot = self._snapshot()
-        plan = decide(snapshot, self._appraiser)
-        books.take_changes()
-        books.record(plan, self._suffixes.__next__)
-        for runner in books.take_changes().runners.values():
+        plan = decide(snapshot, self._scorer)
+        fleet_state.take_changes()
+        fleet_state.record(plan, self._suffixes.__next__)
+        for runner in fleet_state.take_changes().runners.values():
             (world.create if runner.state is RunnerState.PLACED else world.remove)(runner)
         return plan
 
     def _snapshot(self) -> Snapshot:
         fleet, now = self._fleet, self.world.now
-        outlook = self._replanning.in_force(fleet, now)
-        return self.books.snapshot(
-            fleet, now, self.world.scale_sets(), self._cordons, outlook=outlook
+        credit_plan = self._replanning.in_force(fleet, now)
+        return self.fleet_state.snapshot(
+            fleet, now, self.world.scale_sets(), self._cordons, credit_plan=credit_plan
         )
 
 
@@ -122,13 +124,13 @@ def _pause_after(plan: Plan) -> float:
     demands = plan.demands.values()
     if plan.waits or plan.retirements or any(demand.surplus for demand in demands):
         return _UNSETTLED_PAUSE_SECONDS
-    pools = plan.board.snapshot.fleet.pools.values()
+    pools = plan.tracker.snapshot.fleet.pools.values()
     if any(pool.min_idle or pool.min_idle_schedule for pool in pools):
         return _WARM_PAUSE_SECONDS
     return _TIMINGS.planning if any(demand.jobs for demand in demands) else inf
 
 
-def _race(chance: random.Random, board: Board, pool: str) -> Appraisal:
+def _race(chance: random.Random, tracker: CapacityTracker, pool: str) -> ClusterScores:
     """Stock ARC: whichever cluster with room asks first. It still stops when the money does."""
-    with_room = [c for c in board.snapshot.fleet.terms[pool] if not board.refusal(c, pool)]
-    return Appraisal({chance.choice(with_room): Weights(1, 1, 1)} if with_room else {}, {})
+    with_room = [c for c in tracker.snapshot.fleet.terms[pool] if not tracker.refusal(c, pool)]
+    return ClusterScores({chance.choice(with_room): Weights(1, 1, 1)} if with_room else {}, {})

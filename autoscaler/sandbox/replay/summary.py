@@ -14,7 +14,7 @@ from autoscaler.fleet import Fleet
 from autoscaler.model.money import day_of
 from autoscaler.sandbox.replay.loop import Outcome
 from autoscaler.sandbox.replay.workload import Workload, commonest
-from autoscaler.service.wording import timestamp
+from autoscaler.service.reports.messages import timestamp
 
 Json = dict[str, Any]
 

@@ -13,8 +13,8 @@ from autoscaler.fleet import Fleet
 from autoscaler.model.money import SECONDS_PER_DAY, day_of, midnight
 from autoscaler.model.traces import TracedJob
 
-MOST_JOBS = 5_000_000
-_LONGEST_GAP_DAYS = 300
+MAX_JOBS = 5_000_000
+_MAX_GAP_DAYS = 300
 _WEEK_SECONDS = 7 * SECONDS_PER_DAY
 
 
@@ -44,7 +44,7 @@ def workload(
             "Name a pool after each label, or list the label under a pool's 'labels'."
         )
     for (before, _), (after, _) in pairwise(jobs):
-        if after.queued_at - before.queued_at > _LONGEST_GAP_DAYS * SECONDS_PER_DAY:
+        if after.queued_at - before.queued_at > _MAX_GAP_DAYS * SECONDS_PER_DAY:
             raise UserError(
                 f"the trace has no job between {day_of(before.queued_at)} (job {before.id}) and "
                 f"{day_of(after.queued_at)} (job {after.id}). Correct the date, or split the file."
@@ -77,8 +77,8 @@ def _recurring(
     cycle = days // 7 * _WEEK_SECONDS
     jobs = [(job, pool) for job, pool in jobs if job.queued_at < midnight(first) + cycle]
     begin, end = midnight(start) - midnight(first), midnight(until) - midnight(first)
-    if len(jobs) * (end - begin) / cycle > MOST_JOBS:
-        raise UserError(f"that would be over {MOST_JOBS:,} jobs. Give an earlier --until.")
+    if len(jobs) * (end - begin) / cycle > MAX_JOBS:
+        raise UserError(f"that would be over {MAX_JOBS:,} jobs. Give an earlier --until.")
     return [
         (job._replace(id=f"{job.id}/{n}", queued_at=job.queued_at + lap * cycle), pool)
         for n, lap in enumerate(range(int(begin // cycle), ceil(end / cycle)), 1)

@@ -5,21 +5,21 @@ from collections import Counter, defaultdict
 from dataclasses import asdict
 
 from autoscaler.health.quarantine import QuarantineManager
-from autoscaler.model.admission import Stage
-from autoscaler.model.jobs import Job, Result, Tally
+from autoscaler.model.jobs import Job, Result, ResultKey
 from autoscaler.model.money import SECONDS_PER_DAY
+from autoscaler.model.onboarding import Stage
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.eligibility import obsolete_pools, usable_capacity
 from autoscaler.scheduling.reasons import Wait
-from autoscaler.scheduling.rescue import given_up
 from autoscaler.scheduling.runner_age import oldest_images
-from autoscaler.scheduling.weights import appraise
-from autoscaler.service.leader import Leader
+from autoscaler.scheduling.scoring import score_clusters
+from autoscaler.scheduling.stuck_jobs import given_up
+from autoscaler.service.loop import Leader
 from autoscaler.service.monitoring.attributes import place
 from autoscaler.service.monitoring.money import read_money
-from autoscaler.service.status import cluster_state
-from autoscaler.service.waits import wait_of
+from autoscaler.service.reports.status import cluster_state
+from autoscaler.service.reports.waits import wait_of
 from autoscaler.telemetry import catalogue as m
 from autoscaler.telemetry.meter import Meter
 
@@ -42,8 +42,8 @@ _WORKER_STATES = {state: "offline" for state in RunnerState if state is not Runn
 
 async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
     """In turns with the scheduler and the webhooks, since a large fleet takes a while."""
-    snapshot = plan.board.snapshot
-    meter.choose(m.STRATEGY, "lowest-cash" if snapshot.outlook else "proportional", _STRATEGIES)
+    snapshot = plan.tracker.snapshot
+    meter.choose(m.STRATEGY, "lowest-cash" if snapshot.credit_plan else "proportional", _STRATEGIES)
     obsolete = obsolete_pools(snapshot)
     gone_back = Counter(pool for (_, pool), r in snapshot.rollouts.items() if r.gone_back)
     for pool, age in oldest_images(snapshot, leader.releases.known).items():
@@ -63,20 +63,20 @@ async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
     for cluster in pools:
         if cluster in snapshot.fleet.clusters:
             _read_cluster(meter, plan, cluster)
-            _read_upkeep(meter, snapshot, leader.keepers.nodes.manager(cluster))
+            _read_upkeep(meter, snapshot, leader.controllers.nodes.manager(cluster))
         _read_runners(meter, snapshot, cluster, sorted(pools[cluster]), counts)
         await asyncio.sleep(0)
-    train = leader.keepers.maintenance.train
+    train = leader.controllers.maintenance.train
     meter.set(m.TRAIN_HALTED, bool(train and train.needs_an_operator(snapshot.now)))
-    read_money(meter, snapshot, leader.prospects(snapshot))
-    for worker in leader.workforce.github if leader.workforce else ():
+    read_money(meter, snapshot, leader.balance_forecasts(snapshot))
+    for worker in leader.actuator.github if leader.actuator else ():
         if quota := (report := worker.report())["rest_budget"]:
             meter.set(m.QUOTA, quota["limit"], report["target"] or m.MAIN_TARGET)
             meter.set(m.QUOTA_LEFT, quota["remaining"], report["target"] or m.MAIN_TARGET)
 
 
 def _read_pool(meter: Meter, plan: Plan, pool: str) -> None:
-    snapshot, demand = plan.board.snapshot, plan.demands[pool]
+    snapshot, demand = plan.tracker.snapshot, plan.demands[pool]
     scale_set, capacity = snapshot.scale_set(pool), usable_capacity(snapshot, pool)
     listening = scale_set.id is not None and scale_set.problem is None
     meter.set(m.POOL_LISTENING, listening, pool)
@@ -103,19 +103,19 @@ def _is_ours_to_serve(job: Job, pool: str, snapshot: Snapshot) -> bool:
 
 
 def _read_offers(meter: Meter, plan: Plan, pool: str) -> None:
-    fleet, appraisal = plan.board.snapshot.fleet, appraise(plan.board, pool)
-    for cluster, share in appraisal.shares.items():
+    fleet, scores = plan.tracker.snapshot.fleet, score_clusters(plan.tracker, pool)
+    for cluster, share in scores.shares.items():
         offer = (*place(fleet, cluster), pool)
         meter.set(m.OFFER_SHARE, share, *offer)
-        for factor, weight in asdict(appraisal.weights[cluster]).items():
+        for factor, weight in asdict(scores.weights[cluster]).items():
             meter.set(m.OFFER_WEIGHT, weight, *offer, factor)
-    for cluster, reason in appraisal.passed_over.items():
+    for cluster, reason in scores.passed_over.items():
         meter.set(m.OFFER_SHARE, 0, *place(fleet, cluster), pool)
         meter.set(m.OFFER_PASSED_OVER, 1, *place(fleet, cluster), pool, reason)
 
 
 def _read_cluster(meter: Meter, plan: Plan, name: str) -> None:
-    snapshot, used = plan.board.snapshot, plan.board.used[name]
+    snapshot, used = plan.tracker.snapshot, plan.tracker.used[name]
     spec, here = snapshot.fleet.clusters[name], place(snapshot.fleet, name)
     facts = (spec.region, spec.account, spec.owner, spec.trust)
     meter.set(m.CLUSTER_INFO, 1, *here, *(fact or "" for fact in facts))
@@ -125,7 +125,7 @@ def _read_cluster(meter: Meter, plan: Plan, name: str) -> None:
     meter.set(m.CLUSTER_CORDONED, cordoned, *here)
     for resource, thousandths in (ceilings := snapshot.fleet.ceilings[name]).items():
         meter.set(m.CLUSTER_CAPACITY, thousandths / 1000, *here, resource)
-    asked_for = {r for pool in spec.pools for r in plan.board.size(name, pool) if "@" not in r}
+    asked_for = {r for pool in spec.pools for r in plan.tracker.size(name, pool) if "@" not in r}
     for resource in sorted(asked_for | ceilings.keys()):
         meter.set(m.CLUSTER_USED, used.get(resource, 0) / 1000, *here, resource)
 
@@ -156,7 +156,7 @@ def _read_runners(
             meter.set(m.RUNNERS, count, cluster, pool, state)
             workers[worker_state] += count
         for result in Result:
-            tally = Tally(cluster, pool, result)
+            tally = ResultKey(cluster, pool, result)
             meter.set(m.JOBS_ENDED, snapshot.results.get(tally, 0), *tally)
     for worker_state, count in workers.items():
         meter.set(m.WORKERS, count, *place(snapshot.fleet, cluster), worker_state)

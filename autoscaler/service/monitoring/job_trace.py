@@ -7,9 +7,9 @@ from autoscaler.fleet import Fleet
 from autoscaler.model.jobs import Job, Step
 from autoscaler.model.runners import Runner
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.results import mishap_of, result_of
-from autoscaler.service.money import money
 from autoscaler.service.monitoring.attributes import RESULT, of_runner, run_result
+from autoscaler.service.reports.money import money
+from autoscaler.state.results import infra_failure_of, result_of
 from autoscaler.telemetry.spans import Span, Trace
 
 _FAULTS = ("failure", "timeout", "error")
@@ -28,7 +28,7 @@ def job_trace(
     # GitHub gives a start even to a job that was cancelled in the queue.
     started = (job.started_at or (runner and runner.started_at)) if job.runner_name else None
     result = run_result(result_of(runner, timings) if runner else job.conclusion)
-    cause = mishap_of(runner, timings) if runner and result == "error" else None
+    cause = infra_failure_of(runner, timings) if runner and result == "error" else None
     error = cause or _error(result)
 
     children = [Span("queued", created, started or end)]

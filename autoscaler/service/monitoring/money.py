@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 
-from autoscaler.credits.prospects import Prospect
+from autoscaler.credits.balance_forecast import BalanceForecast
 from autoscaler.model.money import midnight
 from autoscaler.scheduling import Snapshot
-from autoscaler.service.money import money
 from autoscaler.service.monitoring.attributes import place
+from autoscaler.service.reports.money import money
 from autoscaler.telemetry import catalogue as m
 from autoscaler.telemetry.meter import Meter
 
 
-def read_money(meter: Meter, snapshot: Snapshot, prospects: Mapping[str, Prospect]) -> None:
+def read_money(
+    meter: Meter, snapshot: Snapshot, balance_forecasts: Mapping[str, BalanceForecast]
+) -> None:
     fleet = snapshot.fleet
     for name, account in fleet.accounts.items():
         balance = snapshot.balances[name]
@@ -25,22 +27,26 @@ def read_money(meter: Meter, snapshot: Snapshot, prospects: Mapping[str, Prospec
         meter.set(m.CASH_SPENT, money(balance.cash_this_month), name)
         if balance.cash_limit.is_finite() and not balance.lift:
             meter.set(m.CASH_LIMIT, money(balance.cash_limit), name)
-        if prospect := prospects.get(name):
-            _read_prospect(meter, name, prospect, snapshot)
+        if balance_forecast := balance_forecasts.get(name):
+            _read_balance_forecast(meter, name, balance_forecast, snapshot)
 
     for cluster, spec in fleet.clusters.items():
         if spec.account:
             meter.set(m.BURN_RATE, 0, *place(fleet, cluster), spec.account)
-    for tab, runners in snapshot.census.tabs.items():
+    for tab, runners in snapshot.runner_index.tabs.items():
         hourly = money(tab.price_per_hour * runners)
         meter.add(m.BURN_RATE, hourly, *place(fleet, tab.cluster), tab.account)
 
 
-def _read_prospect(meter: Meter, name: str, prospect: Prospect, snapshot: Snapshot) -> None:
+def _read_balance_forecast(
+    meter: Meter, name: str, balance_forecast: BalanceForecast, snapshot: Snapshot
+) -> None:
     today = snapshot.today
-    near = (g for g in prospect.grants if (g.grant.expires - today).days <= m.LAPSE_HORIZON_DAYS)
+    near = (
+        g for g in balance_forecast.grants if (g.grant.expires - today).days <= m.LAPSE_HORIZON_DAYS
+    )
     meter.set(m.CREDIT_LAPSING, money(sum(ahead.lapses or 0 for ahead in near)), name)
-    if prospect.pace is not None:
-        meter.set(m.PACE, money(prospect.pace), name)
-    if day := prospect.first_day_without_credit(today):
+    if balance_forecast.pace is not None:
+        meter.set(m.PACE, money(balance_forecast.pace), name)
+    if day := balance_forecast.first_day_without_credit(today):
         meter.set(m.CREDIT_LASTS, midnight(day) - snapshot.now, name)

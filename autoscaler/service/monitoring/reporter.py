@@ -8,9 +8,9 @@ from pathlib import Path
 
 from aiohttp import web
 
-from autoscaler.service.monitoring.containment import Containment
+from autoscaler.service.election import Replica
+from autoscaler.service.monitoring.error_guard import ErrorGuard
 from autoscaler.service.monitoring.gauges import read_fleet
-from autoscaler.service.replica import Replica
 from autoscaler.store import StoreError
 from autoscaler.telemetry import Telemetry, catalogue
 from autoscaler.telemetry.meter import Meter, Readings, Series
@@ -25,7 +25,7 @@ class Reporter:
     def __init__(self, replica: Replica, telemetry: Telemetry) -> None:
         self._replica, self._telemetry = replica, telemetry
         self._last_seen: dict[tuple[catalogue.Metric, Series], float] = {}
-        self._containment = Containment("some of the fleet's metrics are missing")
+        self._error_guard = ErrorGuard("some of the fleet's metrics are missing")
 
     async def handle(self, request: web.Request) -> web.Response:
         pieces = []
@@ -55,7 +55,7 @@ class Reporter:
         if replica.leading and (leader := replica.term):
             now.set(catalogue.PASS_AGE, max(time.time() - leader.last_pass_at, 0))
             if leader.plan:
-                with self._containment:
+                with self._error_guard:
                     await read_fleet(now, leader.plan, leader)
         if not replica.leading:  # perhaps only since
             now = Meter()

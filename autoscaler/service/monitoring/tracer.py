@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.model.timings import Timings
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.monitoring.containment import Containment
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.monitoring.error_guard import ErrorGuard
 from autoscaler.service.monitoring.job_times import note_observed
 from autoscaler.service.monitoring.job_trace import job_trace
 from autoscaler.store import Store, StoreError
 from autoscaler.telemetry import Telemetry
 
-_MOST_WAITING = 20_000
+_MAX_WAITING = 20_000
 
 
 class Tracer:
@@ -29,11 +29,11 @@ class Tracer:
         self._source, self._store, self._timings = source, store, timings
         self._send, self._meter, self._observing = telemetry.send_trace, telemetry.meter, observing
         self._wanted = observing or self._send is not None
-        self._containment = Containment("a job has no trace")
+        self._error_guard = ErrorGuard("a job has no trace")
         self._due: dict[int, float] = {}
 
     def tell_of(self, job_id: int, after: float = 0) -> None:
-        if self._wanted and len(self._due) < _MOST_WAITING:
+        if self._wanted and len(self._due) < _MAX_WAITING:
             self._due[job_id] = time.monotonic() + after
 
     async def run(self) -> None:
@@ -54,7 +54,7 @@ class Tracer:
         pools = [runner.pool] if runner else fleet.pools_serving(job.labels, job.repository)
         if not pools or (steps := await jobs.claim_steps(job_id)) is None:
             return
-        with self._containment:
+        with self._error_guard:
             if self._observing and job.runner_name:
                 note_observed(self._meter, job, pools[0], fleet)
             if self._send:

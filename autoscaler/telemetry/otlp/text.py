@@ -3,12 +3,12 @@
 from autoscaler.telemetry.logs import redact
 from autoscaler.telemetry.spans import Attributes, present
 
-_LONGEST_TEXT = 8192
+_MAX_TEXT = 8192
 
 
 def fit(text: str) -> str:
     """Half of a surrogate pair, which a cluster's JSON can hold, would spoil a whole batch."""
-    return redact(text)[:_LONGEST_TEXT].encode(errors="replace").decode()
+    return redact(text)[:_MAX_TEXT].encode(errors="replace").decode()
 
 
 def fit_attributes(attributes: Attributes) -> dict[str, str | int | float]:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from autoscaler.gitops import cluster_manifests
 from autoscaler.gitops.addons import TELEMETRY_NAMESPACE, addon_notes, addon_parts
-from autoscaler.gitops.manifest import manifest
-from autoscaler.gitops.policy import workload_violations
+from autoscaler.manifests import cluster_manifests
+from autoscaler.manifests.manifest import manifest
+from autoscaler.manifests.policy import workload_violations
 from tests.support.control_plane import fresh_namespace
 from tests.support.fleets import GPU, make_fleet
 from tests.support.helm import one, template

@@ -13,9 +13,9 @@ import pytest
 import typer
 
 from autoscaler.cli.render import render
-from autoscaler.gitops import to_yaml
 from autoscaler.gitops.addons import arc
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests import to_yaml
+from autoscaler.manifests.manifest import manifest
 from tests.gitops.argo.rig import APPLICATIONS, ArgoCD, Repository, arc_chart_repository
 from tests.support.control_plane import ControlPlane, write_kubeconfig
 from tests.support.fleets import fleet_data

@@ -14,8 +14,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from autoscaler.fleet.schema.arc import DEFAULT_ARC_VERSION
-from autoscaler.gitops import to_yaml
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests import to_yaml
+from autoscaler.manifests.manifest import manifest
 from autoscaler.sandbox.rig import free_port
 from tests.gitops.argo.isolation import interfaces_that_are_up
 from tests.support.control_plane import ARC_KINDS, _minimal_crd

@@ -2,9 +2,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from autoscaler.fleet.schema.arc import DEFAULT_ARC_VERSION
-from autoscaler.gitops import to_yaml
 from autoscaler.gitops.argo import change_notes
 from autoscaler.gitops.folder import Folder
+from autoscaler.manifests import to_yaml
 from tests.gitops.argo.fleets import Rendered
 from tests.support.fleets import make_fleet
 

@@ -3,8 +3,8 @@ from fnmatch import fnmatchcase
 import pytest
 
 from autoscaler.errors import UserError
-from autoscaler.gitops import cluster_manifests
 from autoscaler.gitops.argo.repository import PLACEHOLDER_URL
+from autoscaler.manifests import cluster_manifests
 from tests.gitops.argo.fleets import POOLS, REPOSITORY, Rendered, full_fleet
 from tests.support.fleets import make_fleet
 

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from ruamel.yaml import YAML
 
-from autoscaler.gitops import to_yaml
 from autoscaler.gitops.folder import Folder
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests import to_yaml
+from autoscaler.manifests.manifest import manifest
 from tests.gitops.argo.fleets import Rendered, full_fleet
 from tests.gitops.argo.rig import install_crds, open_crd
 from tests.support.helm import helm

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from autoscaler.errors import UserError
 from autoscaler.gitops.hub import hub_notes, hub_parts
 from autoscaler.gitops.hub.own_chart import CHART_FOLDER
-from autoscaler.gitops.policy import workload_violations
+from autoscaler.manifests.policy import workload_violations
 from tests.support.control_plane import fresh_namespace
 from tests.support.fleets import make_fleet
 from tests.support.helm import one, template

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 from ruamel.yaml import YAML
 
-from autoscaler.gitops import cluster_manifests, to_yaml
 from autoscaler.gitops.folder import Folder
 from autoscaler.gitops.promotion import kargo_part, promotion_components, promotion_files
+from autoscaler.manifests import cluster_manifests, to_yaml
 from tests.support.fleets import make_fleet
 from tests.support.programs import program
 

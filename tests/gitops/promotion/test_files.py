@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from autoscaler.clusters.objects import read_template
-from autoscaler.clusters.revisions import revision_of
+from autoscaler.arc.objects import read_template
+from autoscaler.arc.revisions import revision_of
 from autoscaler.fleet.schema import Pool
 from autoscaler.gitops.promotion import promotion_components, promotion_files, promotion_notes
 from tests.gitops.promotion.rig import (

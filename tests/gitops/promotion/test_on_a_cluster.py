@@ -1,11 +1,11 @@
 import pytest
 
-from autoscaler.clusters.objects import ephemeral_runner, read_template
+from autoscaler.arc.objects import ephemeral_runner, read_template
 from autoscaler.fleet.names import runner_prefix
-from autoscaler.gitops import to_yaml
 from autoscaler.gitops.promotion import kargo_part
-from tests.gitops.policy.rig import GATEWAY, Site, pod_of
+from autoscaler.manifests import to_yaml
 from tests.gitops.promotion.rig import DIGEST, FOLLOWING, built, of_kind, promote, render, staged
+from tests.manifests.policy.rig import GATEWAY, Site, pod_of
 from tests.support.control_plane import fresh_namespace
 from tests.support.programs import SHARED, wait_for
 

@@ -13,7 +13,7 @@ from autoscaler.model.clusters import Phase
 from autoscaler.sandbox import rig
 from autoscaler.service.app import Listeners
 from tests.gitops.promotion.rig import FOLLOWING, NEW, OLD, evaluate, of_kind, staged, steps
-from tests.service.test_rollouts import STAGED, deliver, working
+from tests.service.admin.test_rollouts import STAGED, deliver, working
 from tests.support import helm
 from tests.support.programs import eventually
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests.manifest import manifest
 from tests.node.hooks import hooks_of
 from tests.node.images import PAUSE_IMAGE
 from tests.node.installation import SMALL, with_job_pod

@@ -1,6 +1,6 @@
 """The kernel kills a process that goes over its container's memory limit."""
 
-from autoscaler.gitops.manifest import manifest
+from autoscaler.manifests.manifest import manifest
 from tests.node.hooks import hooks_of
 from tests.node.installation import with_job_pod
 

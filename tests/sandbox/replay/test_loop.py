@@ -1,6 +1,6 @@
 import pytest
 
-from autoscaler.credits.program import NoSolutionError
+from autoscaler.credits.linear_program import NoSolutionError
 from autoscaler.sandbox.replay import loop
 from tests.support.fleets import grant, make_fleet
 from tests.support.traces import (

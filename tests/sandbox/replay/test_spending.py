@@ -42,11 +42,13 @@ def test_field_report_3_a_90_day_grant_with_late_bills_and_demand_that_doubles(s
     replay, billed = Replay(fleet, strategy, 45), []
 
     def import_bills(_):
-        now, ledger = replay.world.now, replay.books.ledger
+        now, ledger = replay.world.now, replay.fleet_state.ledger
         while now >= MONDAY + ((day := len(billed)) + 2) * DAY:
             billed.append(markups[day] * spent(fleet, replay.world, "sponsor", day, day + 1))
             line = Billed("sponsor", "sponsor", day_of(MONDAY + day * DAY), Decimal(billed[-1]))
-            replay.books.adjust(bill_imported(ledger, fleet, now, [line], "USD", files=[], by=""))
+            replay.fleet_state.adjust(
+                bill_imported(ledger, fleet, now, [line], "USD", files=[], by="")
+            )
 
     outcome = replay.run(in_order(fleet, trace), import_bills)
 

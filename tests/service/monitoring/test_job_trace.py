@@ -3,8 +3,8 @@ from dataclasses import replace
 from autoscaler.model.jobs import JobState, Step
 from autoscaler.model.runners import RunnerState
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling.lifecycle import new_runner
 from autoscaler.service.monitoring.job_trace import job_trace
+from autoscaler.state.lifecycle import new_runner
 from tests.support.fleets import make_fleet, make_job
 
 FLEET = make_fleet()
@@ -46,7 +46,7 @@ def test_a_failed_step_is_marked_and_so_is_its_job():
 
 
 def test_a_job_lost_to_the_infrastructure_says_how():
-    root = trace(conclusion="failure", mishap="its node was preempted")
+    root = trace(conclusion="failure", infra_failure="its node was preempted")
 
     assert root.error == "its node was preempted"
     assert root.attributes["cicd.pipeline.task.run.result"] == "error"

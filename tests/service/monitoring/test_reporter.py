@@ -5,7 +5,7 @@ from dataclasses import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from autoscaler.sandbox.github.payloads import iso
-from autoscaler.service.leader import Leader
+from autoscaler.service.loop import Leader
 from autoscaler.service.monitoring import reporter
 from autoscaler.store import StoreError
 from autoscaler.telemetry.catalogue import METRICS, Kind, label_of

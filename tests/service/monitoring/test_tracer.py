@@ -7,9 +7,9 @@ import aiohttp
 from autoscaler.sandbox import rig
 from autoscaler.sandbox.github.payloads import iso
 from autoscaler.service.app import Listeners, Service
-from autoscaler.service.fleet_file import FleetSource
-from autoscaler.service.settings import Address
-from autoscaler.service.tasks import background
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
+from autoscaler.service.runtime.tasks import background
 from autoscaler.telemetry.spans import ids_of
 from tests.support.fleets import make_fleet
 from tests.support.harness import FAST, delivery, signed

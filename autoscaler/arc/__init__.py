@@ -1,0 +1,1 @@
+"""Runners on a cluster with ARC: EphemeralRunners, their pods, placeholders and probes."""

@@ -1,1 +1,0 @@
-"""Kubernetes clusters that run ARC's controller."""

@@ -1,0 +1,169 @@
+"""What each cluster cost on each day, according to billing exports."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal, localcontext
+from itertools import combinations, pairwise
+from pathlib import Path
+
+from autoscaler.csvio.focus import FOCUS, RowError, charges, tags_in
+from autoscaler.csvio.opening import Progress
+from autoscaler.csvio.payers import Payer, Payers
+from autoscaler.csvio.reading import open_sheet
+from autoscaler.csvio.spelling import AS_FOUND, Spelling
+from autoscaler.csvio.tally import Period, Tally, Usage
+from autoscaler.csvio.times import DAY, day_of
+from autoscaler.errors import UserError
+from autoscaler.model.adjustments import Billed
+
+__all__ = ["Bill", "Payer", "read_bills"]
+
+_DIGITS = 60  # so that no sum is rounded, and the order of rows cannot matter
+_SHARE_PLACES = 12
+_MAX_DAY = DAY + 3600  # where clocks go back
+_LAST_MINUTE = 60  # some end a day at 23:59
+
+
+@dataclass(frozen=True)
+class Bill:
+    lines: tuple[Billed, ...]
+    left_out: Mapping[str, Decimal]
+    """Under 'prepayments', 'tax', 'credits', 'adjustments' and 'unrelated', if there are any."""
+    incomplete_days: tuple[date, ...]
+    """On these, some cluster has no line: part of a day's cost would pass for all of it."""
+    rows: int
+
+
+def read_bills(
+    paths: Sequence[Path],
+    payers: Sequence[Payer],
+    currency: str,
+    today: date,
+    spelling: Spelling = AS_FOUND,
+    progress: Progress | None = None,
+) -> Bill:
+    """The files are parts of one bill. `progress` gets each further number of bytes read."""
+    matcher = Payers(payers)
+    tallies: dict[Path, Tally] = {}
+    with localcontext(prec=_DIGITS):
+        for path in paths:
+            tally = Tally()
+            with open_sheet(path, FOCUS, spelling, progress) as sheet:
+                try:
+                    for charge in charges(sheet):
+                        tally.add(charge, matcher, currency.upper())
+                except RowError as error:
+                    raise sheet.table.error(str(error)) from None
+            if tally not in tallies.values():
+                tallies[path] = tally
+        _refuse_overlap(tallies)
+        if not any(tally.usage for tally in tallies.values()):
+            raise _nothing_matches(tallies)
+        return _bill(list(tallies.values()), today)
+
+
+def _bill(tallies: Sequence[Tally], today: date) -> Bill:
+    usage = [entry for tally in tallies for entry in tally.usage.items()]
+    reach = _reach((period for tally in tallies for period in tally.periods), dict(usage))
+    amounts: defaultdict[tuple[date, str, str, str], Decimal] = defaultdict(Decimal)
+    incomplete = set()
+    for (payer, period, corrected_in), amount in usage:
+        for midnight, share in _spread(amount, period):
+            key = (day := day_of(midnight), payer.account, payer.cluster, corrected_in)
+            amounts[key] += share
+            if day >= today:
+                incomplete.add(key)
+            elif not corrected_in:
+                start, end = reach[payer, period.billing_account]
+                if midnight < start or end < midnight + DAY - _LAST_MINUTE:
+                    incomplete.add(key)
+    left_out: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for tally in tallies:
+        for name, amount in tally.left_out.items():
+            left_out[name] += amount
+    return Bill(
+        tuple(
+            Billed(account, cluster, day, _trimmed(amount), corrected_in)
+            for (day, account, cluster, corrected_in), amount in sorted(amounts.items())
+            if (day, account, cluster, corrected_in) not in incomplete
+        ),
+        {name: _trimmed(amount) for name, amount in sorted(left_out.items())},
+        tuple(sorted({day for day, *_ in incomplete})),
+        sum(tally.rows for tally in tallies),
+    )
+
+
+def _reach(
+    periods: Iterable[Period], usage: Iterable[Usage]
+) -> dict[tuple[Payer, str], tuple[float, float]]:
+    """From when to when the export covers each payer in each billing account.
+
+    A monthly row reaches past the end of the hourly ones, so it counts only for a payer that has
+    nothing finer.
+    """
+    fine = defaultdict(list)
+    for period in filter(_is_fine, periods):
+        fine[period.billing_account].append(period)
+    own = defaultdict(list)
+    for payer, period, corrected_in in usage:
+        if not corrected_in:
+            own[payer, period.billing_account].append(period)
+    reach = {}
+    for (payer, account), its in own.items():
+        known = fine[account] if any(map(_is_fine, its)) else its
+        reach[payer, account] = min(p.start for p in known), max(p.end for p in known)
+    return reach
+
+
+def _is_fine(period: Period) -> bool:
+    return period.end - period.start <= _MAX_DAY
+
+
+def _spread(amount: Decimal, period: Period) -> Iterator[tuple[int, Decimal]]:
+    """Each UTC day's start and share. Rounding the running total keeps the sum exact."""
+    start, end = round(period.start), round(period.end)
+    midnights = range(start - start % DAY, max(end, start + 1), DAY)
+    so_far = (round(amount * (at - start) / (end - start), _SHARE_PLACES) for at in midnights[1:])
+    shares = (after - before for before, after in pairwise([Decimal(), *so_far, amount]))
+    return zip(midnights, shares, strict=True)
+
+
+def _trimmed(amount: Decimal) -> Decimal:
+    return Decimal(f"{amount.normalize():f}")
+
+
+def _refuse_overlap(tallies: Mapping[Path, Tally]) -> None:
+    """The parts of one export share days, but only two downloads of it share rows."""
+    for (first, one), (second, other) in combinations(tallies.items(), 2):
+        if shared := one.fingerprints.items() & other.fingerprints.items():
+            (cluster, days), _ = min(shared)
+            raise UserError(
+                f"{first} and {second} hold the same charges for {cluster} on "
+                f"{day_of(days * DAY)}, which would count twice. Give only the newer file."
+            )
+
+
+def _nothing_matches(tallies: Mapping[Path, Tally]) -> UserError:
+    names = ", ".join(map(str, tallies))
+    accounts: Counter[str] = Counter()
+    tags: Counter[str] = Counter()
+    for account, sub_account, cells in sorted(s for t in tallies.values() for s in t.strangers):
+        accounts.update(name.rpartition("/")[2] for name in (account, sub_account) if name)
+        with suppress(RowError):
+            tags.update(f"{key}={value}" for key, value in tags_in(cells))
+    if not any(tally.strangers for tally in tallies.values()):
+        return UserError(f"there is no usage in {names}. Export a period in which clusters ran.")
+    return UserError(
+        f"no row of {names} matches a cluster.\n"
+        f"  Its accounts: {_commonest(accounts)}\n"
+        f"  Its tags: {_commonest(tags)}\n"
+        "In the fleet file, give each cluster the billing account or tags that its rows carry."
+    )
+
+
+def _commonest(counts: Counter[str], most: int = 10) -> str:
+    shown = ", ".join(name for name, _ in counts.most_common(most))
+    return f"{shown}, ..." if len(counts) > most else shown or "none"

@@ -1,0 +1,74 @@
+"""Which cluster a row of a bill belongs to."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from autoscaler.csvio.focus import RowError, tags_in
+from autoscaler.csvio.numbers import ROUNDED_ID, id_in
+
+_PROVIDER_PREFIX = re.compile(r"^(resourcetags/)?(user:|aws:)?\s*")
+
+
+@dataclass(frozen=True)
+class Payer:
+    """A cluster, and how to know its rows."""
+
+    account: str
+    cluster: str
+    billing_account: str | None
+    tags: Mapping[str, str] = field(hash=False)
+
+
+class Payers:
+    def __init__(self, payers: Sequence[Payer]) -> None:
+        self._known = [
+            (payer, account_key(payer.billing_account or ""), _tag_keys(*payer.tags.items()))
+            for payer in payers
+            if payer.billing_account or payer.tags
+        ]
+        self.match = lru_cache(maxsize=1 << 14)(self._match)
+
+    def _match(self, account: str, sub_account: str, tags: tuple[str, ...]) -> Payer | None:
+        """More tags win, then a sub-account over its billing account."""
+        for cell in (account, sub_account):
+            if ROUNDED_ID.fullmatch(cell) and any(key.isdecimal() for _, key, _ in self._known):
+                raise RowError(
+                    f"a spreadsheet has rounded an account's id to {cell}. "
+                    "Give the export as it was downloaded, or import that column as text."
+                )
+        closeness = {account_key(account): 1, account_key(sub_account): 2, "": 0}
+        ranks = {
+            payer: (len(wanted), closeness[key])
+            for payer, key, wanted in self._known
+            if key in closeness and (not wanted or wanted <= _held(tags))
+        }
+        best = max(ranks.values(), default=None)
+        winners = [payer for payer, rank in ranks.items() if rank == best]
+        if len(winners) > 1:
+            names = " and ".join(sorted(payer.cluster for payer in winners))
+            raise RowError(
+                f"it matches the clusters {names} equally well. "
+                "In the fleet file, give each a billing tag that the other lacks."
+            )
+        return winners[0] if winners else None
+
+
+@lru_cache(maxsize=4096)
+def account_key(text: str) -> str:
+    """Azure writes a path that ends in the id, and spreadsheets drop leading zeros."""
+    name = id_in(text.strip("/' ").rpartition("/")[2]).casefold()
+    return (name.lstrip("0") or "0") if name.isdecimal() else name
+
+
+@lru_cache(maxsize=16)
+def _held(cells: tuple[str, ...]) -> frozenset[tuple[str, str]]:
+    return _tag_keys(*tags_in(cells))
+
+
+def _tag_keys(*tags: tuple[str, str]) -> frozenset[tuple[str, str]]:
+    return frozenset(
+        (_PROVIDER_PREFIX.sub("", key.strip().casefold()), value.strip().casefold())
+        for key, value in tags
+    )

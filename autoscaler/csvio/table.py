@@ -1,0 +1,105 @@
+"""Finding the header and the rows of a CSV file."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from pathlib import Path
+from typing import TextIO
+
+from autoscaler.errors import UserError
+
+_DELIMITERS = ",;\t|"
+_MAX_TITLE_ROWS = 100
+_MAX_HEADER = 1 << 16
+_TOTAL = re.compile(r"(grand |sub)?totals?:?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: str
+    """For messages: 'a trace'."""
+    required: tuple[str, ...]
+    optional: tuple[str, ...]
+    times: tuple[str, ...]
+    numbers: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+
+class Table:
+    """Yields each row's cells in the layout's order. An absent column's are empty."""
+
+    def __init__(self, path: Path, file: TextIO, layout: Layout) -> None:
+        self.path, self.layout, self._file = path, layout, file
+        self.row = 0
+        self.delimiter, self._heads = self._find_header()
+        self._keys = [_key(head) for head in self._heads]
+        for name in layout.columns:
+            if self._keys.count(_key(name)) > 1:
+                raise self.error(f"two columns are named {name}. Remove one.")
+
+    def error(self, problem: str) -> UserError:
+        return UserError(f"{self.path}, row {self.row}: {problem}")
+
+    def __iter__(self) -> Iterator[list[str]]:
+        width = max(place for place, key in enumerate(self._keys, 1) if key)
+        wanted = map(_key, self.layout.columns)
+        places = [self._keys.index(key) if key in self._keys else width for key in wanted]
+        required = len(self.layout.required)
+        pick, least = itemgetter(*places), max(places[:required]) + 1
+        first_head = self._heads[places[0]].strip()
+        rows = csv.reader(self._file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        try:
+            for cells in rows:
+                self.row += 1
+                if len(cells) != width:
+                    if not "".join(cells).strip():
+                        continue
+                    if len(cells) < least or "".join(cells[width:]).strip():
+                        raise self._ragged(len(cells), width)
+                    cells += [""] * (width - len(cells))
+                cells.append("")
+                picked = list(map(str.strip, pick(cells)))
+                if "" in picked[:required] and any(map(_TOTAL.fullmatch, cells)):
+                    continue
+                # Files that were joined end to end repeat their header.
+                if any(picked) and picked[0].lstrip("\ufeff") != first_head:
+                    yield picked
+        except csv.Error as error:
+            self.row += 1
+            raise self.error(
+                f"a quote is out of place, or the file is cut short ({error}). Save it again."
+            ) from None
+
+    def _ragged(self, count: int, width: int) -> UserError:
+        fix = "Complete or remove the row."
+        if count > width:
+            fix = f"Put quotes around a cell that holds {self.delimiter!r}."
+        return self.error(f"the header has {width} cells, but this row has {count}. {fix}")
+
+    def _find_header(self) -> tuple[str, list[str]]:
+        required = self.layout.required
+        fewest: Sequence[str] = required
+        closest = 0
+        while self.row < _MAX_TITLE_ROWS and (line := self._file.readline(_MAX_HEADER)):
+            self.row += 1
+            for delimiter in _DELIMITERS:
+                heads = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                keys = set(map(_key, heads))
+                if not (missing := [name for name in required if _key(name) not in keys]):
+                    return delimiter, heads
+                if len(missing) < len(fewest):
+                    fewest, closest = missing, self.row
+        needs = f"The header of {self.layout.kind} names {', '.join(required)}."
+        if not closest:
+            raise UserError(f"{self.path} {'has no header' if self.row else 'is empty'}. {needs}")
+        self.row = closest
+        raise self.error(f"there is no column {' or '.join(fewest)}. {needs}")
+
+
+def _key(head: str) -> str:
+    return re.sub(r"[\W_]", "", head.casefold())

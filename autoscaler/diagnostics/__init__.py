@@ -1,0 +1,1 @@
+"""The checks of `autoscaler doctor` and `autoscaler cluster qualify`."""

@@ -1,0 +1,163 @@
+"""`autoscaler doctor`: check a fleet against everything that `serve` will depend on."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+
+from autoscaler.diagnostics.cluster_checks import examine_cluster
+from autoscaler.diagnostics.github_checks import examine_github, examiner
+from autoscaler.diagnostics.image_checks import image_checks, lookup_failed
+from autoscaler.errors import UserError
+from autoscaler.fleet import Fleet
+from autoscaler.github.actions import Actions
+from autoscaler.github.errors import GitHubError
+from autoscaler.github.releases import recent_releases
+from autoscaler.github.rest import Rest
+from autoscaler.kube.api import Json
+from autoscaler.model.checks import Check, Examiner
+from autoscaler.model.releases import Releases
+from autoscaler.service.config.credentials import github_credentials
+from autoscaler.service.config.github_route import github_route
+from autoscaler.service.config.settings import Environment, redis_fix
+from autoscaler.service.public.artifacts.signers import Signers
+from autoscaler.store import Store, StoreError
+from autoscaler.store.connection import connect
+from autoscaler.store.private_server import find_server
+
+
+async def examine(
+    fleet: Fleet,
+    environment: Environment,
+    rendered: Callable[[str], list[Json]],
+    progress: Callable[[int, int], None],
+) -> list[Check]:
+    """Subjects are examined side by side. `progress` is told how many are done, of how many."""
+    ids: dict[str, int] = {}
+    all_ids: asyncio.Future[dict[str, int]] = asyncio.Future()
+    targets_left = set(fleet.targets)
+    signed_in: list[Rest] = []
+
+    async def github(target: str | None) -> AsyncIterator[Check]:
+        async for check in _github(fleet, target, environment, ids, signed_in):
+            yield check
+        targets_left.remove(target)
+        if not targets_left:
+            all_ids.set_result(ids)
+
+    async def images() -> AsyncIterator[Check]:
+        await all_ids
+        for check in await _images(fleet, signed_in) if signed_in else ():
+            yield check
+
+    subjects = [
+        _settings(fleet, environment),
+        _redis(environment),
+        *map(github, fleet.targets),
+        images(),
+        *(
+            examine_cluster(fleet, name, rendered(name), scale_set_ids=all_ids)
+            for name in fleet.clusters
+        ),
+    ]
+    done = 0
+
+    async def collect(subject: AsyncIterator[Check]) -> list[Check]:
+        nonlocal done
+        checks = [check async for check in subject]
+        done += 1
+        progress(done, len(subjects))
+        return checks
+
+    return [check for checks in await asyncio.gather(*map(collect, subjects)) for check in checks]
+
+
+def _failure(say: Examiner, name: str, error: UserError) -> Check:
+    cause, _, fix = str(error).partition(". ")
+    return say.failed(name, cause, fix or "Correct the variable.")
+
+
+async def _settings(fleet: Fleet, environment: Environment) -> AsyncIterator[Check]:
+    say = Examiner("service")
+    if fleet.hub:
+        yield say.ok("hub", f"{fleet.hub.url} is set; whether clusters reach it is not checked")
+    else:
+        yield say.failed("hub", "there is no hub.url", "Add the address that clusters reach us at.")
+    try:
+        environment.webhook_secrets()
+        yield say.ok("webhook secret", "set")
+    except UserError as error:
+        yield _failure(say, "webhook secret", error)
+    for name, bucket in fleet.artifacts.buckets.items():
+        try:
+            Signers(environment).of(name, bucket)
+            yield say.ok(f"bucket {name}", "it has credentials; whether they work is not checked")
+        except UserError as error:
+            yield _failure(say, f"bucket {name}", error)
+
+
+async def _redis(environment: Environment) -> AsyncIterator[Check]:
+    say = Examiner("Redis")
+    try:
+        if url := environment.get("REDIS_URL"):
+            for check in await _outside_redis(say, Store(connect(url, environment.redis_access()))):
+                yield check
+        elif program := find_server():
+            yield say.ok("server", f"serve will start {program}")
+        else:
+            fix = "Set AUTOSCALER_REDIS_URL, or put valkey-server or redis-server on PATH."
+            yield say.failed("server", "there is none", fix)
+    except UserError as error:
+        yield _failure(say, "server", error)
+
+
+async def _outside_redis(say: Examiner, store: Store) -> list[Check]:
+    try:
+        await store.check_format(claim=False)
+        if hazards := await store.hazards():
+            checks = [say.warning("server", "it answers, but may lose data", " ".join(hazards))]
+        else:
+            checks = [say.ok("server", "it answers, and keeps its data")]
+        if store.master:
+            checks.append(say.ok("Sentinel", f"the master is {store.master}"))
+        if holder := await store.lease.holder():
+            checks.append(say.ok("leader", holder.replica))
+        return checks
+    except StoreError as error:
+        return [say.failed("server", error, redis_fix(error))]
+    finally:
+        await store.close()
+
+
+async def _github(
+    fleet: Fleet,
+    target: str | None,
+    environment: Environment,
+    ids: dict[str, int],
+    signed_in: list[Rest],
+) -> AsyncIterator[Check]:
+    try:
+        route = github_route(environment, target)
+    except UserError as error:
+        yield _failure(examiner(target), "CA and proxy", error)
+        return
+    try:
+        credentials = github_credentials(environment, target)
+        actions = Actions(Rest(fleet.targets[target].url, credentials, route=route))
+    except UserError as error:
+        yield _failure(examiner(target), "authentication", error)
+        return
+    try:
+        async for check in examine_github(fleet, target, actions, ids):
+            if check.name == "authentication" and check.result == "ok":
+                signed_in.append(actions.rest)
+            yield check
+    finally:
+        await actions.close()
+
+
+async def _images(fleet: Fleet, githubs: list[Rest]) -> list[Check]:
+    say, now = examiner(None), time.time()
+    try:
+        return list(image_checks(say, fleet, Releases(await recent_releases(githubs), now, now)))
+    except GitHubError as error:
+        return [lookup_failed(say, fleet, error)]

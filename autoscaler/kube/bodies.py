@@ -1,0 +1,86 @@
+"""From an answer's bytes to JSON, within bounds."""
+
+import json
+import zlib
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any, NoReturn
+
+import aiohttp
+
+from autoscaler.kube.cpu_share import CpuShare
+from autoscaler.model.clusters import ClusterError
+
+MAX_BYTES = 4 * 2**20
+"""Of an answer or an event, once inflated. etcd keeps no object above 1.5 MiB."""
+_MAX_CONTAINERS = 200_000  # `{}` is 2 bytes on the wire, and 64 in memory
+_PIECE_BYTES = 2**16
+_GZIP = 16 + zlib.MAX_WBITS
+# What TLS and HTTP take, which happens out of sight.
+_SECONDS_PER_READ, _SECONDS_PER_BYTE = 5e-5, 1e-8
+
+
+class TooLargeError(ClusterError):
+    def __init__(self) -> None:
+        super().__init__("the API server's answer is too large")
+
+
+async def whole(response: aiohttp.ClientResponse, pace: CpuShare) -> bytearray:
+    body = bytearray()
+    async with aclosing(_pieces(response, pace)) as pieces:
+        async for piece in pieces:
+            body += piece
+            if len(body) > MAX_BYTES:
+                raise TooLargeError
+    return body
+
+
+async def lines(
+    response: aiohttp.ClientResponse, pace: CpuShare
+) -> AsyncGenerator[bytearray, None]:
+    line = bytearray()
+    async with aclosing(_pieces(response, pace)) as pieces:
+        async for piece in pieces:
+            for index, stretch in enumerate(piece.split(b"\n")):
+                if index:
+                    yield line
+                    line = bytearray()
+                    await pace.rest()
+                line += stretch
+                if len(line) > MAX_BYTES:
+                    raise TooLargeError
+    if line:
+        yield line
+
+
+def parsed(data: bytearray) -> dict[str, Any]:
+    """Raises ValueError or RecursionError unless it is a JSON object."""
+    if data.count(b"{") + data.count(b"[") > _MAX_CONTAINERS:
+        raise TooLargeError
+    value = json.loads(data, parse_constant=_refuse)
+    return value if isinstance(value, dict) else _refuse("not an object")
+
+
+def _refuse(what: str) -> NoReturn:
+    raise ValueError(what)
+
+
+async def _pieces(response: aiohttp.ClientResponse, pace: CpuShare) -> AsyncGenerator[bytes, None]:
+    gzipped = response.headers.get("Content-Encoding") == "gzip"
+    inflater = zlib.decompressobj(_GZIP) if gzipped else None
+    while data := await response.content.read(_PIECE_BYTES):
+        pace.charge(_SECONDS_PER_READ + len(data) * _SECONDS_PER_BYTE)
+        await pace.rest()
+        if inflater is None:
+            yield data
+            continue
+        while True:
+            with pace.working():
+                piece = inflater.decompress(data, _PIECE_BYTES)
+            if inflater.unused_data:  # zlib would keep all of it
+                _refuse("data after the end")
+            if not piece:
+                break
+            yield piece
+            data = inflater.unconsumed_tail
+            await pace.rest()

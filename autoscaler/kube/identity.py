@@ -1,0 +1,20 @@
+"""Which cluster is at the other end."""
+
+from autoscaler.kube import untrusted
+from autoscaler.kube.api import Api, StatusError
+from autoscaler.model.clusters import ClusterError
+from autoscaler.model.objects import IDENTITY_NAMESPACE
+from autoscaler.model.onboarding import Identity
+
+
+async def read_identity(api: Api) -> Identity:
+    """Only a 403 leaves the UID out: a passing failure must not look like another cluster."""
+    try:
+        namespace = await api.request("GET", f"/api/v1/namespaces/{IDENTITY_NAMESPACE}")
+    except StatusError as error:
+        if error.status != 403:
+            raise
+        return Identity(api.ca)
+    if not (uid := untrusted.word(untrusted.part(namespace, "metadata").get("uid"))):
+        raise ClusterError(f"the namespace {IDENTITY_NAMESPACE} has no UID")
+    return Identity(api.ca, uid)

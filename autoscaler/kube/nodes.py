@@ -1,0 +1,53 @@
+"""What is kept of a node: nothing that changes with a heartbeat."""
+
+from collections.abc import Iterator, Mapping
+
+from autoscaler.kube import untrusted
+from autoscaler.kube.api import Json
+from autoscaler.kube.untrusted import pairs, part, parts, text, word
+from autoscaler.model.nodes import HOSTNAME_LABEL, Condition, Node
+
+NODES_PATH = "/api/v1/nodes"
+
+_LABELS = (HOSTNAME_LABEL, "node.kubernetes.io/instance-type", "topology.kubernetes.io/zone")
+_MESSAGE_LENGTH = 500
+
+
+def read_node(item: Json) -> Node:
+    metadata, spec, status = (part(item, key) for key in ("metadata", "spec", "status"))
+    conditions = {word(c.get("type")): c for c in parts(status.get("conditions"))}
+    ready = conditions.pop("Ready", {}).get("status", "True") == "True"
+    devices, usable = _devices(status.get("capacity")), _devices(status.get("allocatable"))
+    return Node(
+        name=metadata["name"],
+        uid=word(metadata.get("uid")),
+        ready=ready,
+        unschedulable=spec.get("unschedulable") is True,
+        conditions=dict(_true_ones(conditions)),
+        taints={word(t.get("key")): word(t.get("value")) for t in parts(spec.get("taints"))},
+        labels={
+            key: word(value)
+            for key, value in pairs(metadata.get("labels"))
+            if key in _LABELS or "maintenance" in key
+        },
+        devices=devices,
+        unhealthy_devices={
+            name: count - usable[name]
+            for name, count in devices.items()
+            if usable.get(name, count) < count
+        },
+    )
+
+
+def _true_ones(conditions: Mapping[str, Json]) -> Iterator[tuple[str, Condition]]:
+    for kind, item in conditions.items():
+        failed = kind.endswith("Ready") and item.get("status") == "False"
+        if failed or (kind and not kind.endswith("Ready") and item.get("status") == "True"):
+            reason, message = word(item.get("reason")), text(item.get("message"), _MESSAGE_LENGTH)
+            condition = Condition(reason, message, untrusted.moment(item.get("lastTransitionTime")))
+            yield kind.removesuffix("Ready") + "NotReady" * failed, condition
+
+
+def _devices(resources: object) -> dict[str, int]:
+    counts = {name: untrusted.quantity(value) for name, value in pairs(resources) if "/" in name}
+    return {name: count // 1000 for name, count in counts.items() if count is not None}

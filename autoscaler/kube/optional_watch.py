@@ -1,0 +1,61 @@
+"""Watches that runners can be placed without."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from autoscaler.kube.api import Api, Json
+from autoscaler.kube.informer import Informer
+from autoscaler.kube.throttling import ThrottledError
+from autoscaler.model.clusters import ClusterRefusedError
+
+T = TypeVar("T")
+
+
+class OptionalWatch(Generic[T]):
+    """An informer that a cluster may refuse. What was last seen then stays."""
+
+    def __init__(self, informer: Informer[T]) -> None:
+        self._informer, self._loaded = informer, False
+
+    async def load(self) -> None:
+        with suppress(ClusterRefusedError, ThrottledError):
+            await self._informer.relist()
+            self._loaded = True
+
+    async def follow(self, recheck_seconds: float) -> None:
+        while True:
+            if self._loaded:
+                with suppress(ClusterRefusedError, ThrottledError):
+                    await self._informer.follow()
+            self._loaded = False
+            await asyncio.sleep(recheck_seconds)
+            await self.load()
+
+
+class OptionalObjects(OptionalWatch[T]):
+    """An optional watch whose objects a view shows as they are."""
+
+    def __init__(
+        self,
+        api: Api,
+        path: str,
+        digest: Callable[[Json], T],
+        changed: Callable[[], None],
+        selector: str = "",
+    ) -> None:
+        super().__init__(Informer(api, path, digest, self._note, selector))
+        self._changed = changed
+        self._copy: Mapping[str, T] | None = None
+
+    @property
+    def items(self) -> Mapping[str, T]:
+        """The same object until one of them changes."""
+        if self._copy is None:
+            self._copy = dict(self._informer.items)
+        return self._copy
+
+    def _note(self, name: str) -> None:
+        self._copy = None
+        self._changed()

@@ -1,0 +1,79 @@
+"""Reading what a cluster sends. A value of the wrong type reads as one that is absent."""
+
+import re
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from autoscaler.fleet.problems import BadValueError
+from autoscaler.fleet.quantities import parse_quantity
+
+DETAIL_LENGTH = 300
+
+_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+_WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/-]{0,316}")
+_MAX_ENTRIES = 256
+_EARLIEST = 1.4e9  # before there was Kubernetes
+_MAX_SKEW_SECONDS = 86400
+
+
+def part(value: object, *keys: str) -> dict[str, Any]:
+    """The object at that path."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def parts(value: object) -> list[dict[str, Any]]:
+    """The first objects of a list."""
+    entries = value[:_MAX_ENTRIES] if isinstance(value, list) else ()
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def pairs(value: object) -> Iterator[tuple[str, Any]]:
+    """The first entries of a map of labels or resources."""
+    return (pair for pair in islice(part(value).items(), _MAX_ENTRIES) if word(pair[0]))
+
+
+def text(value: object, length: int = DETAIL_LENGTH) -> str:
+    """One line that a terminal, a log and UTF-8 all take as it is."""
+    if not isinstance(value, str):
+        return ""
+    value = value[:length]
+    if not value.isprintable():
+        value = "".join(character if character.isprintable() else " " for character in value)
+    return value.strip()
+
+
+def name(value: object) -> str | None:
+    """An object's name, which is safe in a URL's path."""
+    return value if isinstance(value, str) and _NAME.fullmatch(value) else None
+
+
+def word(value: object) -> str:
+    """A label's key or value, a UID, a type or a reason."""
+    return value if isinstance(value, str) and _WORD.fullmatch(value) else ""
+
+
+def whole(value: object, default: int = 0) -> int:
+    return value if type(value) is int and abs(value) < 2**53 else default
+
+
+def quantity(value: object) -> int | None:
+    """In thousandths."""
+    try:
+        return parse_quantity(text(value, 60))
+    except BadValueError:
+        return None
+
+
+def moment(value: object) -> float | None:
+    """Of something that has happened."""
+    try:
+        parsed = datetime.fromisoformat(text(value, 40))
+    except ValueError:
+        return None
+    at = parsed.timestamp() if parsed.tzinfo else 0
+    return at if _EARLIEST < at < time.time() + _MAX_SKEW_SECONDS else None

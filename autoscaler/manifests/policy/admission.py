@@ -1,0 +1,140 @@
+"""A cluster's ValidatingAdmissionPolicies. Their size grows only with what pools declare."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from autoscaler.fleet import Fleet
+from autoscaler.fleet.names import kubernetes_name, runner_prefix
+from autoscaler.fleet.schema.privileges import Privileges
+from autoscaler.manifests.manifest import Manifest, manifest, without_blanks
+from autoscaler.manifests.policy import expressions
+from autoscaler.manifests.policy.expressions import literal
+from autoscaler.manifests.policy.pods import host_folders
+from autoscaler.manifests.policy.rules import Rule
+from autoscaler.model.gateway import GATEWAY_PATH
+from autoscaler.model.objects import ARC_GROUP, GATEWAY_SECRET
+
+_API = "admissionregistration.k8s.io/v1"
+
+Grant = dict[str, Sequence[str]]
+"""To whom, and what. A flag is set by being there. Without `pools`, it is for a whole namespace."""
+
+
+def admission_policies(fleet: Fleet, cluster: str) -> list[Manifest]:
+    namespaces = fleet.namespaces(cluster)
+    if not namespaces or "admission_policy" in fleet.clusters[cluster].skip:
+        return []
+    grants = list(_grants(fleet, cluster, namespaces))
+    url = fleet.hub.url + GATEWAY_PATH if fleet.hub else None
+    secrets = (name for grant in grants for name in grant.get("secrets", ()))
+    # The names are cluster-wide, and two of the fleet's clusters may be one API server.
+    suffix = kubernetes_name(cluster)
+    policies = _bound(
+        f"autoscaler-pods-{suffix}",
+        namespaces,
+        [
+            _resources("", ["pods", "pods/ephemeralcontainers"], "CREATE", "UPDATE"),
+            _resources(ARC_GROUP, ["ephemeralrunners"], "CREATE", "UPDATE"),
+        ],
+        {"spec-is-new": expressions.SPEC_IS_NEW},
+        expressions.VARIABLES | {"grants": _applicable(grants)} | expressions.LATER_VARIABLES,
+        expressions.POD_RULES | {Rule.GATEWAY: expressions.gateway_rule(url, secrets)},
+    )
+    if unequal := {name for grant in grants if "pools" in grant for name in grant["namespaces"]}:
+        policies += _bound(
+            f"autoscaler-neighbours-{suffix}",
+            unequal,
+            [
+                _resources("", ["pods"], "CREATE"),
+                _resources("", ["pods/exec", "pods/attach"], "CONNECT"),
+                _resources("batch", ["jobs"], "CREATE"),
+            ],
+            {"from-a-job": expressions.FROM_A_JOB},
+            {},
+            {Rule.NEIGHBOURS: expressions.NEIGHBOURS_RULE},
+        )
+    return policies
+
+
+def _grants(fleet: Fleet, cluster: str, namespaces: Mapping[str, list[str]]) -> Iterator[Grant]:
+    for namespace, names in namespaces.items():
+        where: Grant = {"namespaces": [namespace]}
+        if fleet.pools[names[0]].container_mode == "dind":
+            yield where | {"dind": ["yes"]}
+        alike: dict[Privileges, list[str]] = {}
+        for name in names:
+            alike.setdefault(fleet.pools[name].allow, []).append(name)
+        for allow, pools in alike.items():
+            if what := _declared(allow):
+                whom: Grant = {
+                    "pools": [kubernetes_name(pool) for pool in pools],
+                    "prefixes": [runner_prefix(pool, cluster) for pool in pools],
+                }
+                yield where | (whom if len(alike) > 1 else {}) | what
+
+
+def _declared(allow: Privileges) -> Grant:
+    return without_blanks(
+        {
+            "privileged": ["yes"] if allow.privileged else None,
+            "host_namespaces": ["yes"] if allow.host_namespaces else None,
+            "capabilities": sorted(allow.capabilities),
+            "host_paths": sorted(host_folders(allow)),
+            "secrets": sorted(set(allow.secrets) - {GATEWAY_SECRET}),
+            "service_accounts": sorted(allow.service_accounts),
+        }
+    )
+
+
+def _applicable(grants: list[Grant]) -> str:
+    rows = (", ".join(f'"{key}": {literal(items)}' for key, items in g.items()) for g in grants)
+    table = ",\n".join(f"{{{row}}}" for row in rows)
+    return f"dyn([{table}]).filter(g, {expressions.GRANT_APPLIES})"
+
+
+def _resources(group: str, resources: list[str], *operations: str) -> Manifest:
+    return {
+        "apiGroups": [group],
+        "apiVersions": ["*"],
+        "resources": resources,
+        "operations": list(operations),
+        "scope": "Namespaced",
+    }
+
+
+def _bound(
+    name: str,
+    namespaces: Iterable[str],
+    resources: list[Manifest],
+    conditions: Mapping[str, str],
+    variables: Mapping[str, str],
+    validations: Mapping[Rule, tuple[str, str]],
+) -> list[Manifest]:
+    policy = {
+        "failurePolicy": "Fail",
+        "matchConstraints": _matching({"resourceRules": resources}),
+        "matchConditions": _named(conditions),
+        "variables": _named(variables),
+        "validations": [
+            {"expression": expression, "message": f"[{rule}] {message}"}
+            for rule, (expression, message) in validations.items()
+        ],
+    }
+    among = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": sorted(namespaces)}
+    binding = {
+        "policyName": name,
+        "validationActions": ["Deny"],
+        "matchResources": _matching({"namespaceSelector": {"matchExpressions": [among]}}),
+    }
+    return [
+        manifest(_API, "ValidatingAdmissionPolicy", name) | {"spec": without_blanks(policy)},
+        manifest(_API, "ValidatingAdmissionPolicyBinding", name) | {"spec": binding},
+    ]
+
+
+def _matching(given: Manifest) -> Manifest:
+    """With the API server's defaults, so that they never look like drift in these atomic maps."""
+    return {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}} | given
+
+
+def _named(named: Mapping[str, str]) -> list[Manifest]:
+    return [{"name": name, "expression": expression} for name, expression in named.items()]

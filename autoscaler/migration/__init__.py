@@ -1,0 +1,1 @@
+"""Moving between stock ARC and this autoscaler: `import`, and the stock scale sets."""

@@ -1,0 +1,8 @@
+"""Stock ARC's scale sets as a fleet file."""
+
+from autoscaler.migration.importing.assembly import DEFAULT_GROUP, Imported, import_fleet
+from autoscaler.migration.importing.documents import Source
+from autoscaler.migration.importing.notes import Kind, Note
+from autoscaler.migration.importing.scale_sets import STDIN
+
+__all__ = ["DEFAULT_GROUP", "STDIN", "Imported", "Kind", "Note", "Source", "import_fleet"]

@@ -1,0 +1,64 @@
+"""Which receiver gets an alert, and which alerts keep quiet while their cause is firing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from autoscaler.fleet import Fleet
+from autoscaler.observability.alerts.receivers import Severity, owners, receiver_name
+
+# The first wait lets a cause arrive before its effects are sent, and many pools share one message.
+_PACE = {
+    Severity.PAGE: {"group_wait": "45s", "group_interval": "5m", "repeat_interval": "4h"},
+    Severity.TICKET: {"group_wait": "5m", "group_interval": "30m", "repeat_interval": "24h"},
+}
+
+_OF_A_POOL = ("JobsStuck", "JobsQueued", "CapacityDown")
+_OF_SCHEDULING = ("PoolOffline", "ClusterStrandsPool", "ClusterOffline", *_OF_A_POOL)
+
+
+def routing(fleet: Fleet) -> dict[str, Any]:
+    """The `route` and `inhibit_rules` of an Alertmanager configuration."""
+    owned = [_route(severity, owner) for owner in owners(fleet) for severity in Severity]
+    route = {
+        "receiver": receiver_name(Severity.TICKET),
+        # A second cluster is a second incident. Pools go down together, and would page fifty times.
+        "group_by": ["alertname", "cluster", "account"],
+        **_PACE[Severity.TICKET],
+        "routes": [*owned, _route(Severity.PAGE)],
+    }
+    return {"route": route, "inhibit_rules": _inhibitions()}
+
+
+def _route(severity: Severity, owner: str | None = None) -> dict[str, Any]:
+    matchers = [f'severity="{severity}"', *([f'owner="{owner}"'] if owner else [])]
+    route = {"receiver": receiver_name(severity, owner), "matchers": matchers, **_PACE[severity]}
+    # Jobs are waiting, so the fleet's operators must know too, even if only the owner can mend it.
+    return route | {"continue": True} if owner and severity is Severity.PAGE else route
+
+
+def _inhibitions() -> list[dict[str, Any]]:
+    return [
+        _mute("NoLeader", ["SchedulingStalled", "WebhooksRefused", *_OF_SCHEDULING]),
+        _mute("SchedulingStalled", _OF_SCHEDULING),
+        _mute("ClusterStrandsPool", ["PoolOffline", *_OF_A_POOL], same="pool"),
+        _mute("ClusterStrandsPool", ["ClusterOffline"], same="cluster"),
+        _mute("PoolOffline", _OF_A_POOL, same="pool"),
+        _mute("JobsStuck", ["JobsQueued"], same="pool"),
+        *(
+            _mute(cause, ["BudgetFastBurn", "BudgetSlowBurn"], only='sli="time"')
+            for cause in ("NoLeader", "SchedulingStalled", "PoolOffline")
+        ),
+        _mute("BudgetFastBurn", ["BudgetSlowBurn"], same="sli"),
+        _mute("BalanceLost", ["CreditRunningOut", "CreditGone", "CreditLapsing"], same="account"),
+    ]
+
+
+def _mute(
+    cause: str, effects: Sequence[str], *, same: str | None = None, only: str | None = None
+) -> dict[str, Any]:
+    names = f'alertname=~"Autoscaler({"|".join(effects)})"'
+    return {
+        "source_matchers": [f'alertname="Autoscaler{cause}"'],
+        "target_matchers": [names, only] if only else [names],
+        **({"equal": [same]} if same else {}),
+    }

@@ -1,0 +1,1 @@
+"""The rules by which a cluster is qualified, admitted and revoked."""

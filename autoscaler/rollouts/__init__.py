@@ -1,0 +1,1 @@
+"""The rules for trying a new runner template, verifying it, and rolling it back."""

@@ -1,0 +1,63 @@
+"""Whether a stage's own jobs vouch for an image."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from autoscaler.model.rollouts import Rollout, RunnerCounts
+from autoscaler.model.runners import RetireReason
+from autoscaler.rollouts.evidence import comparisons
+
+_PATIENCE = 10  # times the jobs that are asked for, after which none is steered to the stage
+
+
+class Verdict(StrEnum):
+    """The values are public."""
+
+    PASSED = "passed"
+    PENDING = "pending"
+    FAILED = "failed"
+
+
+class Verification(NamedTuple):
+    verdict: Verdict
+    reason: str
+    evidence: RunnerCounts
+    baseline: RunnerCounts
+    needs_jobs: bool = False
+
+
+def verify(
+    image: str, rollouts: Mapping[str, Rollout | None], min_jobs: int, excused: frozenset[str]
+) -> Verification:
+    """`rollouts` is by cluster. The `excused` ones take no jobs now, and are not waited for."""
+    having = {name: r for name, r in rollouts.items() if r and r.current.image == image}
+    new = sum((r.current.evidence for r in having.values()), RunnerCounts())
+    old = sum((r.last_good.evidence for r in having.values() if r.last_good), RunnerCounts())
+
+    def answer(verdict: Verdict, reason: str, *, needs_jobs: bool = False) -> Verification:
+        return Verification(verdict, reason, new, old, needs_jobs)
+
+    for name, rollout in having.items():
+        blame = rollout.blame
+        if rollout.current.refused_once and (blame is None or blame.fault is RetireReason.OUTDATED):
+            continue
+        if blame:
+            return answer(Verdict.FAILED, f"on {name}, {blame.reason}")
+        if rollout.current.obsolete:
+            return answer(Verdict.FAILED, f"on {name}, GitHub refuses its runner as obsolete")
+    compared = list(comparisons(new, old))
+    if worse := next((c for c in compared if c.clearly_worse), None):
+        return answer(Verdict.FAILED, str(worse))
+    if refused := next((name for name, r in having.items() if r.current.obsolete), None):
+        reason = f"on {refused}, GitHub has refused its runner once, and the next one must tell"
+        return answer(Verdict.PENDING, reason, needs_jobs=True)
+    if lacking := sorted(rollouts.keys() - having.keys() - (excused if having else set())):
+        return answer(Verdict.PENDING, f"it has not reached {', '.join(lacking[:5])}")
+    if new.jobs < min_jobs:
+        reason = f"{new.jobs} of the {min_jobs} jobs that are needed have ended on it"
+        return answer(Verdict.PENDING, reason, needs_jobs=new.started < min_jobs)
+    if doubt := next((c for c in compared if not c.no_worse), None):
+        more = new.started < _PATIENCE * min_jobs
+        return answer(Verdict.PENDING, f"more jobs must tell: {doubt}", needs_jobs=more)
+    return answer(Verdict.PASSED, "; ".join(map(str, compared)))

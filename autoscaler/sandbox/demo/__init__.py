@@ -1,0 +1,1 @@
+"""`autoscaler demo`: the real service among simulated clouds."""

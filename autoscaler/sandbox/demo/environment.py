@@ -1,0 +1,118 @@
+"""What the demo plays on: the real service, a scratch Redis, and all else simulated."""
+
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from redis.asyncio import Redis
+
+from autoscaler.errors import UserError
+from autoscaler.fleet import Fleet
+from autoscaler.fleet.schema import Target
+from autoscaler.model.changes import Changes
+from autoscaler.model.nodes import Node
+from autoscaler.model.timings import Timings
+from autoscaler.onboarding.stages import in_good_standing
+from autoscaler.sandbox import rig
+from autoscaler.sandbox.cluster import SimulatedCluster
+from autoscaler.sandbox.github import Quirks, SimulatedGitHub, simulated_github
+from autoscaler.sandbox.github.world import World
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.config.settings import Address
+from autoscaler.store import Store
+from autoscaler.store.codec import ADMISSION
+from autoscaler.store.connection import connect
+from autoscaler.store.private_server import find_server, private_server
+
+SPEED = 15
+"""How many times shorter than in production every wait is."""
+
+_BOOT_SECONDS = 0.6
+_NODES = 10
+
+
+@dataclass(frozen=True)
+class Stage:
+    fleet: Fleet
+    githubs: rig.GitHubs
+    clusters: dict[str, SimulatedCluster]
+    service: rig.RunningService
+    redis: Redis
+    redis_name: str
+    past: Changes
+    """What the books held before the service started."""
+
+    def world_of(self, pool: str) -> World:
+        return self.githubs[self.fleet.pools[pool].github_target].world
+
+
+@asynccontextmanager
+async def demo_stage(fleet: Fleet, past: Changes, admin: Address | None) -> AsyncIterator[Stage]:
+    timings = Timings().faster(SPEED)
+    hub = Address(rig.LOOPBACK, rig.free_port())
+    async with AsyncExitStack() as stack:
+        redis, redis_name = await stack.enter_async_context(_scratch_redis())
+        store = Store(redis)
+        stack.push_async_callback(store.close)
+        if past:
+            await store.records.commit(0, past)
+        await _admit_donors(fleet, store)
+        githubs = {
+            name: await stack.enter_async_context(_github_for(target, number))
+            for number, (name, target) in enumerate(fleet.targets.items())
+        }
+        fleet = _hastened(rig.redirected(fleet, githubs, hub))
+        clusters = await stack.enter_async_context(
+            rig.simulated_clusters(fleet, githubs, _BOOT_SECONDS)
+        )
+        for cluster, number in product(clusters.values(), range(1, _NODES + 1)):
+            cluster.set_node(Node(f"node-{number}"))
+        source = FleetSource(fleet)
+        service = await stack.enter_async_context(
+            rig.running_service(source, store, githubs, clusters, hub, timings, admin=admin)
+        )
+        yield Stage(fleet, githubs, clusters, service, redis, redis_name, past)
+
+
+async def _admit_donors(fleet: Fleet, store: Store) -> None:
+    donated = filter(fleet.is_donated, fleet.clusters)
+    admitted = {name: in_good_standing(fleet, name, time.time()) for name in donated}
+    await store.register("admissions", ADMISSION).write(admitted)
+
+
+def _github_for(target: Target, number: int) -> AbstractAsyncContextManager[SimulatedGitHub]:
+    quirks = Quirks(poll_seconds=50 / SPEED, registration_window_seconds=300 / SPEED)
+    quirks.registration_limit = target.registrations_per_5_minutes
+    quirks.rest_requests_per_hour = 5000 * SPEED
+    return simulated_github(quirks, target.url.name, first_job_id=number * 10**9 + 1)
+
+
+def _hastened(fleet: Fleet) -> Fleet:
+    waits = {k: v / SPEED for k, v in fleet.scheduling if k.endswith("_timeout")}
+    return fleet.model_copy(update={"scheduling": fleet.scheduling.model_copy(update=waits)})
+
+
+@asynccontextmanager
+async def _scratch_redis() -> AsyncIterator[tuple[Redis, str]]:
+    """Never AUTOSCALER_REDIS_URL, which may be production's."""
+    if program := find_server():
+        with tempfile.TemporaryDirectory() as folder:
+            async with private_server(Path(folder)) as server:
+                yield connect(server.url), Path(program).name
+    else:
+        yield _fake_redis(), "fakeredis"
+
+
+def _fake_redis() -> Redis:
+    try:
+        from fakeredis import FakeAsyncRedis
+    except ImportError:
+        raise UserError(
+            "the demo needs valkey-server or redis-server on PATH, or else "
+            "the fakeredis[lua] package. Install one of them."
+        ) from None
+    return FakeAsyncRedis(decode_responses=True, protocol=2)

@@ -1,0 +1,37 @@
+"""Weeks of made-up spending for the demo's own fleet, so that forecasts have a past to go by."""
+
+import random
+from collections import defaultdict
+from datetime import date, timedelta
+
+from autoscaler.credits import Ledger
+from autoscaler.fleet import Fleet
+from autoscaler.model.changes import Changes
+from autoscaler.model.money import MILLISECONDS_PER_HOUR, Meter, cost, midnight
+from autoscaler.sandbox.demo.fleet import PAST_DAYS
+
+# The first grant is about on course, the second will partly lapse, and the third runs out early.
+_WEEKDAY_SPENDING = {"aws-east": 620, "gcp-central": 255, "azure-west": 310}
+_WEEKEND = 0.35
+
+
+def simulated_past(fleet: Fleet, today: date) -> Changes:
+    chance, first = random.Random(1), today - timedelta(PAST_DAYS)
+    past = Changes(adjustments=[*Ledger().edits_in(fleet.accounts, midnight(first))])
+    for day in (first + timedelta(n) for n in range(PAST_DAYS)):
+        for name, cluster in fleet.clusters.items():
+            spent = _WEEKDAY_SPENDING[name] * (_WEEKEND if day.weekday() >= 5 else 1)
+            for pool, offer in cluster.pools.items():
+                assert offer.price_per_hour
+                hours = spent / len(cluster.pools) / float(offer.price_per_hour)
+                meter = Meter(day, cluster.account, name, pool, offer.price_per_hour)
+                past.charges[meter] = int(hours * chance.uniform(0.7, 1.3) * MILLISECONDS_PER_HOUR)
+    return past
+
+
+def charged_in(past: Changes) -> defaultdict[str | None, float]:
+    """By account."""
+    charged = defaultdict[str | None, float](float)
+    for meter, milliseconds in past.charges.items():
+        charged[meter.account] += float(cost(meter.price_per_hour, milliseconds))
+    return charged

@@ -1,0 +1,163 @@
+"""The room on every cluster, kept current as one pass places runner after runner."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from autoscaler.fleet import Resources
+from autoscaler.fleet.quantities import added
+from autoscaler.model.runners import IDLE_FAULTS, ON_ITS_WAY, Runner, RunnerState
+from autoscaler.scheduling import eligibility, probation
+from autoscaler.scheduling.budget import Budget
+from autoscaler.scheduling.idle_gpus import IdleGpuCost
+from autoscaler.scheduling.quotas import Quotas, admits_none
+from autoscaler.scheduling.reasons import LACK_OF_ROOM, Reason
+from autoscaler.scheduling.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Room that is being saved up for one runner, so that smaller ones cannot keep taking it."""
+
+    pool: str
+    cluster: str
+
+
+class CapacityTracker:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.budget = Budget(snapshot)
+        self.quotas = Quotas(snapshot)
+        runner_index = snapshot.runner_index
+        self.used = {c: runner_index.used.get(c, {}).copy() for c in snapshot.fleet.clusters}
+        self.takes_risks = True
+        """With money, which is for waiting jobs and not for warm runners."""
+        self.holds: list[Hold] = []
+        self._held: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._runners = defaultdict(int, runner_index.live)
+        self._starting: defaultdict[tuple[str, str], int] = defaultdict(int)
+        self._obstacles: dict[tuple[str, str], Reason | None] = {}
+        self.stranding = IdleGpuCost(snapshot, self.budget, self.used, self._runners)
+        for runner in runner_index.not_busy.values():
+            self._starting[runner.cluster, runner.pool] += runner.state in ON_ITS_WAY
+        self._unproven = _unproven(snapshot) if snapshot.backoffs else Counter()
+
+    def obstacle(self, cluster: str, pool: str) -> Reason | None:
+        if (cluster, pool) not in self._obstacles:
+            self._obstacles[cluster, pool] = eligibility.obstacle(self.snapshot, cluster, pool)
+        return self._obstacles[cluster, pool]
+
+    def refusal(self, cluster: str, pool: str) -> Reason | None:
+        """Why the cluster cannot take one more runner of the pool."""
+        if reason := self.obstacle(cluster, pool):
+            return reason
+        if (reason := self.budget.refusal(cluster, pool)) and not self._only_hope(cluster, pool):
+            return reason
+        offer = self.snapshot.fleet.terms[pool][cluster].offer
+        if offer.max_runners is not None and self._runners[cluster, pool] >= offer.max_runners:
+            return Reason.MAX_RUNNERS
+        if offer.max_starting and self._starting[cluster, pool] >= offer.max_starting:
+            return Reason.MAX_STARTING
+        if (trial := self.snapshot.backoffs.get((cluster, pool))) and (
+            self._starting[cluster, pool] + self._unproven[cluster, pool] >= trial.window
+        ):
+            return Reason.ON_TRIAL
+        if self.lacking(cluster, pool):
+            return Reason.FULL
+        if self.quotas.lacking(cluster, pool):
+            return Reason.QUOTA
+        if self.holds and self.shortage(cluster, pool, self._held[cluster]):
+            return Reason.HELD
+        if probation.on_probation(self.snapshot, cluster) and probation.has_its_share(
+            self.snapshot, cluster, pool, self._runners, lambda c: not self.obstacle(c, pool)
+        ):
+            return Reason.PROBATION
+        return None
+
+    def _only_hope(self, cluster: str, pool: str) -> bool:
+        """A pool that can run nowhere else gets one runner at a time, or it would never learn."""
+        if not (self.takes_risks and self.budget.could_risk(cluster, pool)):
+            return False
+        return all(
+            self.obstacle(other, pool)
+            or (not self._runners[other, pool] and self.budget.refusal(other, pool))
+            for other in self.snapshot.fleet.terms[pool]
+        )
+
+    def lacking(self, cluster: str, pool: str, also_taken: Resources | None = None) -> Resources:
+        """By how much one more runner would pass each ceiling."""
+        capacity, used = self.snapshot.fleet.ceilings[cluster], self.used[cluster]
+        lacking = {}
+        for name, need in self.size(cluster, pool).items():
+            if need and name in capacity:
+                taken = used.get(name, 0) + (also_taken.get(name, 0) if also_taken else 0)
+                if taken + need > capacity[name]:
+                    lacking[name] = taken + need - capacity[name]
+        return lacking
+
+    def shortage(self, cluster: str, pool: str, also_taken: Resources) -> Resources:
+        """Of capacity and of its owner's quotas alike, as are the next two."""
+        quota = self.quotas.lacking(cluster, pool, also_taken)
+        return {**self.lacking(cluster, pool, also_taken), **quota}
+
+    def need(self, cluster: str, pool: str) -> Resources:
+        return {**self.size(cluster, pool), **self.quotas.need(cluster, pool)}
+
+    def taken_by(self, runner: Runner) -> Resources:
+        return {**runner.resources, **self.quotas.taken_by(runner)}
+
+    def free_fraction(self, cluster: str, pool: str) -> float:
+        """Of the ceiling that this pool is nearest to."""
+        capacity, used = self.snapshot.fleet.ceilings[cluster], self.used[cluster]
+        taken = [
+            used.get(name, 0) / capacity[name]
+            for name, need in self.size(cluster, pool).items()
+            if need and capacity.get(name)
+        ]
+        if most := self.snapshot.fleet.terms[pool][cluster].offer.max_runners:
+            taken.append(self._runners[cluster, pool] / most)
+        return max(1 - max(taken, default=0), 0)
+
+    def advertised_capacity(self, pool: str) -> int:
+        busy = {c: n for (c, of), n in self.snapshot.runner_index.busy.items() if of == pool}
+        return eligibility.advertised_capacity(self.snapshot, pool, busy)
+
+    def place(self, cluster: str, pool: str) -> None:
+        self._runners[cluster, pool] += 1
+        self.used[cluster] = added(self.used[cluster], self.size(cluster, pool))
+        self.budget.place(cluster, pool)
+        self.quotas.place(cluster, pool)
+        self.stranding.forget(cluster)
+        # An observer's runners never finish starting, so the limit would hide its picture.
+        self._starting[cluster, pool] += not self.snapshot.observing
+
+    def hold(self, pool: str) -> None:
+        """Save up room on the cluster that is nearest to having it, if room is all it lacks."""
+
+        def distance(cluster: str) -> tuple[float, str]:
+            need = self.need(cluster, pool)
+            lacking = self.shortage(cluster, pool, self._held[cluster])
+            return max(amount / need[name] for name, amount in lacking.items()), cluster
+
+        offers = self.snapshot.fleet.terms[pool]
+        short = (c for c in offers if self.refusal(c, pool) in LACK_OF_ROOM)
+        if crowded := [c for c in short if not admits_none(self.snapshot, c, pool)]:
+            cluster = min(crowded, key=distance)
+            self.holds.append(Hold(pool, cluster))
+            self._held[cluster].update(self.need(cluster, pool))
+
+    def size(self, cluster: str, pool: str) -> Resources:
+        return self.snapshot.fleet.terms[pool][cluster].size
+
+
+def _unproven(snapshot: Snapshot) -> Counter[tuple[str, str]]:
+    """Runners that have started and may yet fail: an obsolete one runs for some seconds."""
+    young = snapshot.now - snapshot.timings.disagreement
+    waiting = snapshot.runner_index.not_busy.values()
+    unproven = Counter[tuple[str, str]]()
+    for runner in (r for r in waiting if r.state is RunnerState.IDLE):
+        if trial := snapshot.backoffs.get(offer := (runner.cluster, runner.pool)):
+            unproven[offer] += runner.state_since > young or trial.fault in IDLE_FAULTS
+    for runner in snapshot.runner_index.without_job_pod.values():
+        if trial := snapshot.backoffs.get(offer := (runner.cluster, runner.pool)):
+            unproven[offer] += trial.window  # each further runner would cost a job
+    return unproven

@@ -1,0 +1,182 @@
+"""A cluster's share of a pool's next runner is its operator x credit x capacity weight."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+
+from autoscaler.scheduling.capacity import CapacityTracker
+from autoscaler.scheduling.lowest_cash import cheapest
+from autoscaler.scheduling.probation import on_probation
+from autoscaler.scheduling.reasons import Reason
+
+_CANARY_SHARE = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Weights:
+    operator: float
+    credit: float
+    capacity: float
+
+    @property
+    def product(self) -> float:
+        return self.operator * self.credit * self.capacity
+
+
+@dataclass(frozen=True)
+class ClusterScores:
+    """Every cluster that offers a pool is in one of the two mappings."""
+
+    weights: dict[str, Weights]
+    passed_over: dict[str, Reason]
+
+    @property
+    def shares(self) -> dict[str, float]:
+        total = sum(weights.product for weights in self.weights.values())
+        return {cluster: weights.product / total for cluster, weights in self.weights.items()}
+
+
+def score_clusters(tracker: CapacityTracker, pool: str) -> ClusterScores:
+    refusals = {
+        cluster: tracker.refusal(cluster, pool) for cluster in tracker.snapshot.fleet.terms[pool]
+    }
+    refused = {cluster: reason for cluster, reason in refusals.items() if reason}
+    if not (candidates := [cluster for cluster in refusals if cluster not in refused]):
+        return ClusterScores({}, refused)
+    for reason, applies in _LAST_RESORTS:
+        doubted = [cluster for cluster in candidates if applies(tracker, cluster, pool)]
+        if doubted and len(doubted) < len(candidates):
+            refused |= dict.fromkeys(doubted, reason)
+            candidates = [cluster for cluster in candidates if cluster not in doubted]
+    scores = _with_min_shares(tracker, pool, candidates, _by_strategy(tracker, pool, candidates))
+    if canaries := tracker.snapshot.canaries.get(pool):
+        scores = _with_canaries(tracker, pool, [c for c in candidates if c in canaries], scores)
+    if tracker.snapshot.restrictions.admissions:
+        scores = _within_probation(tracker, pool, candidates, scores)
+    return ClusterScores(scores.weights, refused | scores.passed_over)
+
+
+def _might_overdraw(tracker: CapacityTracker, cluster: str, pool: str) -> bool:
+    balance = tracker.snapshot.balances.get(tracker.snapshot.payer(cluster, pool) or "")
+    return bool(balance and balance.in_doubt and balance.cash_limit.is_finite())
+
+
+def _starts_no_jobs(tracker: CapacityTracker, cluster: str, pool: str) -> bool:
+    return (cluster, pool) in tracker.snapshot.starting_no_jobs
+
+
+_LAST_RESORTS = (
+    (Reason.NO_JOBS_STARTED, _starts_no_jobs),
+    (Reason.BALANCE_UNKNOWN, _might_overdraw),
+)
+"""Why a cluster takes only the runners that no other can."""
+
+
+def _by_strategy(tracker: CapacityTracker, pool: str, candidates: list[str]) -> ClusterScores:
+    clusters = tracker.snapshot.fleet.clusters
+    if tracker.snapshot.credit_plan:
+        verdicts = cheapest(tracker, pool, candidates)
+        weights = {c: Weights(float(clusters[c].weight), 1, 1) for c in verdicts if not verdicts[c]}
+        return ClusterScores(weights, {c: reason for c, reason in verdicts.items() if reason})
+    credit = _proportional_credit(tracker, pool, candidates) or dict.fromkeys(candidates, 1.0)
+    weights = {
+        c: Weights(float(clusters[c].weight), credit[c], tracker.free_fraction(c, pool))
+        for c in credit
+    }
+    return ClusterScores(weights, {c: Reason.COSTS_CASH for c in candidates if c not in credit})
+
+
+def _proportional_credit(
+    tracker: CapacityTracker, pool: str, clusters: list[str]
+) -> dict[str, float]:
+    """Credit left per day left, relative to the best funded. Clusters on cash are left out."""
+    snapshot = tracker.snapshot
+    accounts = {cluster: snapshot.payer(cluster, pool) for cluster in clusters}
+    per_cluster = {
+        account: snapshot.balances[account].credit_per_day(snapshot.now) / sharing
+        for account, sharing in Counter(accounts.values()).items()
+        if account and snapshot.balances[account].live_grants
+    }
+    best = max(per_cluster.values(), default=1.0)
+    return {
+        cluster: per_cluster[account] / best if account else 1.0
+        for cluster, account in accounts.items()
+        if not account or account in per_cluster
+    }
+
+
+def _with_min_shares(
+    tracker: CapacityTracker, pool: str, candidates: list[str], plain: ClusterScores
+) -> ClusterScores:
+    """Raise each account that is below its agreed share to it, at the others' expense."""
+    fleet = tracker.snapshot.fleet
+    promised: defaultdict[str, list[str]] = defaultdict(list)
+    for cluster in candidates:
+        if (account := fleet.clusters[cluster].account) and fleet.accounts[account].min_share:
+            promised[account].append(cluster)
+    if not promised:
+        return plain
+
+    weights, raised, rest = dict(plain.weights), dict[str, float](), plain.shares
+    shares = rest
+    while short := [
+        account
+        for account, own in promised.items()
+        if own[0] not in raised
+        and sum(shares.get(cluster, 0) for cluster in own) < fleet.accounts[account].min_share
+    ]:
+        for account in short:
+            among = _by_strategy(tracker, pool, promised[account])
+            weights |= among.weights
+            least = float(fleet.accounts[account].min_share)
+            raised |= {c: among.shares.get(c, 0) * least for c in promised[account]}
+        rest = {cluster: share for cluster, share in rest.items() if cluster not in raised}
+        scale = (1 - sum(raised.values())) / (sum(rest.values()) or 1)
+        shares = {cluster: share * scale for cluster, share in rest.items()} | raised
+
+    reasons = {c: plain.passed_over.get(c, Reason.AGREED_ELSEWHERE) for c in candidates}
+    return _reweighted(weights, shares, reasons)
+
+
+def _with_canaries(
+    tracker: CapacityTracker, pool: str, canaries: list[str], plain: ClusterScores
+) -> ClusterScores:
+    """A stage that is dearer than the others would otherwise never get the jobs that verify it."""
+    shares = plain.shares
+    has = sum(shares.get(cluster, 0) for cluster in canaries)
+    if not canaries or has >= _CANARY_SHARE:
+        return plain
+    among, scale = _by_strategy(tracker, pool, canaries), (1 - _CANARY_SHARE) / (1 - has)
+    shares = {c: share * scale for c, share in shares.items() if c not in canaries}
+    shares |= {cluster: share * _CANARY_SHARE for cluster, share in among.shares.items()}
+    return _reweighted(plain.weights | among.weights, shares, plain.passed_over | among.passed_over)
+
+
+def _within_probation(
+    tracker: CapacityTracker, pool: str, candidates: list[str], plain: ClusterScores
+) -> ClusterScores:
+    """A donated cluster is free, so on a quiet day it would otherwise get every job."""
+    most, shares = float(tracker.snapshot.fleet.probation.share), plain.shares
+    unproven = {c for c in candidates if on_probation(tracker.snapshot, c)}
+    proven = [cluster for cluster in candidates if cluster not in unproven]
+    if not proven or all(shares.get(cluster, 0) <= most for cluster in unproven):
+        return plain
+    among = _with_min_shares(tracker, pool, proven, _by_strategy(tracker, pool, proven))
+    shares = {c: min(share, most) for c, share in shares.items() if c in unproven}
+    rest = 1 - sum(shares.values())
+    shares |= {cluster: share * rest for cluster, share in among.shares.items()}
+    reasons = dict.fromkeys(unproven, Reason.PROBATION) | plain.passed_over | among.passed_over
+    return _reweighted(plain.weights | among.weights, shares, reasons)
+
+
+def _reweighted(
+    weights: dict[str, Weights], shares: dict[str, float], reasons: dict[str, Reason]
+) -> ClusterScores:
+    """With the credit weights that give these shares. `reasons` is for those that get none."""
+    credit = {
+        c: s / (weights[c].operator * weights[c].capacity) for c, s in shares.items() if s > 0
+    }
+    best = max(credit.values())
+    return ClusterScores(
+        {cluster: replace(weights[cluster], credit=c / best) for cluster, c in credit.items()},
+        {cluster: reason for cluster, reason in reasons.items() if cluster not in credit},
+    )

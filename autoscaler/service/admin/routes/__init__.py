@@ -1,0 +1,1 @@
+"""The admin API's routes, with one module for each resource."""

@@ -1,0 +1,1 @@
+"""Listening to scale sets, and the scheduler's other calls to GitHub."""

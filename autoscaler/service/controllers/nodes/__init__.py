@@ -1,0 +1,1 @@
+"""Quarantining bad nodes, probing them, and asking for their repair."""

@@ -1,0 +1,1 @@
+"""Creating and deleting runners in each cluster."""

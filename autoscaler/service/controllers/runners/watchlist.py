@@ -1,0 +1,148 @@
+"""Which clusters and namespaces to watch: the fleet's, and former ones that may hold runners."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+from autoscaler.fleet import Fleet
+from autoscaler.model.clusters import CONNECTING, ClusterAddress, ClusterView
+from autoscaler.model.footprint import UsedNamespace
+from autoscaler.scheduling import Snapshot
+from autoscaler.scheduling.runner_index import RunnerLocation
+from autoscaler.service.controllers.footprint import Footprint
+
+
+class Watchlist:
+    def __init__(self, footprint: Footprint) -> None:
+        self.addresses: dict[str, ClusterAddress] = {}
+        self.targets: set[str | None] = set()
+        """The GitHub targets that have runners, or may get some."""
+        self._footprint = footprint
+        self._fleet: Fleet | None = None
+        self._inputs: object = None
+        self._former: list[UsedNamespace] = []
+        self._successors: dict[str, str] = {}
+        """From a cluster's former name to its present one."""
+        self._given_up: set[str] = set()
+        self._recognised: set[str] = set()
+        self._uids: dict[str, str] = {}
+        """By context, the identity that it has shown in this term."""
+
+    def follow(
+        self, fleet: Fleet, occupied: Collection[RunnerLocation], revoked: Collection[str]
+    ) -> None:
+        inputs = set(occupied), set(revoked), set(self._given_up), dict(self._uids)
+        if fleet is self._fleet and (inputs, self._footprint.version) == self._inputs:
+            return
+        recorded = self._footprint.all(UsedNamespace).values()
+        uids = {used.context: used.uid for used in recorded if used.uid} | self._uids
+        present = {used.key: used for used in _namespaces_of(fleet, uids)}
+        for used in present.values():
+            self._footprint.add(used)
+        self._fleet, self._inputs = fleet, (inputs, self._footprint.version)
+        self._recognised.clear()
+        self._given_up -= fleet.clusters.keys()
+        in_use = self._footprint.all(UsedNamespace)
+        self._former = [used for key, used in in_use.items() if key not in present]
+
+        known = [*self._footprint.all(UsedNamespace, released=True).values(), *in_use.values()]
+        contexts = {used.cluster: used.context for used in known}
+        contexts |= {name: cluster.context or name for name, cluster in fleet.clusters.items()}
+        self._successors = {
+            used.cluster: successor
+            for used in known
+            if used.cluster not in fleet.clusters and (successor := _successor(used, fleet, uids))
+        }
+        # A donor's word is no evidence of a runner, so a former donor is not searched for any.
+        searched = [*(used for used in self._former if not used.donated), *present.values()]
+        homes = [
+            *sorted(occupied, key=str),
+            *((u.cluster, u.namespace, u.target) for u in searched),
+        ]
+        self.targets = {target for _, _, target in homes}
+        spaces: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
+        for cluster, namespace, target in homes:
+            spaces[self._successors.get(cluster, cluster)][namespace] = target
+        self.addresses = {
+            name: _address(name, contexts[name], spaces[name])
+            for name in sorted({*fleet.clusters, *spaces})
+            if name in contexts and name not in revoked and name not in self._given_up
+        }
+
+    def annotated(self, cluster: str, view: ClusterView) -> ClusterView:
+        """With what the books need in order to place the runners that it shows."""
+        if self._notices_identity(cluster, view):
+            return CONNECTING  # it takes no runner until it is watched with its former namespaces
+        former_names = [old for old, new in self._successors.items() if new == cluster]
+        targets = self.addresses[cluster].targets
+        if not (former_names or targets):
+            return view
+        return replace(view, former_names=former_names, targets=dict(targets))
+
+    def _notices_identity(self, cluster: str, view: ClusterView) -> bool:
+        """True until the next pass, if that has just shown it to be a former cluster."""
+        context, uid = self.addresses[cluster].context, view.identity and view.identity.uid
+        if uid and self._uids.get(context) != uid:
+            self._uids[context] = uid
+            if any(used.uid == uid and used.context != context for used in self._former):
+                self._recognised.add(cluster)
+        return cluster in self._recognised
+
+    def review(self, snapshot: Snapshot) -> None:
+        """After a pass, in which every runner that the clusters showed was adopted."""
+        for name in self.addresses.keys() - snapshot.fleet.clusters.keys():
+            out_of_reach = snapshot.now - snapshot.unreachable_since.get(name, snapshot.now)
+            if out_of_reach >= snapshot.timings.trial:
+                self._given_up.add(name)  # GitHub's word then ends the records of its runners
+        if self._former:
+            occupied = {
+                (cluster, namespace) for cluster, namespace, _ in snapshot.runner_index.homes
+            }
+            for used in self._former:
+                if self._is_done_with(used, occupied, snapshot):
+                    self._footprint.release(used)
+
+    def _is_done_with(
+        self, used: UsedNamespace, occupied: Collection[tuple[str, str]], snapshot: Snapshot
+    ) -> bool:
+        fleet, name = snapshot.fleet, self._successors.get(used.cluster, used.cluster)
+        if name in self._given_up:
+            return True
+        if (used.cluster, used.namespace) in occupied:
+            return False
+        if name in fleet.clusters and used.namespace in fleet.namespaces(name):
+            return True  # it is watched under its cluster's new name
+        if (name, used.namespace) in occupied:
+            return False
+        if used.donated or name not in self.addresses:
+            return True
+        if (view := snapshot.view(name)).reachable:
+            return all(held.namespace != used.namespace for held in view.placeholders.values())
+        # Unless the books were lost, they are right that a removed cluster has no runner.
+        doubtful = name in snapshot.uncounted or view.problem == CONNECTING.problem
+        return not (doubtful or name in fleet.clusters)
+
+
+def _namespaces_of(fleet: Fleet, uids: Mapping[str, str]) -> Iterator[UsedNamespace]:
+    for name, cluster in fleet.clusters.items():
+        for namespace, pools in fleet.namespaces(name).items():
+            target, donated = fleet.pools[pools[0]].github_target, fleet.is_donated(name)
+            context = cluster.context or name
+            yield UsedNamespace(name, context, namespace, target, donated, uids.get(context))
+
+
+def _successor(used: UsedNamespace, fleet: Fleet, uids: Mapping[str, str]) -> str | None:
+    """The cluster with its context, or else its identity; of several, that with its namespace."""
+    contexts = {name: cluster.context or name for name, cluster in fleet.clusters.items()}
+    alike = [name for name, context in contexts.items() if context == used.context]
+    if used.uid and not alike:  # a donor could show any identity
+        owned = (name for name in contexts if not fleet.is_donated(name))
+        alike = [name for name in owned if uids.get(contexts[name]) == used.uid]
+    if len(alike) > 1:
+        alike = [name for name in alike if used.namespace in fleet.namespaces(name)]
+    return alike[0] if alike else None
+
+
+def _address(name: str, context: str, spaces: dict[str, str | None]) -> ClusterAddress:
+    targets = frozenset((namespace, target) for namespace, target in spaces.items() if target)
+    return ClusterAddress(name, context, frozenset(spaces), targets)

@@ -1,0 +1,246 @@
+"""The scheduling loop: snapshot, decide, record, act."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from math import inf
+
+from autoscaler.cancellation import stop_if_cancelled
+from autoscaler.credits.balance_forecast import BalanceForecast
+from autoscaler.model.changes import Changes
+from autoscaler.model.jobs import Job
+from autoscaler.model.timings import Timings, doubling
+from autoscaler.scheduling import Plan, Snapshot, decide
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.controllers.actuator import Actuator, ExternalClients
+from autoscaler.service.controllers.cordons import cordons_in_effect
+from autoscaler.service.controllers.github.disagreements import Disagreements
+from autoscaler.service.controllers.github.releases import ReleaseWatch
+from autoscaler.service.controllers.group import Controllers
+from autoscaler.service.controllers.planning import Planning
+from autoscaler.service.monitoring.events import EventRecorder
+from autoscaler.service.monitoring.tracer import Tracer
+from autoscaler.service.reports.audit import log_adjustment
+from autoscaler.service.runtime.inbox import Batch, Inbox, News
+from autoscaler.service.runtime.tasks import wait_or_tick
+from autoscaler.state.fleet_state import FleetState
+from autoscaler.store import Store, StoreError
+from autoscaler.telemetry import Telemetry, catalogue
+
+log = logging.getLogger(__name__)
+
+_MIN_PAUSE_SECONDS = 0.02
+_MAX_PLACEMENTS = 200  # in one pass, or a burst would hold up webhooks and the lease
+_NAME_ALPHABET = "bcdfghjklmnpqrstvwxz0123456789"  # no vowels, so no words
+
+
+class Leader:
+    def __init__(
+        self,
+        source: FleetSource,
+        store: Store,
+        outside: ExternalClients | None,
+        timings: Timings,
+        telemetry: Telemetry | None = None,
+    ) -> None:
+        self.plan: Plan | None = None
+        """The latest one that was recorded."""
+        self.problem: str | None = None
+        self.disagreements = Disagreements()
+        self._source, self._store = source, store
+        self._outside, self._timings = outside, timings
+        self._inbox = Inbox()
+        self.planning = Planning(timings, self._inbox.wake)
+        self.controllers = Controllers(store, timings)
+        self.releases = ReleaseWatch(store, timings, self._inbox.wake.set)
+        self.actuator: Actuator | None = None
+        telemetry = telemetry or Telemetry()
+        self._meter, self._began_at = telemetry.meter, time.time()
+        self._tracer = Tracer(source, store, telemetry, timings, observing=outside is None)
+        self._fleet_state: FleetState | None = None
+        self._witness: EventRecorder
+        """Of the books, and replaced with them."""
+        self._revision = 0
+        self._cursor: str | None = None
+
+    @property
+    def last_pass_at(self) -> float:
+        """Until there has been one, when the term began."""
+        return self.plan.tracker.snapshot.now if self.plan else self._began_at
+
+    async def catch_up(self) -> None:
+        """Returns after a pass that began after this call."""
+        await self._inbox.deliver(lambda fleet_state, now: None)
+
+    async def tell(self, news: News) -> None:
+        """Returns once what the news changed is stored. It must not raise."""
+        await self._inbox.deliver(news)
+
+    def end(self, why: str) -> None:
+        """Nobody is left waiting for a pass, and the last report says why it is the last."""
+        self.problem = self.problem or why
+        self._inbox.close()
+
+    def balance_forecasts(self, snapshot: Snapshot) -> dict[str, BalanceForecast]:
+        if self._fleet_state is None:
+            return {}
+        accounts, planned = snapshot.fleet.accounts, snapshot.planned_grants
+        return self._fleet_state.ledger.balance_forecasts(accounts, snapshot.now, planned)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            if self._outside:
+                self.actuator = Actuator(
+                    tasks,
+                    self._outside,
+                    self._store,
+                    self._inbox,
+                    self._timings,
+                    self._capacity,
+                    self.controllers.admissions,
+                )
+                tasks.create_task(self.releases.run(self._outside.targets), name="releases")
+                await self._make_first_contact(self.actuator)
+                tasks.create_task(self.controllers.run(self.actuator), name="upkeep")
+            tasks.create_task(self._follow_jobs(), name="jobs")
+            tasks.create_task(self.planning.run(), name="planning")
+            tasks.create_task(self._tracer.run(), name="traces")
+            await self._keep_scheduling()
+
+    async def _make_first_contact(self, actuator: Actuator) -> None:
+        with suppress(StoreError):  # and then no cluster is contacted before the first pass
+            await self._store.check_format(claim=False)
+            await self.controllers.admissions.load()
+            await actuator.footprint.sync(self._store)
+            actuator.sync(self._source.fleet, ())
+        deadline = time.monotonic() + self._timings.first_contact
+        while actuator.connecting() and time.monotonic() < deadline:
+            await wait_or_tick(self._inbox.wake, self._timings.tick / 10)
+        if any(pool.follows_releases for pool in self._source.fleet.pools.values()):
+            await self.releases.ready()
+
+    async def _keep_scheduling(self) -> None:
+        failures = 0
+        while True:
+            began, batch = time.monotonic(), self._inbox.take()
+            try:
+                await self._pass(batch)
+            except StoreError as error:
+                # Nobody knows whether the last write happened, so Redis is asked afresh.
+                self._fleet_state, failures = None, failures + 1
+                if str(error) != self.problem:
+                    log.error("scheduling is paused: %s", error)
+                self.problem = str(error)
+                batch.answer(stored=False)
+                stop_if_cancelled()
+                await asyncio.sleep(doubling(self._timings.retry, failures, most=5))
+                continue
+            if self.problem:
+                log.info("scheduling has resumed")
+            self.problem, failures = None, 0
+            batch.answer(stored=True)
+            self._meter.observe(catalogue.PASS_DURATION, time.monotonic() - began)
+            # Resting as long as the pass took leaves webhooks at least half of the time.
+            await asyncio.sleep(max(min(time.monotonic() - began, 1), _MIN_PAUSE_SECONDS))
+            await wait_or_tick(self._inbox.wake, self._timings.tick)
+
+    async def _pass(self, batch: Batch) -> None:
+        fleet_state = self._fleet_state = self._fleet_state or await self._load()
+        cordons = await cordons_in_effect(self._source, self._store)
+        fleet, actuator, now = self._source.fleet, self.actuator, time.time()
+        batch.apply(fleet_state, now)
+        views = {}
+        if actuator:
+            actuator.sync(fleet, fleet_state.homes)
+            fleet_state.rollouts.on_releases(self.releases.known)
+            fleet_state.on_clusters(views := actuator.cluster_views(), fleet, now)
+        restrictions = await self.controllers.review(fleet, views, fleet_state, now)
+        scale_sets = actuator.pools.views() if actuator else {}
+        throttled = actuator.targets.throttled if actuator else ()
+
+        credit_plan = self.planning.state.in_force(fleet, now)
+        snapshot = fleet_state.snapshot(
+            fleet,
+            now,
+            scale_sets,
+            cordons,
+            throttled=throttled,
+            credit_plan=credit_plan,
+            restrictions=restrictions,
+        )
+        plan = decide(snapshot, most_placements=_MAX_PLACEMENTS if actuator else inf)
+        if actuator:
+            fleet_state.record(plan, _unique_suffix)
+        if changes := fleet_state.take_changes():
+            self._revision = await self._store.records.commit(self._revision, changes)
+            _narrate(changes)
+        self._witness.tell(changes, fleet)
+        self.controllers.nodes.on_changes(changes, now)
+        if changes.adjustments:
+            self.planning.state.doubt()
+        self.planning.consider(snapshot, fleet_state)
+        self.plan = plan
+        self.disagreements.note(plan)
+        if actuator:
+            actuator.act(plan, fleet_state.dirty(), fleet_state.rollouts.bodies)
+            if plan.placements or plan.retirements:
+                self._inbox.wake.set()  # the next pass shows them, and replaces what was withdrawn
+
+    async def _load(self) -> FleetState:
+        await self._store.check_format(claim=True)
+        stored = await self._store.records.load()
+        await self.controllers.load()
+        fleet_state = FleetState(stored, self._timings, observing=self._outside is None)
+        self._witness = EventRecorder(fleet_state, self._meter, self._tracer, self._timings)
+        self._cursor, jobs = await self._store.jobs.open()
+        self._on_jobs(jobs, fleet_state, time.time())
+        self._revision = stored.revision
+        return fleet_state
+
+    async def _follow_jobs(self) -> None:
+        """Whichever process stored a delivery, it reaches the books this way."""
+        while True:
+            if (fleet_state := self._fleet_state) is None or self._cursor is None:
+                await asyncio.sleep(self._timings.tick / 10)
+                continue
+            try:
+                cursor, jobs = await self._store.jobs.news(self._cursor)
+                if jobs and self._fleet_state is fleet_state:
+                    await self._inbox.deliver(partial(self._on_jobs, jobs))
+                if (
+                    self._fleet_state is fleet_state
+                ):  # else they were reloaded, with a cursor of their own
+                    self._cursor = cursor
+            except StoreError:
+                stop_if_cancelled()
+                await asyncio.sleep(self._timings.retry)
+
+    def _on_jobs(self, jobs: Sequence[Job], fleet_state: FleetState, now: float) -> None:
+        for job in jobs:
+            self._witness.on_job(job)
+            if job.runner_name in fleet_state.runners:
+                self.controllers.nodes.on_job(job)
+            fleet_state.on_job(job, now)
+
+    def _capacity(self, pool: str) -> int:
+        if self.plan is None or pool not in self.plan.demands:
+            return 1
+        return self.plan.tracker.advertised_capacity(pool)
+
+
+def _unique_suffix() -> str:
+    return "".join(secrets.choice(_NAME_ALPHABET) for _ in range(8))
+
+
+def _narrate(changes: Changes) -> None:
+    if changes.loss:
+        log.critical(
+            "THE BOOKS WERE LOST, with any ledger and cordons: %s. Run 'autoscaler restore'",
+            changes.loss,
+        )
+    for adjustment in changes.adjustments:
+        log_adjustment(adjustment)

@@ -1,0 +1,121 @@
+"""What a replica tells the others about itself, and what `status` says of them all."""
+
+import asyncio
+import hashlib
+import json
+import secrets
+import socket
+import time
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from autoscaler import __version__
+from autoscaler.cancellation import stop_if_cancelled
+from autoscaler.model.timings import Timings
+from autoscaler.service.config.fleet_file import FleetSource
+from autoscaler.service.public.webhook import Refusals
+from autoscaler.service.reports.messages import timestamp
+from autoscaler.service.reports.status import Json
+from autoscaler.store import Store, StoreError
+from autoscaler.store.lease import Holder
+from autoscaler.store.replicas import Member
+
+_LEAVING_SECONDS = 1
+
+
+class Presence:
+    def __init__(
+        self,
+        source: FleetSource,
+        store: Store,
+        refusals: Refusals,
+        timings: Timings,
+        *,
+        observing: bool,
+    ) -> None:
+        self.name, self.observing = f"{socket.gethostname()}-{secrets.token_hex(3)}", observing
+        self._source, self._store, self._refusals, self._timings = source, store, refusals, timings
+        self._started_at = time.time()
+        self._digested = source.fleet, _digest(source.fleet)
+
+    async def run(self) -> None:
+        try:
+            while True:
+                with suppress(StoreError):
+                    await self._store.roster.announce(self._member(), self._timings.lease)
+                    await self._store.records.glance()
+                    await self._store.roster.members()  # which forgets the dead
+                stop_if_cancelled()
+                await asyncio.sleep(self._timings.lease / 4)
+        finally:
+            with suppress(StoreError, TimeoutError):
+                async with asyncio.timeout(_LEAVING_SECONDS):
+                    await self._store.roster.leave(self.name)
+
+    async def report(
+        self, holder: Holder | None, asked: str | None, *, redis_is_up: bool
+    ) -> tuple[Json, list[str]]:
+        """The status report's `replicas`, and the warnings that go with it."""
+        me, others = self._member(), []
+        if redis_is_up:
+            with suppress(StoreError):
+                others = [m for m in await self._store.roster.members() if m.name != me.name]
+        others = [member for member in others if member.observing == me.observing]
+        report = {
+            "answered_by": asked or me.name,
+            "leader": holder and holder.replica,
+            "leader_since": holder and timestamp(holder.since),
+            "alive": [
+                member.model_dump(include={"name", "version", "fleet"})
+                | {"started_at": timestamp(member.started_at)}
+                for member in (me, *others)
+            ],
+        }
+        return report, list(_warnings(me, others))
+
+    def _member(self) -> Member:
+        if self._digested[0] is not (fleet := self._source.fleet):
+            self._digested = fleet, _digest(fleet)
+        bad_file = self._source.problem and "its fleet file is bad; see its log"
+        return Member(
+            name=self.name,
+            version=__version__,
+            fleet=self._digested[1],
+            started_at=self._started_at,
+            observing=self.observing,
+            warnings=list(filter(None, (bad_file, self._refusals.warning(time.time())))),
+        )
+
+
+def _warnings(me: Member, others: Sequence[Member]) -> Iterator[str]:
+    for other in others:
+        if other.version != me.version:
+            yield (
+                f"replica {other.name} runs version {other.version}, and the leader {me.version}. "
+                "Finish the upgrade"
+            )
+        elif other.fleet != me.fleet:  # between versions, a new default is enough for that
+            yield (
+                f"replica {other.name} has another fleet file than the leader, which would take "
+                "effect if it led. Give all replicas the same"
+            )
+        yield from (f"replica {other.name}: {warning}" for warning in other.warnings)
+
+
+def _digest(fleet: BaseModel) -> str:
+    return hashlib.sha256(json.dumps(_plain(fleet)).encode()).hexdigest()[:12]
+
+
+def _plain(value: object) -> object:
+    """The same in every process, which the order of a set is not."""
+    if isinstance(value, BaseModel):
+        return [_plain(getattr(value, name)) for name in type(value).model_fields]
+    if isinstance(value, Mapping):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, Set):
+        return sorted(map(repr, value))
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return repr(value)

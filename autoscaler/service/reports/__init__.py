@@ -1,0 +1,1 @@
+"""The content of the admin API's replies: status, explanations and their messages."""

@@ -1,0 +1,104 @@
+"""The maintenance timetable, as public JSON and in words."""
+
+from collections.abc import Iterator, Sequence
+from math import inf
+from typing import Any
+
+from autoscaler.maintenance.rolling import departing, next_departure
+from autoscaler.model.maintenance import Source, Step, Train, Window
+from autoscaler.scheduling import Snapshot
+from autoscaler.scheduling.maintenance import notice_needed, planned_windows
+from autoscaler.service.reports.messages import timestamp
+
+Json = dict[str, Any]
+
+_MAX_WINDOWS = 1000
+
+
+def window_report(window: Window) -> Json:
+    return {
+        "id": window.id,
+        "source": window.source,
+        "cluster": window.cluster,
+        "node": window.node,
+        "starts": timestamp(window.starts),
+        "ends": timestamp(window.ends),
+        "reason": window.reason,
+    }
+
+
+def train_report(train: Train, now: float) -> Json:
+    return {
+        "departed_at": timestamp(train.departed_at),
+        "step": train.step,
+        "since": timestamp(train.step_since),
+        "cluster": train.cluster,
+        "ahead": list(train.ahead),
+        "visited": list(train.visited),
+        "skipped": dict(train.skipped),
+        "waiting_for": train.note,
+        "halted": train.halted,
+        "attended": now < train.lease_until,
+    }
+
+
+def timetable(snapshot: Snapshot, train: Train | None, seconds: float) -> Json:
+    now = snapshot.now
+    known = (window for listed in snapshot.restrictions.windows.values() for window in listed)
+    windows = [
+        *planned_windows(snapshot.fleet, now, now + seconds),
+        *(w for w in known if w.source is not Source.FLEET and w.starts <= now + seconds),
+    ]
+    windows = sorted(windows, key=lambda window: (window.starts, window.cluster))[:_MAX_WINDOWS]
+    whole = [window for window in windows if window.node is None]
+    return {
+        "windows": [
+            window_report(window)
+            | {
+                "placement_stops": timestamp(window.starts - _notice(snapshot, window.cluster)),
+                "pauses": [] if window.node else list(_paused(window, whole, snapshot)),
+            }
+            for window in windows
+        ],
+        "train": train and train_report(train, now),
+        "next_train": _next_train(snapshot, train),
+    }
+
+
+def _notice(snapshot: Snapshot, cluster: str) -> float:
+    """For its slowest pool."""
+    pools = snapshot.fleet.clusters[cluster].pools
+    return max((notice_needed(snapshot, pool) for pool in pools), default=0)
+
+
+def _paused(window: Window, whole: Sequence[Window], snapshot: Snapshot) -> Iterator[str]:
+    """The pools that have no open cluster when it begins."""
+    fleet = snapshot.fleet
+    closes: dict[str, float] = {}
+    for other in whole:  # in the order in which they start
+        if (other.ends or inf) > window.starts:
+            closes.setdefault(other.cluster, other.starts)
+    for pool in fleet.clusters[window.cluster].pools:
+        horizon = window.starts + notice_needed(snapshot, pool)
+        if all(closes.get(cluster, inf) <= horizon for cluster in fleet.terms[pool]):
+            yield pool
+
+
+def _next_train(snapshot: Snapshot, last: Train | None) -> Json | None:
+    policy = snapshot.fleet.maintenance.train
+    if policy is None or (departs := next_departure(policy, last, snapshot.now)) is None:
+        return None
+    train, stops, at = departing(snapshot.fleet, policy, departs), [], max(departs, snapshot.now)
+    for cluster in train.ahead:
+        drain = _notice(snapshot, cluster)
+        stops.append({"cluster": cluster, "by": timestamp(at), "drain_seconds": round(drain)})
+        at += drain + policy.hook_timeout
+    return {"departs": timestamp(departs), "stops": stops, "skipped": dict(train.skipped)}
+
+
+def maintenance_warnings(snapshot: Snapshot, train: Train | None) -> Iterator[str]:
+    if train and train.halted:
+        yield f"the maintenance train has halted: {train.halted}. See 'autoscaler maintenance plan'"
+    elif train and train.step is not Step.ARRIVED and snapshot.now >= train.lease_until:
+        held = f", and holds {cluster}" if (cluster := train.holds(snapshot.now)) else ""
+        yield f"nobody drives the maintenance train{held}. Run 'autoscaler maintenance run'"

@@ -1,0 +1,147 @@
+"""The part of the status report that is about money."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from autoscaler.credits.balance_forecast import BalanceForecast, first_unfunded_day
+from autoscaler.model.money import SECONDS_PER_DAY
+from autoscaler.scheduling import Plan, Snapshot
+from autoscaler.scheduling.eligibility import ruled_out
+from autoscaler.service.reports.messages import timestamp
+from autoscaler.state.replanning import Replanning
+
+Json = dict[str, Any]
+
+_CENT = Fraction(1, 100)
+_RESTORE_NOTICE_DAYS = 30
+_LAPSE_NOTICE_DAYS = 60
+_LAPSE_WORTH_NOTICE = 0.02
+_UNFUNDED_NOTICE_DAYS = 21
+
+
+def money(amount: Fraction | Decimal | float) -> float:
+    return round(float(amount), 6)
+
+
+def strategy_report(snapshot: Snapshot, planning: Replanning) -> Json:
+    requested, credit_plan, note = snapshot.fleet.scheduling.strategy, snapshot.credit_plan, None
+    if requested == "lowest-cash" and planning.problem:
+        serving = f"the plan of {timestamp(credit_plan.made_at)}" if credit_plan else "proportional"
+        note = f"credit planning fails, so {serving} is in effect: {planning.problem}"
+    elif requested == "lowest-cash" and not credit_plan:
+        note = "proportional is in effect until a credit plan is ready"
+    return {
+        "requested": requested,
+        "in_effect": "lowest-cash" if credit_plan else "proportional",
+        "note": note,
+        "planned_at": timestamp(credit_plan.made_at) if credit_plan else None,
+    }
+
+
+def account_report(plan: Plan, name: str, balance_forecast: BalanceForecast | None) -> Json:
+    snapshot = plan.tracker.snapshot
+    balance, limit = snapshot.balances[name], snapshot.balances[name].cash_limit
+    shadow_price = snapshot.credit_plan.shadow_prices.get(name) if snapshot.credit_plan else None
+    return {
+        "name": name,
+        "sponsor": snapshot.fleet.accounts[name].sponsor,
+        "funded": balance.funded,
+        "balance_unknown": balance.in_doubt,
+        "charged": money(balance.charged),
+        "credit_used": money(balance.credit_used),
+        "credit_left": money(balance.credit_left),
+        "next_expiry": min((str(expires) for _, expires in balance.live_grants), default=None),
+        "cash_this_month": money(balance.cash_this_month),
+        "cash_limit_per_month": "unlimited" if limit.is_infinite() else float(limit),
+        "lifted_until": timestamp(balance.lift.until) if balance.lift else None,
+        "reserve": 0.0 if limit.is_infinite() else money(plan.tracker.budget.reserve(name).amount),
+        "shadow_price": shadow_price and round(shadow_price, 4),
+        "pace_per_day": balance_forecast and balance_forecast.pace and money(balance_forecast.pace),
+        "grants": [
+            {
+                "amount": float(ahead.grant.amount),
+                "starts": str(ahead.grant.starts),
+                "expires": str(ahead.grant.expires),
+                "left": money(ahead.left),
+                "left_at_expiry": ahead.lapses and money(ahead.lapses),
+            }
+            for ahead in (balance_forecast.grants if balance_forecast else ())
+        ],
+    }
+
+
+def money_warnings(
+    snapshot: Snapshot, balance_forecasts: Mapping[str, BalanceForecast]
+) -> Iterator[str]:
+    yield from _loss_warning(snapshot)
+    for name, balance in snapshot.balances.items():
+        if not balance.funded:
+            yield f"account {name} can pay for nothing today, so its clusters get no runners"
+        if balance.overrun >= _CENT:
+            over = f"{float(balance.overrun):,.2f} {snapshot.fleet.currency}"
+            yield f"account {name} has spent {over} more cash this month than its limit allows"
+        if lift := balance.lift:
+            yield f"account {name} may spend any cash until {timestamp(lift.until)}: {lift.reason}"
+    for name, balance_forecast in balance_forecasts.items():
+        for ahead in balance_forecast.grants:
+            near = (ahead.grant.expires - snapshot.today).days <= _LAPSE_NOTICE_DAYS
+            if near and (ahead.lapses or 0) > _LAPSE_WORTH_NOTICE * float(ahead.grant.amount):
+                yield (
+                    f"account {name}: about {ahead.lapses:,.0f} {snapshot.fleet.currency} "
+                    f"will lapse unspent on {ahead.grant.expires}. Give its clusters more pools, "
+                    "capacity or weight, or ask the sponsor for more time"
+                )
+    stranded: dict[tuple[date, frozenset[str]], list[str]] = {}
+    for pool in snapshot.fleet.pools:
+        if end := _end_of_funding(snapshot, pool, balance_forecasts):
+            stranded.setdefault(end, []).append(pool)
+    for (day, accounts), pools in stranded.items():
+        names = ", ".join(pools[:3]) + (f" and {len(pools) - 3} more" if len(pools) > 3 else "")
+        yield (
+            f"pool{'s' * (len(pools) > 1)} {names} will have no funded cluster by {day}. "
+            f"Add a grant or cash to {' or '.join(sorted(accounts))}"
+        )
+
+
+def _loss_warning(snapshot: Snapshot) -> Iterator[str]:
+    doubted = [name for name, balance in snapshot.balances.items() if balance.in_doubt]
+    loss = next((balance.loss for balance in snapshot.balances.values() if balance.loss), None)
+    if loss and loss.since and not doubted:
+        stale = [name for name, b in snapshot.balances.items() if b.loss and b.live_grants]
+        if stale and snapshot.now - loss.at < _RESTORE_NOTICE_DAYS * SECONDS_PER_DAY:
+            yield (
+                f"{loss.reason}, so charges from {timestamp(loss.since)} to {timestamp(loss.at)} "
+                f"are missing. Run 'autoscaler credits set' for {', '.join(stale)}"
+            )
+    elif loss and (doubted or snapshot.now - loss.at < SECONDS_PER_DAY):
+        balances = f"run 'autoscaler credits set' for {', '.join(doubted)}, and " if doubted else ""
+        yield (
+            f"THE LEDGER WAS LOST: at {timestamp(loss.at)} {loss.reason}. "
+            f"Run 'autoscaler restore'. Without a backup, or on a first start, {balances}"
+            "reconcile this month's bills, since cash limits now count from zero"
+        )
+
+
+def _end_of_funding(
+    snapshot: Snapshot, pool: str, balance_forecasts: Mapping[str, BalanceForecast]
+) -> tuple[date, frozenset[str]] | None:
+    offers = {
+        c: t for c, t in snapshot.fleet.terms[pool].items() if not ruled_out(snapshot, c, pool)
+    }
+    payers = {snapshot.fleet.clusters[cluster].account for cluster in offers}
+    if not payers or None in payers:
+        return None
+    accounts = frozenset(filter(None, payers))
+    if any(snapshot.balances[name].in_doubt for name in accounts):
+        return None
+    day = first_unfunded_day(
+        (snapshot.balances[name] for name in accounts),
+        sum(balance_forecasts[name].pace or 0 for name in accounts if name in balance_forecasts),
+        snapshot.today,
+        _UNFUNDED_NOTICE_DAYS,
+        lambda day: any(terms.is_prepaid(day) for terms in offers.values()),
+    )
+    return (day, accounts) if day else None

@@ -1,0 +1,1 @@
+"""The service's plumbing: supervised tasks, queues and the HTTP server."""

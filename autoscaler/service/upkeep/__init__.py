@@ -1,1 +1,0 @@
-"""Admission, node health and maintenance: what the leader keeps beside its books."""

@@ -1,0 +1,51 @@
+"""Whether empty books are new or lost. Only what has outlived them can tell."""
+
+from collections.abc import Mapping
+from math import inf
+from typing import NamedTuple
+
+from autoscaler.model.changes import Changes, Stored
+from autoscaler.model.scale_sets import ScaleSetView
+
+
+class Loss(NamedTuple):
+    sign: str
+    since: float | None = None
+    """When the books end, if they are a backup's."""
+
+
+class DataLossDetector:
+    """It is stored, so that a restart does not end it. GitHub's word on every pool does."""
+
+    def __init__(self, stored: Stored, *, observing: bool) -> None:
+        self._on_record = stored.unverified or stored.restored_from is not None
+        self._open = not observing and (stored.unverified or not stored.revision)
+        self._loss = Loss("Redis had lost its data") if stored.emptied else None
+        self._lost_at = max((a.at for a in stored.adjustments if a.kind == "lost"), default=-inf)
+        if stored.restored_from is not None:
+            self._loss = Loss("a backup was restored", stored.restored_from)
+
+    def on_stray(self, cluster: str) -> None:
+        self._note(f"{cluster} had runners of ours")
+
+    def review(
+        self, scale_sets: Mapping[str, ScaleSetView], now: float, changes: Changes
+    ) -> Loss | None:
+        """Each loss once."""
+        if self._open:
+            for pool in (pool for pool, view in scale_sets.items() if view.inherited):
+                self._note(f"GitHub had {pool}'s scale set")
+            verified = scale_sets and not any(view.problem for view in scale_sets.values())
+            self._open = not (verified or self._loss)
+        if self._open != self._on_record:
+            changes.unverified = self._on_record = self._open
+        loss, self._loss = self._loss, None
+        self._lost_at = now if loss else self._lost_at
+        return loss
+
+    def may_lack_runners(self, since: float) -> bool:
+        return self._open or self._lost_at > since
+
+    def _note(self, sign: str) -> None:
+        if self._open:
+            self._loss = self._loss or Loss(f"Redis was empty, though {sign}")

@@ -1,0 +1,62 @@
+"""The replicas that are alive. Redis expires each, so their clocks need not agree."""
+
+from pydantic import BaseModel
+
+from autoscaler.store.connection import Connection, key
+from autoscaler.store.lease import LEASE, milliseconds
+
+SERVING_SECONDS = 3600  # longer than a service's restart, so that no observer slips in
+
+_REPLICAS = key("replicas")
+_SERVING = key("serving")
+
+
+class Member(BaseModel):
+    name: str
+    version: str
+    fleet: str
+    """A digest of the fleet in effect."""
+    started_at: float
+    observing: bool
+    warnings: list[str] = []
+    """What only this replica can know."""
+
+
+class LiveReplicas:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def announce(self, member: Member, seconds: float) -> None:
+        lifetime = milliseconds(seconds)
+        async with self._connection.call() as redis, redis.pipeline() as transaction:
+            transaction.set(_member(member.name), member.model_dump_json(), px=lifetime)
+            transaction.sadd(_REPLICAS, member.name).pexpire(_REPLICAS, lifetime)
+            if not member.observing:
+                transaction.set(_SERVING, 1, ex=SERVING_SECONDS)
+            await transaction.execute()
+
+    async def leave(self, name: str) -> None:
+        async with self._connection.call() as redis:
+            await redis.delete(_member(name))
+
+    async def members(self) -> list[Member]:
+        async with self._connection.call() as redis:
+            names = sorted(await redis.smembers(_REPLICAS))
+            texts = await redis.mget(list(map(_member, names))) if names else []
+            if dead := [name for name, text in zip(names, texts, strict=True) if not text]:
+                await redis.srem(_REPLICAS, *dead)
+        return [Member.model_validate_json(text) for text in texts if text]
+
+    async def serving(self) -> bool:
+        """Whether a service that is no observer has used this Redis lately."""
+        async with self._connection.call() as redis:
+            return bool(await redis.exists(_SERVING))
+
+    async def clear(self) -> None:
+        """For the sole user of a private server, who need not wait for a killed predecessor."""
+        async with self._connection.call() as redis:
+            await redis.delete(LEASE, _REPLICAS, _SERVING)
+
+
+def _member(name: str) -> str:
+    return key("replica", name)

@@ -1,0 +1,131 @@
+"""Edits of the fleet file that leave busy runners behind in a cluster."""
+
+from dataclasses import replace
+
+import pytest
+
+from autoscaler.model.onboarding import Identity
+from tests.support.harness import FAST
+from tests.support.programs import eventually
+
+FOR_EVER = 3600
+ROOM_FOR_TWO = {"capacity": {"cpu": 16}}
+MEANWHILE = ["nothing", "a restart", "an emptied Redis", "a restart on an emptied Redis"]
+
+
+async def edit(h, valkey, meanwhile, clusters, pools=None):
+    if "restart" in meanwhile:
+        await h.stop()
+        h.write_fleet(clusters, pools)
+        h.apply_fleet()
+    else:
+        await h.edit(clusters, pools)
+    if "emptied" in meanwhile:
+        valkey.client.flushall()
+    if "restart" in meanwhile:
+        await h.start()
+    if "emptied" in meanwhile:
+        await eventually(lambda: valkey.client.hlen("autoscaler:runners"))
+
+
+async def two_busy_runners(h, pool="cpu"):
+    jobs = h.queue(2, pool, FOR_EVER)
+
+    def marked():
+        return sum(r.marked_busy for c in h.clusters.values() for r in c.runners.values()) == 2
+
+    await eventually(marked)
+    return jobs
+
+
+async def waits_until_they_end(h, running, reason="no_cluster"):
+    """One more job gets no runner while these run, and then runs."""
+    before, (job,) = h.created(), h.queue()
+    await h.explain(job, reason)
+    assert h.created() == before
+    for each in running:
+        each.cut_short.set()
+    await h.succeed([*running, job])
+
+
+@pytest.mark.parametrize("meanwhile", MEANWHILE)
+@pytest.mark.parametrize("context", ["a", "b"], ids=["same context", "context renamed too"])
+async def test_a_renamed_clusters_runners_keep_counting(harness, valkey, context, meanwhile):
+    async with harness({"a": ROOM_FOR_TWO}) as h:
+        running = await two_busy_runners(h)
+        h.clusters[context] = h.clusters["a"]
+
+        await edit(h, valkey, meanwhile, {"b": ROOM_FOR_TWO | {"context": context}})
+
+        await h.runners_become(2, cluster="b", state="busy")
+        assert (await h.entry("clusters", "b"))["used"]["cpu"] == "16"
+        await waits_until_they_end(h, running)
+        await h.settle()
+
+
+@pytest.mark.parametrize("meanwhile", MEANWHILE)
+async def test_a_removed_pools_runners_keep_counting(harness, valkey, meanwhile):
+    async with harness({"a": ROOM_FOR_TWO}, {"cpu": {}, "old": {}}) as h:
+        running = await two_busy_runners(h, "old")
+
+        await edit(h, valkey, meanwhile, {"a": ROOM_FOR_TWO})
+
+        await h.runners_become(2, pool="old", state="busy")
+        await waits_until_they_end(h, running)
+        await h.settle()
+
+
+@pytest.mark.parametrize("meanwhile", MEANWHILE[:3])
+@pytest.mark.parametrize("name", ["a", "b"], ids=["same name", "renamed too"])
+async def test_runners_in_a_former_namespace_keep_counting(harness, valkey, name, meanwhile):
+    async with harness({"a": ROOM_FOR_TWO}) as h:
+        running = await two_busy_runners(h)
+
+        moved = ROOM_FOR_TWO | {"context": "a", "namespace": "elsewhere"}
+        await edit(h, valkey, meanwhile, {name: moved})
+
+        await h.runners_become(2, cluster=name, state="busy")
+        await waits_until_they_end(h, running)
+        await h.settle()
+
+
+@pytest.mark.parametrize("meanwhile", MEANWHILE[:3])
+async def test_a_removed_clusters_runners_count_against_their_pool(harness, valkey, meanwhile):
+    pools = {"cpu": {"max_runners": 2}}
+    async with harness({"a": {}, "b": {"weight": 0}}, pools) as h:
+        running = await two_busy_runners(h)
+
+        await edit(h, valkey, meanwhile, {"b": {}}, pools)
+
+        await h.runners_become(2, cluster="a", state="busy")
+        await waits_until_they_end(h, running, "pool_max_runners")
+        await h.settle()
+        await eventually(lambda: h.clusters["a"].view().problem == "connecting")  # nobody watches
+
+
+async def test_a_removed_cluster_that_stays_out_of_reach_is_given_up(harness):
+    async with harness({"a": {}, "b": {"weight": 0}}, timings=replace(FAST, trial=1)) as h:
+        running = await two_busy_runners(h)
+        await h.edit({"b": {}})
+        h.clusters["a"].cut_off()
+        await h.warning("cluster a:")
+        for job in running:
+            h.world.complete(job, "success")
+
+        await h.runners_become(2, cluster="a", state="gone")
+        assert not [w for w in (await h.status())["warnings"] if "cluster a:" in w]
+
+
+@pytest.mark.parametrize("meanwhile", MEANWHILE[:3])
+async def test_a_cluster_is_known_by_its_identity_when_all_else_changes(harness, valkey, meanwhile):
+    async with harness({"a": ROOM_FOR_TWO}) as h:
+        h.clusters["a"].identity = Identity(uid="one and the same")
+        running = await two_busy_runners(h)
+        await eventually(lambda: "the same" in str(valkey.client.hvals("autoscaler:footprint")))
+        h.clusters["b"] = h.clusters["a"]
+
+        await edit(h, valkey, meanwhile, {"b": ROOM_FOR_TWO | {"namespace": "elsewhere"}})
+
+        await h.runners_become(2, cluster="b", state="busy")
+        await waits_until_they_end(h, running)
+        await h.settle()
