@@ -8,6 +8,7 @@ NodeKey = tuple[str, str]
 
 MAX_QUEUED = 1000  # nodes of one cluster
 MIN_DELAY_SECONDS, DELAY_PER_SECOND = 10, 0.1
+MAX_RECENT_SECONDS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +35,12 @@ class EvaluationQueue:
         """Delays a node the longer the older its last failure is, since less is likely to change.
 
         With `ends_on_pass`, a job that passes on another node of its cluster ends the delay.
+        That holds only while the failure is recent, or an idle node would be assessed for ever.
         """
         cluster, node = key
         until = now + max(MIN_DELAY_SECONDS, DELAY_PER_SECOND * (now - last_failure))
         if len(nodes := self._delayed.setdefault(cluster, {})) < MAX_QUEUED:
-            nodes[node] = _Delay(until, ends_on_pass)
+            nodes[node] = _Delay(until, ends_on_pass and now - last_failure <= MAX_RECENT_SECONDS)
             self._next_due = min(self._next_due, until)
 
     def on_pass(self, key: NodeKey) -> None:

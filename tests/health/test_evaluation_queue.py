@@ -35,3 +35,11 @@ def test_a_passed_job_ends_only_the_delays_in_its_cluster_that_wait_for_one():
 
     queue.forget_cluster("b")
     assert all_due(queue, 99) == [("a", "y")]
+
+
+def test_a_passed_job_does_not_end_the_delay_of_a_node_that_failed_long_ago():
+    queue = EvaluationQueue()
+    queue.add_later(("a", "idle"), now=3600, last_failure=0, ends_on_pass=True)
+    queue.on_pass(("a", "other"))
+
+    assert [all_due(queue, now) for now in (3601, 3960)] == [[], [("a", "idle")]]
