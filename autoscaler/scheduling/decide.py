@@ -31,6 +31,10 @@ class Plan:
     tracker: CapacityTracker
     """The fleet with this plan carried out, for explaining it."""
 
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.tracker.snapshot
+
 
 def decide(
     snapshot: Snapshot, scorer: Scorer = score_clusters, *, most_placements: float = inf

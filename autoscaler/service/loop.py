@@ -70,7 +70,7 @@ class Leader:
     @property
     def last_pass_at(self) -> float:
         """Until there has been one, when the term began."""
-        return self.plan.tracker.snapshot.now if self.plan else self._began_at
+        return self.plan.snapshot.now if self.plan else self._began_at
 
     async def catch_up(self) -> None:
         """Returns after a pass that began after this call."""

@@ -231,7 +231,7 @@ class FleetState:
         )
 
     def record(self, plan: Plan, unique_suffix: Callable[[], str]) -> None:
-        snapshot = plan.tracker.snapshot
+        snapshot = plan.snapshot
         fleet, now = snapshot.fleet, snapshot.now
         for placement in plan.placements:
             pool, cluster = placement.pool, placement.cluster

@@ -183,7 +183,7 @@ def test_a_trial_ends_by_itself_when_there_are_few_jobs():
 
 
 @pytest.mark.parametrize(
-    ("seen", "chore"),
+    ("seen", "action"),
     [
         pytest.param({"deleting": True}, None, id="being-deleted-is-not-stuck"),
         pytest.param({"phase": Phase.LOST}, None, id="its-node-may-come-back"),

@@ -98,6 +98,6 @@ def test_memory_is_released_once_the_work_is_done():
 
     fleet.run(1800, step=30)
 
-    snapshot = fleet.plan.tracker.snapshot
+    snapshot = fleet.plan.snapshot
     assert min(at for at, _ in fleet.started.values()) == NOW + 60
     assert (snapshot.runners, snapshot.jobs, snapshot.assignments) == ((), (), {})

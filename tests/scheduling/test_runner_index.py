@@ -13,7 +13,7 @@ def test_the_totals_that_the_books_keep_equal_a_fresh_count_at_every_pass():
 
     for _ in range(150):
         fleet.step(10)
-        snapshots.append(fleet.plan.tracker.snapshot)
+        snapshots.append(fleet.plan.snapshot)
 
     for snapshot in snapshots:
         fresh = RunnerIndex.of(snapshot.runners)

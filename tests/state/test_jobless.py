@@ -41,7 +41,7 @@ def placed(fleet, since=NOW):
 
 
 def backoffs(fleet):
-    return fleet.plan.tracker.snapshot.backoffs
+    return fleet.plan.snapshot.backoffs
 
 
 @pytest.mark.parametrize(("how", "counted", "fault"), CAUSES)

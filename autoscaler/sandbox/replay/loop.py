@@ -124,7 +124,7 @@ def _pause_after(plan: Plan) -> float:
     demands = plan.demands.values()
     if plan.waits or plan.retirements or any(demand.surplus for demand in demands):
         return _UNSETTLED_PAUSE_SECONDS
-    pools = plan.tracker.snapshot.fleet.pools.values()
+    pools = plan.snapshot.fleet.pools.values()
     if any(pool.min_idle or pool.min_idle_schedule for pool in pools):
         return _WARM_PAUSE_SECONDS
     return _TIMINGS.planning if any(demand.jobs for demand in demands) else inf

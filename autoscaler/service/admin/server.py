@@ -139,7 +139,7 @@ class Admin:
         return report
 
     async def _runners(self, call: Call) -> Json:
-        runners = (await self._plan()).tracker.snapshot.runners
+        runners = (await self._plan()).snapshot.runners
         return {"runners": [runner_report(runner) for runner in runners]}
 
     async def _audit(self, call: Call) -> Json:
@@ -155,7 +155,7 @@ class Admin:
 
     async def _job(self, call: Call) -> Json:
         record = await self._record(call)
-        pool = pool_of(record.job, (await self._plan()).tracker.snapshot)
+        pool = pool_of(record.job, (await self._plan()).snapshot)
         if pool is None and record.runner is None:
             raise RefusalError(404, f"job {record.job.id} has labels that no pool serves.")
         return job_report(record, pool)
@@ -209,7 +209,7 @@ class Admin:
             await asyncio.wait_for(self._leader.catch_up(), _FIRST_PASS_SECONDS)
         except (TimeoutError, StoreError):
             raise RefusalError(503, "scheduling is paused, so nothing was changed.") from None
-        pool, snapshot = call.parts["name"], (await self._plan()).tracker.snapshot
+        pool, snapshot = call.parts["name"], (await self._plan()).snapshot
         scale_set_id, actuator = snapshot.scale_set(pool).id, self._leader.actuator
         if scale_set_id is None or actuator is None:
             raise RefusalError(404, f"this service knows no scale set for pool '{pool}'.")

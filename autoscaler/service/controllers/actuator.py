@@ -117,7 +117,7 @@ class Actuator:
         )
 
     def act(self, plan: Plan, runners: Collection[Runner], templates: Mapping[str, str]) -> None:
-        snapshot = plan.tracker.snapshot
+        snapshot = plan.snapshot
         self.pools.on_runners(snapshot.runners)
         self._rollouts, self._templates = snapshot.rollouts, templates
         self._watchlist.review(snapshot)

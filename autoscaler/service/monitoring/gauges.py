@@ -42,7 +42,7 @@ _WORKER_STATES = {state: "offline" for state in RunnerState if state is not Runn
 
 async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
     """In turns with the scheduler and the webhooks, since a large fleet takes a while."""
-    snapshot = plan.tracker.snapshot
+    snapshot = plan.snapshot
     meter.choose(m.STRATEGY, "lowest-cash" if snapshot.credit_plan else "proportional", _STRATEGIES)
     obsolete = obsolete_pools(snapshot)
     gone_back = Counter(pool for (_, pool), r in snapshot.rollouts.items() if r.gone_back)
@@ -76,7 +76,7 @@ async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
 
 
 def _read_pool(meter: Meter, plan: Plan, pool: str) -> None:
-    snapshot, demand = plan.tracker.snapshot, plan.demands[pool]
+    snapshot, demand = plan.snapshot, plan.demands[pool]
     scale_set, capacity = snapshot.scale_set(pool), usable_capacity(snapshot, pool)
     listening = scale_set.id is not None and scale_set.problem is None
     meter.set(m.POOL_LISTENING, listening, pool)
@@ -103,7 +103,7 @@ def _is_ours_to_serve(job: Job, pool: str, snapshot: Snapshot) -> bool:
 
 
 def _read_offers(meter: Meter, plan: Plan, pool: str) -> None:
-    fleet, scores = plan.tracker.snapshot.fleet, score_clusters(plan.tracker, pool)
+    fleet, scores = plan.snapshot.fleet, score_clusters(plan.tracker, pool)
     for cluster, share in scores.shares.items():
         offer = (*place(fleet, cluster), pool)
         meter.set(m.OFFER_SHARE, share, *offer)
@@ -115,7 +115,7 @@ def _read_offers(meter: Meter, plan: Plan, pool: str) -> None:
 
 
 def _read_cluster(meter: Meter, plan: Plan, name: str) -> None:
-    snapshot, used = plan.tracker.snapshot, plan.tracker.used[name]
+    snapshot, used = plan.snapshot, plan.tracker.used[name]
     spec, here = snapshot.fleet.clusters[name], place(snapshot.fleet, name)
     facts = (spec.region, spec.account, spec.owner, spec.trust)
     meter.set(m.CLUSTER_INFO, 1, *here, *(fact or "" for fact in facts))

@@ -51,7 +51,7 @@ def job_report(record: JobRecord, pool: str | None) -> Json:
 
 
 def explanation(record: JobRecord, plan: Plan) -> Json:
-    job, snapshot = record.job, plan.tracker.snapshot
+    job, snapshot = record.job, plan.snapshot
     pool = pool_of(job, snapshot)
     clusters: list[Json] = []
     if runner := record.runner:
@@ -143,7 +143,7 @@ def _unserved(job: Job, fleet: Fleet) -> _Verdict:
 
 def why_queued(job: Job, pool: str, place: int | None, plan: Plan) -> _Verdict:
     """`place` is its index in the pool's queue, if it is there."""
-    snapshot, demand = plan.tracker.snapshot, plan.demands[pool]
+    snapshot, demand = plan.snapshot, plan.demands[pool]
     ahead = place or 0
     coming = len(demand.on_its_way) + sum(p.pool == pool for p in plan.placements)
     checked = snapshot.rescues.get(job.id)

@@ -20,7 +20,7 @@ def timestamp(seconds: float | None) -> str | None:
 
 
 def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tuple[str, str | None]:
-    tracker, snapshot = plan.tracker, plan.tracker.snapshot
+    tracker, snapshot = plan.tracker, plan.snapshot
     spec, view = snapshot.fleet.clusters[cluster], snapshot.view(cluster)
     terms = snapshot.fleet.terms[pool][cluster]
     apply = f"Apply the output of 'autoscaler render FLEET --cluster {cluster}'."
@@ -175,7 +175,7 @@ def reach_github(cluster: str) -> str:
 
 
 def _reserved(plan: Plan, account: str) -> str:
-    snapshot, kept = plan.tracker.snapshot, plan.tracker.budget.reserve(account).amount
+    snapshot, kept = plan.snapshot, plan.tracker.budget.reserve(account).amount
     left = f"{funds(snapshot.balances[account]):,.2f} {snapshot.fleet.currency}"
     beside = f" beside the {kept:,.2f} kept for its runners" if kept else ""
     return f"account {account} has {left} left to spend, too little for a long job{beside}"
@@ -201,7 +201,7 @@ def short_of_money(plan: Plan, pool: str) -> list[str]:
 
 
 def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
-    snapshot = plan.tracker.snapshot
+    snapshot = plan.snapshot
     match wait:
         case Wait.NO_SCALE_SET:
             matter = f"the pool has no scale set yet: {snapshot.scale_set(pool).problem}"
@@ -234,7 +234,7 @@ def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
 def _no_cluster(plan: Plan, pool: str) -> tuple[str, str | None]:
     """A cluster that fails is named, since the others are only full."""
     matter = "no cluster can take another runner"
-    for cluster in plan.tracker.snapshot.fleet.terms[pool]:
+    for cluster in plan.snapshot.fleet.terms[pool]:
         if (reason := plan.tracker.refusal(cluster, pool)) in (Reason.BACKING_OFF, Reason.ON_TRIAL):
             cause, fix = describe_refusal(plan, cluster, pool, reason)
             return f"{matter}: {cluster} is {cause}", fix
@@ -243,7 +243,7 @@ def _no_cluster(plan: Plan, pool: str) -> tuple[str, str | None]:
 
 def unregistered(plan: Plan, runner: Runner) -> str | None:
     """Why a runner may be stuck before it has a pod, where only ARC's log would tell."""
-    snapshot = plan.tracker.snapshot
+    snapshot = plan.snapshot
     waited = snapshot.now - runner.state_since
     stuck = runner.state is RunnerState.STARTING and runner.registered_at is None
     if not (stuck and snapshot.fleet.hub and waited >= snapshot.timings.silence):

@@ -42,7 +42,7 @@ def strategy_report(snapshot: Snapshot, planning: Replanning) -> Json:
 
 
 def account_report(plan: Plan, name: str, balance_forecast: BalanceForecast | None) -> Json:
-    snapshot = plan.tracker.snapshot
+    snapshot = plan.snapshot
     balance, limit = snapshot.balances[name], snapshot.balances[name].cash_limit
     shadow_price = snapshot.credit_plan.shadow_prices.get(name) if snapshot.credit_plan else None
     return {

@@ -48,7 +48,7 @@ class View:
 
 async def overview(plan: Plan, status: Json, view: View) -> Json:
     """The status report cut down to the view, with its offers and its waiting jobs."""
-    fleet = plan.tracker.snapshot.fleet
+    fleet = plan.snapshot.fleet
     if view.pool and view.pool not in fleet.pools:
         name = view.pool[:100]
         raise RefusalError(404, f"no pool is called '{name}'. {suggest(name, fleet.pools)}")
@@ -115,7 +115,7 @@ def _totals(status: Json, pools: list[Json]) -> Json:
 def _placement(plan: Plan, pool: str, most: int) -> Json:
     scores, names = (
         score_clusters(plan.tracker, pool),
-        list(plan.tracker.snapshot.fleet.terms[pool]),
+        list(plan.snapshot.fleet.terms[pool]),
     )
     shares, wait = scores.shares, wait_of(plan, pool)
     if len(names) > _OFFERS_AT_A_GLANCE:  # a few are easier to follow if they keep their places
@@ -139,7 +139,7 @@ def _gauges(plan: Plan, cluster: str) -> list[Json]:
             "ceiling": float(priced_units(resource, ceiling)),
             "share": used.get(resource, 0) / ceiling,
         }
-        for resource, ceiling in plan.tracker.snapshot.fleet.ceilings[cluster].items()
+        for resource, ceiling in plan.snapshot.fleet.ceilings[cluster].items()
         if ceiling
     ]
     return _chosen(gauges, _MAX_GAUGES, lambda gauge: gauge["share"])
@@ -155,7 +155,7 @@ async def _oldest_jobs(plan: Plan, pools: list[str], most: int) -> list[Json]:
         jobs.append(
             {"id": job.id, "name": job.name, "repository": job.repository, "url": job.url}
             | {"pool": pool, "summary": summary, "fix": fix}
-            | {"waited": max(plan.tracker.snapshot.now - _since(job), 0)}
+            | {"waited": max(plan.snapshot.now - _since(job), 0)}
         )
     return jobs
 

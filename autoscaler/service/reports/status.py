@@ -53,7 +53,7 @@ def status_report(
     brief: bool = False,
 ) -> Json:
     """`brief` leaves out what is slow in a large fleet: offers, pools' capacity, money warnings."""
-    snapshot = plan.tracker.snapshot
+    snapshot = plan.snapshot
     fleet = snapshot.fleet
     runner_index = _Census(plan)
     pool_scores = {pool: score_clusters(plan.tracker, pool) for pool in fleet.pools if not brief}
@@ -118,9 +118,7 @@ def cordon_report(cordon: Cordon) -> Json:
 def offer_report(plan: Plan, cluster: str, pool: str, scores: ClusterScores) -> Json:
     """Where one cluster stands for the pool's next runner."""
     cost = (
-        money(plan.tracker.budget.cash_cost(cluster, pool))
-        if plan.tracker.snapshot.credit_plan
-        else None
+        money(plan.tracker.budget.cash_cost(cluster, pool)) if plan.snapshot.credit_plan else None
     )
     report = {"share": 0.0, "weights": None, "cash_cost_per_hour": cost}
     if reason := scores.passed_over.get(cluster):
@@ -142,9 +140,9 @@ class _Census:
         self._counts: defaultdict[tuple[str | None, str | None], Counter[str]] = defaultdict(
             Counter
         )
-        for runner in plan.tracker.snapshot.runners:
+        for runner in plan.snapshot.runners:
             self._add(runner.cluster, runner.pool, runner.state)
-        for (cluster, pool, result), count in plan.tracker.snapshot.results.items():
+        for (cluster, pool, result), count in plan.snapshot.results.items():
             self._add(cluster, pool, result, count)
         for placement in plan.placements:
             self._add(placement.cluster, placement.pool, RunnerState.PLACED)
@@ -161,7 +159,7 @@ class _Census:
 
 
 def _pool(plan: Plan, pool: str, runner_index: _Census, leader: Leader, brief: bool) -> Json:
-    snapshot, demand = plan.tracker.snapshot, plan.demands[pool]
+    snapshot, demand = plan.snapshot, plan.demands[pool]
     scale_set, wait = snapshot.scale_set(pool), wait_of(plan, pool)
     disagreement = leader.disagreements.latest.get(pool)
     return {
@@ -189,7 +187,7 @@ def _pool(plan: Plan, pool: str, runner_index: _Census, leader: Leader, brief: b
 def _cluster(
     plan: Plan, name: str, runner_index: _Census, pool_scores: dict[str, ClusterScores]
 ) -> Json:
-    snapshot = plan.tracker.snapshot
+    snapshot = plan.snapshot
     spec, view, used = snapshot.fleet.clusters[name], snapshot.view(name), plan.tracker.used[name]
     return {
         "name": name,
@@ -238,7 +236,7 @@ def _used(used: Resources, capacity: Resources, node_pool: str) -> dict[str, str
 
 
 def cluster_state(plan: Plan, name: str) -> str:
-    snapshot = plan.tracker.snapshot
+    snapshot = plan.snapshot
     whole = next((c for c in snapshot.cordons if c.cluster == name and c.pool is None), None)
     if (admission := snapshot.restrictions.admissions.get(name)) and admission.is_shut_out:
         return "revoked" if admission.stage is Stage.REVOKED else "identity_changed"
@@ -254,7 +252,7 @@ def cluster_state(plan: Plan, name: str) -> str:
 def _warnings(
     plan: Plan, leader: Leader, source: FleetSource, unserved: list[tuple[list[str], float]]
 ) -> Iterator[str]:
-    snapshot = plan.tracker.snapshot
+    snapshot = plan.snapshot
     if leader.problem:
         yield f"scheduling is paused, and this report is old: {leader.problem}"
     if source.problem:

@@ -8,7 +8,7 @@ def wait_of(plan: Plan, pool: str) -> Wait | None:
     """GitHub assigns a pool no more than its capacity, so an old backlog is not in its demand."""
     if wait := plan.waits.get(pool):
         return wait
-    fleet, demand = plan.tracker.snapshot.fleet, plan.demands[pool]
+    fleet, demand = plan.snapshot.fleet, plan.demands[pool]
     placed = sum(placement.pool == pool for placement in plan.placements)
     if len(demand.queued) <= len(demand.on_its_way) + len(demand.idle) + placed:
         return None

@@ -57,7 +57,7 @@ class Api:
 
     @property
     def balance(self):
-        return self.leader.plan.tracker.snapshot.balances["aws"]
+        return self.leader.plan.snapshot.balances["aws"]
 
     @property
     def client(self):

@@ -199,7 +199,7 @@ async def test_bugs_in_monitoring_stop_no_job_and_are_logged_once(
     def bug(*arguments):
         raise ZeroDivisionError
 
-    for name in "gauges.read_money", "witness.note_wait", "tracer.job_trace":
+    for name in "gauges.read_money", "events.note_wait", "tracer.job_trace":
         monkeypatch.setattr(f"autoscaler.service.monitoring.{name}", bug)
     async with harness() as h:
         await h.succeed(h.queue(3))

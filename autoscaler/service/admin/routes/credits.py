@@ -231,7 +231,7 @@ class CreditRoutes:
             usage = await self._store.records.usage(
                 max(period.first, oldest), min(period.last, day_of(now))
             )
-            planned = plan.tracker.snapshot.planned_grants if plan else None
+            planned = plan.snapshot.planned_grants if plan else None
             return await asyncio.to_thread(
                 statement, self._source.fleet, stored, usage, now, planned=planned, **vars(period)
             )

@@ -51,7 +51,7 @@ class MaintenanceRoutes:
     async def _timetable(self, call: Call) -> Json:
         days, snapshot = (
             parse(_Period, call.query).days,
-            (await self._context.plan()).tracker.snapshot,
+            (await self._context.plan()).snapshot,
         )
         return timetable(
             snapshot, self._context.leader().controllers.maintenance.train, days * _DAY
@@ -60,7 +60,7 @@ class MaintenanceRoutes:
     async def _add(self, call: Call) -> Json:
         asked, now = parse(_NewWindow, call.body), time.time()
         cluster = self._context.known_cluster(asked.cluster)
-        nodes = (await self._context.plan()).tracker.snapshot.view(cluster).nodes
+        nodes = (await self._context.plan()).snapshot.view(cluster).nodes
         controller = self._context.leader().controllers.maintenance
         moment = asked.starts and asked.starts.replace(tzinfo=asked.starts.tzinfo or UTC)
         starts = moment.timestamp() if moment else now

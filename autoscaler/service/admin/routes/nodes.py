@@ -44,7 +44,7 @@ class NodeRoutes:
         ]
 
     async def _list(self, call: Call) -> Json:
-        now = (await self._context.plan()).tracker.snapshot.now
+        now = (await self._context.plan()).snapshot.now
         managers = list(self._context.leader().controllers.nodes.managers.values())
         if name := call.query.get("cluster"):
             managers = [

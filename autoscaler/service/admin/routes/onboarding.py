@@ -54,7 +54,7 @@ class AdmissionRoutes:
 
     async def _report(self, call: Call) -> Json:
         name = self._context.known_cluster(call.parts["name"])
-        snapshot = (await self._context.plan()).tracker.snapshot
+        snapshot = (await self._context.plan()).snapshot
         if name not in snapshot.fleet.clusters:
             raise RefusalError(503, f"{name} has only just been added. Try again.")
         return {"cluster": name} | admission_report(snapshot, name)
@@ -72,7 +72,7 @@ class AdmissionRoutes:
             fix = "Qualify it with the fleet file that the service has."
             raise RefusalError(409, f"{name} offers no pool '{unknown[0][:100]}'. {fix}")
         tried = {machine_type(fleet, name, pool) for pool in said.pools}
-        totals = totals_of(name, (await self._context.plan()).tracker.snapshot.results)
+        totals = totals_of(name, (await self._context.plan()).snapshot.results)
 
         def qualify(before: Onboarding | None) -> Onboarding:
             admission = _not_revoked(name, before or rules.newcomer(time.time(), donated=donated))
@@ -87,7 +87,7 @@ class AdmissionRoutes:
     async def _accept(self, call: Call) -> Json:
         name, donated = call.parts["name"], self._is_donated(call)
         asked = parse(_Identified, call.body).identity
-        seen = (await self._context.plan()).tracker.snapshot.view(name).identity
+        seen = (await self._context.plan()).snapshot.view(name).identity
 
         def accept(before: Onboarding | None) -> Onboarding:
             admission = _not_revoked(name, before or rules.newcomer(time.time(), donated=donated))

@@ -44,7 +44,7 @@ class RolloutRoutes:
         ]
 
     async def _verification(self, call: Call) -> Json:
-        asked, snapshot = parse(_Question, call.query), (await self._plan()).tracker.snapshot
+        asked, snapshot = parse(_Question, call.query), (await self._plan()).snapshot
         pool, stages = asked.pool, snapshot.fleet.stages_of(_known_pool(asked.pool, snapshot))
         if asked.stage not in stages:
             advice = suggest(asked.stage, stages)
@@ -64,7 +64,7 @@ class RolloutRoutes:
         }
 
     async def _retry(self, call: Call) -> Json:
-        pool = _known_pool(call.parts["name"], (await self._plan()).tracker.snapshot)
+        pool = _known_pool(call.parts["name"], (await self._plan()).snapshot)
         clusters: list[str] = []
         told = self._leader().tell(
             lambda fleet_state, now: clusters.extend(fleet_state.retry_template(pool, now))

@@ -55,10 +55,10 @@ class StatusPage:
 
     async def _draw(self, view: View, plan: Plan, call: Call) -> Json:
         leader, status = self._leader(), await self._status(plan, call)
-        await self._forecasts.refresh(leader, plan.tracker.snapshot)
+        await self._forecasts.refresh(leader, plan.snapshot)
         status["warnings"] += self._forecasts.warnings
         shown, credit = await overview(plan, status, view), self._forecasts.credit
-        age = time.time() - plan.tracker.snapshot.now
+        age = time.time() - plan.snapshot.now
         page = await asyncio.to_thread(status_page, shown, credit, age, paused=bool(leader.problem))
         return page._asdict()
 

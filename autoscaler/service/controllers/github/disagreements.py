@@ -21,7 +21,7 @@ class Disagreements:
         self._since: dict[str, float] = {}
 
     def note(self, plan: Plan) -> None:
-        now, timings = plan.tracker.snapshot.now, plan.tracker.snapshot.timings
+        now, timings = plan.snapshot.now, plan.snapshot.timings
         self.latest = {
             pool: seen
             for pool, seen in self.latest.items()
