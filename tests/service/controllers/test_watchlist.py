@@ -129,3 +129,23 @@ async def test_a_cluster_is_known_by_its_identity_when_all_else_changes(harness,
         await h.runners_become(2, cluster="b", state="busy")
         await waits_until_they_end(h, running)
         await h.settle()
+
+
+async def test_a_runner_that_is_created_late_in_a_removed_cluster_is_deleted(harness):
+    async with harness({"a": {}, "b": {"weight": 0}}) as h:
+        cluster, calls = h.clusters["a"], []
+        create = cluster.create
+
+        async def held_up(*call):
+            calls.append(call)
+
+        cluster.create = held_up
+        jobs = h.queue()
+        await eventually(lambda: calls)
+        await h.edit({"b": {}})
+        await h.runners_become(1, cluster="a", state="gone")
+        await h.succeed(jobs)
+
+        await create(*calls[0])  # as a leader does that was frozen
+
+        await eventually(lambda: not cluster.runners)

@@ -106,6 +106,7 @@ class Watchlist:
         self, used: UsedNamespace, occupied: Collection[tuple[str, str]], snapshot: Snapshot
     ) -> bool:
         fleet, name = snapshot.fleet, self._successors.get(used.cluster, used.cluster)
+        names = used.cluster, name
         if name in self._given_up:
             return True
         if (used.cluster, used.namespace) in occupied:
@@ -117,7 +118,10 @@ class Watchlist:
         if used.donated or name not in self.addresses:
             return True
         if (view := snapshot.view(name)).reachable:
-            return all(held.namespace != used.namespace for held in view.placeholders.values())
+            # A leader that was frozen may yet create a runner that its successor has given up.
+            unseen = (r for r in snapshot.runners if not r.created and r.cluster in names)
+            held = {placeholder.namespace for placeholder in view.placeholders.values()}
+            return used.namespace not in held | {runner.namespace for runner in unseen}
         # Unless the books were lost, they are right that a removed cluster has no runner.
         doubtful = name in snapshot.uncounted or view.problem == CONNECTING.problem
         return not (doubtful or name in fleet.clusters)
