@@ -1,4 +1,4 @@
-# docs/helm.md says how to build this, and how to add a cloud's exec plugin.
+# docs/how-to/helm.md says how to build this, and how to add a cloud's exec plugin.
 ARG PYTHON_IMAGE=python:3.11-slim-trixie
 
 FROM ${PYTHON_IMAGE} AS build

@@ -51,8 +51,8 @@ wheel-demo: .venv/.dev .tools/valkey/.ready  ## Prove that the wheel works away 
 
 docs: .venv/.dev .tools/tofu/.ready  ## Regenerate the references, the dashboards and the rendered example
 	$(BIN)/python -m dashboards.source
-	$(BIN)/python scripts/metric_reference.py > docs/metrics.md
-	$(BIN)/python scripts/fleet_reference.py > docs/fleet-reference.md
+	$(BIN)/python scripts/metric_reference.py > docs/reference/metrics.md
+	$(BIN)/python scripts/fleet_reference.py > docs/reference/fleet-reference.md
 	$(BIN)/python scripts/module_readmes.py $(CURDIR)/.tools/tofu/bin/tofu $(dir $(wildcard tofu/*/main.tf tofu/*/*/main.tf))
 	$(BIN)/autoscaler render examples/gitops/fleet.yaml --out argocd/example
 

@@ -1,4 +1,4 @@
-"""Print docs/fleet-reference.md, from the same model that reads fleet files."""
+"""Print docs/reference/fleet-reference.md, from the same model that reads fleet files."""
 
 import json
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ Schema = dict[str, Any]
 HEAD = """\
 # fleet.yaml reference
 
-Generated from the model by `make docs`. [The fleet file](fleet.md) explains how the keys work
-together, and how values may be written.
+Generated from the model by `make docs`. [The fleet file](../how-to/fleet.md) explains how the
+keys work together, and how values may be written.
 """
 _HOMES = {"Offer": "clusters.NAME.pools.NAME"}  # it is first met among the defaults
 _WORDS = {"string": "text", "boolean": "true or false"}

@@ -1,20 +1,22 @@
-"""Print docs/metrics.md from the catalogue."""
+"""Print docs/reference/metrics.md from the catalogue."""
 
 from autoscaler.telemetry.catalogue import MAIN_TARGET, METRICS, PLACE, Metric, Scope
 
 HEAD = f"""\
 # Metrics
 
-Generated from `autoscaler/telemetry/catalogue.py` by `make docs`. [Telemetry](telemetry.md) says
+Generated from `autoscaler/telemetry/catalogue.py` by `make docs`.
+[Telemetry](../concepts/telemetry.md) says
 how to collect them.
 
 Each row gives the name in Prometheus, whether scraped or sent through a collector, and below it
 the name in OTLP. A dot in an attribute's name becomes `_` in Prometheus. *Place* stands for
 `cluster`, `k8s.cluster.name` and `cloud.provider`. The first two have the same value: one joins
 these metrics with each other, and one with the [agents'](collectors.md). `target` is a GitHub
-target's name, or `{MAIN_TARGET}`. Money is in the fleet's currency. [Scheduling](scheduling.md)
+target's name, or `{MAIN_TARGET}`. Money is in the fleet's currency.
+[Scheduling](../concepts/scheduling.md)
 explains the reasons for waiting and for being passed over, and
-[failures](failures.md#jobs-lost-to-the-infrastructure) the results.
+[failures](../operations/failures.md#jobs-lost-to-the-infrastructure) the results.
 """
 SECTIONS = {
     Scope.FLEET: "## The fleet\n\nOnly the leader reports these.",

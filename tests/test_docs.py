@@ -10,7 +10,7 @@ from autoscaler.fleet import check_fleet
 from autoscaler.scheduling.reasons import Reason, Wait
 from tests.support.programs import ROOT
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 @pytest.mark.parametrize(
@@ -19,17 +19,17 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 def test_the_references_are_current(script, page):
     generated = subprocess.check_output([sys.executable, ROOT / f"scripts/{script}.py"])
 
-    assert (ROOT / f"docs/{page}.md").read_bytes() == generated, "run 'make docs'"
+    assert (ROOT / f"docs/reference/{page}.md").read_bytes() == generated, "run 'make docs'"
 
 
 def test_the_guides_fleet_is_valid():
-    text = (ROOT / "docs/fleet.md").read_text().split("```yaml\n")[1].split("```")[0]
+    text = (ROOT / "docs/how-to/fleet.md").read_text().split("```yaml\n")[1].split("```")[0]
 
     assert check_fleet(text.encode(), "fleet.md").problems == ()
 
 
 def test_every_reason_code_is_explained():
-    page = (ROOT / "docs/scheduling.md").read_text()
+    page = (ROOT / "docs/concepts/scheduling.md").read_text()
 
     assert [code for code in (*Reason, *Wait) if f"`{code}`" not in page] == []
 

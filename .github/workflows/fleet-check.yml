@@ -1,4 +1,4 @@
-# Checks a pull request to the repository that holds a fleet file: see docs/pull-requests.md.
+# Checks a pull request to the repository that holds a fleet file: see docs/how-to/pull-requests.md.
 # The pull request is only read, never run, and values reach scripts only as variables.
 name: Fleet check
 

@@ -1,4 +1,4 @@
-"""The rule that decides whether a node is bad. docs/health.md has it with a worked example.
+"""The rule that decides whether a node is bad. docs/concepts/health.md has a worked example.
 
 Each failure adds points by how unlikely it was on a healthy node. A node with enough points is
 bad, provided that the rest of its pool did well meanwhile, which rules out an outage.

@@ -1,4 +1,4 @@
-"""Amazon EKS. See docs/aws.md."""
+"""Amazon EKS. See docs/how-to/aws.md."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""AKS. See docs/azure.md."""
+"""AKS. See docs/how-to/azure.md."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""All that a cloud has to tell the rest of the program. See docs/providers.md."""
+"""All that a cloud has to tell the rest of the program. See docs/reference/providers.md."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

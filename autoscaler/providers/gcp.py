@@ -1,4 +1,4 @@
-"""Google Cloud: GKE Standard. See docs/gcp.md."""
+"""Google Cloud: GKE Standard. See docs/how-to/gcp.md."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""What each cloud puts on a node that it is about to interrupt. See docs/maintenance.md.
+"""What each cloud puts on a node that it is about to interrupt. See docs/how-to/maintenance.md.
 
 A node's text is its owner's, so nothing but a time is taken from it. A time that cannot be read
 means at any moment.

@@ -1,4 +1,4 @@
-"""Everything that is kept in Redis. docs/operations.md lists the keys and their retention."""
+"""Everything that is kept in Redis. docs/reference/operations.md lists the keys."""
 
 from autoscaler.store.connection import StoreError
 from autoscaler.store.records import StaleRevisionError

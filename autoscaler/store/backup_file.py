@@ -1,4 +1,4 @@
-"""The backup file: gzipped JSON lines, as docs/backups.md describes them."""
+"""The backup file: gzipped JSON lines, as docs/operations/backups.md describes them."""
 
 import gzip
 import hashlib

@@ -1,5 +1,5 @@
 # A cluster on each of three clouds, a donated one, and a hub, all for `autoscaler infra`.
-# docs/infra.md walks through it.
+# docs/how-to/infra.md walks through it.
 version: 1
 github:
   url: https://github.com/example-org

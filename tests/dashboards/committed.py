@@ -10,7 +10,7 @@ from tests.support.programs import ROOT
 
 FOLDER = ROOT / "dashboards"
 BOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("json/*.json"))}
-GUIDE = ROOT / "docs/dashboards.md"
+GUIDE = ROOT / "docs/operations/dashboards.md"
 
 VARIABLE = re.compile(r"\$(\w+)|\$\{([\w.]+)(?::\w+)?\}")
 _ANY_VALUES = {"__range": "1h", "__interval": "1m", "__rate_interval": "4m"}

@@ -36,7 +36,7 @@ def block_with(page, words):
 
 
 def guide(step):
-    return block_with(ROOT / "docs/donating.md", f"autoscaler cluster {step} ")
+    return block_with(ROOT / "docs/how-to/donating.md", f"autoscaler cluster {step} ")
 
 
 async def shell(script, folder, environment, code=0):

@@ -1,4 +1,4 @@
-"""ARC's own, unmodified programs. Opt in by giving their paths, as docs/testing.md shows."""
+"""ARC's own, unmodified programs. docs/development/testing.md says how to opt in."""
 
 import json
 

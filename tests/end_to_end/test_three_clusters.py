@@ -28,7 +28,7 @@ PRICES = {"aws": ["0.34", "0.68", "1.62"], "gcp": ["0.31", "0.6", "1.45"], "azur
 FUNDING = {"aws": (1, 50_000), "gcp": (3, 10_000), "azure": (0.5, 40_000)}
 SHARES = {"aws": 0.5, "gcp": 0.3, "azure": 0.2}
 AWAITING_APPROVAL = 12877621891
-BILLED_AFTER_A_JOB = 30  # seconds at most, as docs/credits.md promises
+BILLED_AFTER_A_JOB = 30  # seconds at most, as docs/concepts/credits.md promises
 
 
 def three_clouds(namespace, github, hub):

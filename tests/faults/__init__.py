@@ -1,1 +1,1 @@
-"""The real service under seeded faults, in virtual time. See docs/fault-suite.md."""
+"""The real service under seeded faults, in virtual time. See docs/development/fault-suite.md."""

@@ -56,13 +56,13 @@ def test_no_id_is_used_twice():
 
 
 def test_the_manual_lists_every_check_of_qualify():
-    manual = (ROOT / "docs/qualifying.md").read_text()
+    manual = (ROOT / "docs/how-to/qualifying.md").read_text()
 
     assert [item for item in Item if f"`{item}`" not in manual] == []
 
 
 def test_the_manual_lists_every_rule_of_lint_with_its_severity():
-    manual = (ROOT / "docs/lint.md").read_text()
+    manual = (ROOT / "docs/how-to/lint.md").read_text()
     rows = [f"| `{rule}` | {advice.severity} |" for rule, advice in lint_rules.ADVICE.items()]
 
     assert [row for row in rows if row not in manual] == []

@@ -13,7 +13,9 @@ NO_EXPIRY = "for good", "until ", "the last "
 
 def documented():
     """Each key's pattern, and whether it must expire."""
-    table = (ROOT / "docs/operations.md").read_text().partition("| Keys | Hold | Kept |")[2]
+    table = (
+        (ROOT / "docs/reference/operations.md").read_text().partition("| Keys | Hold | Kept |")[2]
+    )
     rows = re.findall(r"^\| (`.*?) \| .* \| (.*) \|$", table.partition("\n\n")[0], re.MULTILINE)
     return {
         re.sub("[A-Z]+|…", "*", name): not kept.startswith(NO_EXPIRY)

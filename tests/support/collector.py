@@ -25,7 +25,7 @@ from autoscaler.sandbox.rig import free_port
 from tests.support.programs import ROOT, program, spawn, wait_for
 
 OTELCOL = "AUTOSCALER_TEST_OTELCOL"
-MANUAL = ROOT / "docs/collectors.md"
+MANUAL = ROOT / "docs/reference/collectors.md"
 HOST = "localhost"
 
 _REQUESTS = {

@@ -1,4 +1,4 @@
-"""What a period's money did. Its fields are public: docs/statements.md lists them."""
+"""What a period's money did. Its fields are public: docs/reference/statements.md lists them."""
 
 from autoscaler.credits.statement.assembly import statement
 

@@ -26,7 +26,7 @@ def change_notes(folder: Path, files: Files) -> Iterator[str]:
         yield (
             f"the autoscaler moves from {before} to {after}, but the chart's Valkey would start "
             "there with no ledger, and the old replicas may go on running. Put "
-            "gitops.hub.namespace back, or follow 'Moving it' in docs/hub.md."
+            "gitops.hub.namespace back, or follow 'Moving it' in docs/reference/hub.md."
         )
     elif before and not after:
         yield (

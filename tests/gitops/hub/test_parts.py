@@ -120,7 +120,7 @@ def test_every_secret_that_is_needed_is_fetched_and_documented():
     used = json.dumps([manifests, [dict(p.chart.values) for p in parts.values() if p.chart]])
     named = set(re.findall(r'"(?:\w*[sS]ecretName|existingSecret)": "([^"]+)"', used))
     assert fetched == named - {"autoscaler-tls"} | {"autoscaler", "collector-backends"}
-    page = (ROOT / "docs/hub.md").read_text()
+    page = (ROOT / "docs/reference/hub.md").read_text()
     assert [name for name in fetched | named if f"| `{name}` |" not in page] == []
 
 
@@ -233,7 +233,7 @@ def test_a_fleet_that_no_config_map_holds_is_refused():
 
 @pytest.mark.parametrize("number", [1, 2])
 def test_the_pages_examples_render(number):
-    text = (ROOT / "docs/hub.md").read_text().split("```yaml\n")[number].split("```")[0]
+    text = (ROOT / "docs/reference/hub.md").read_text().split("```yaml\n")[number].split("```")[0]
     sections = {"hub": {"url": "https://ci.example.com"}} | YAML(typ="safe").load(text)
 
     variables = collector_variables(parts_of(make_fleet(**sections)))

@@ -143,7 +143,7 @@ def test_with_no_repository_there_is_no_part_and_with_no_hub_no_verdict():
 
 
 def test_the_pages_example_is_complete():
-    text = (ROOT / "docs/promotion.md").read_text().split("```yaml\n")[1].split("```")[0]
+    text = (ROOT / "docs/how-to/promotion.md").read_text().split("```yaml\n")[1].split("```")[0]
     report = check_fleet(text.encode(), "promotion.md")
 
     assert (report.problems, promotion_notes(report.require())) == ((), [])

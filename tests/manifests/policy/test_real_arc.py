@@ -1,4 +1,4 @@
-"""ARC's own controller under the policy. Opt in as docs/testing.md shows."""
+"""ARC's own controller under the policy. Opt in as docs/development/testing.md shows."""
 
 import pytest
 

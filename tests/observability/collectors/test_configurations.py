@@ -193,7 +193,7 @@ def test_no_agents_metric_can_pass_for_the_autoscalers_or_name_a_pod():
 
 
 def test_the_manual_names_every_metric_variable_and_folder():
-    manual = (ROOT / "docs/collectors.md").read_text()
+    manual = (ROOT / "docs/reference/collectors.md").read_text()
     everything = CollectorSettings("otel", frozenset(Backend))
     fleet = make_fleet(pools={"gpu": {"resources": {"cpu": 8, GPU: 1}}})
     variables = re.findall(r"\$\{env:(\w+)", "".join(collector_files(fleet, everything).values()))

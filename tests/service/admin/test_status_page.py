@@ -142,7 +142,7 @@ async def test_many_viewers_cost_one_drawing():
 
 
 async def test_a_large_fleet_gives_a_small_page_with_its_trouble_on_it():
-    """With -s, this prints the figures in docs/status-page.md."""
+    """With -s, this prints the figures in docs/operations/status-page.md."""
     accounts = {f"x{n}": {"grants": [grant_around_today(10**7, 365, 365)]} for n in range(30)}
     clusters = {f"c{n}": {"account": f"x{n % 30}", "capacity": {"cpu": 800}} for n in range(100)}
     fleet = make_fleet(clusters, {f"p{n}": {} for n in range(50)}, accounts=accounts)
