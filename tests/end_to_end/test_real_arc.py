@@ -11,7 +11,7 @@ from tests.support.control_plane import fresh_namespace, write_kubeconfig
 from tests.support.fleets import fleet_data
 from tests.support.processes import Serve
 from tests.support.programs import eventually
-from tests.support.stand_ins import stand_ins
+from tests.support.stand_ins import REGISTRATION_FINALIZER, stand_ins
 
 pytestmark = pytest.mark.heavy
 
@@ -72,8 +72,18 @@ async def test_the_controller_runs_our_runners_through_the_gateway(
     controller_log, plane, serve, github, ghes
 ):
     github.quirks.ghes = ghes
+
+    async def work(config, prepare):
+        # ARC after 0.14.2 adds this finalizer only in its second pass, which a short job can beat.
+        name = github.world.runner_holding(config).name
+        await eventually(lambda: REGISTRATION_FINALIZER in finalizers_of(name))
+        await github.world.work(config, prepare)
+
+    def finalizers_of(name):
+        return cluster.runners.items.get(name, {}).get("metadata", {}).get("finalizers", ())
+
     async with (
-        stand_ins(plane, serve.namespace, github.world.work, arc=False) as cluster,
+        stand_ins(plane, serve.namespace, work, arc=False) as cluster,
         serve.running(),
     ):
         jobs = [github.world.queue_job(["linux.2xlarge"], seconds=2) for _ in range(20)]
