@@ -1,4 +1,4 @@
-"""Turn a runner's lifetime into ledger lines."""
+"""Converts a runner's lifetime into the ledger's daily charges."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -12,7 +12,7 @@ _EPOCH = date(1970, 1, 1)
 
 
 def accrue(runner: Runner, until: float) -> tuple[Runner, dict[Meter, int]]:
-    """The runner billed up to `until`, and the milliseconds that this adds to each UTC day.
+    """Returns the runner billed up to `until`, and the milliseconds added to each UTC day.
 
     Only the two ends are rounded, so a lifetime costs the same however often it is billed. The
     caller stores both results in one transaction, which is what makes a charge happen once.
@@ -42,7 +42,10 @@ def cost_so_far(runner: Runner) -> Fraction:
 
 
 def slices(first: float, last: float, length: int) -> Iterator[tuple[int, int]]:
-    """Each period of `length` milliseconds since 1970 that a span meets, and by how many."""
+    """Splits a time span into periods of `length` milliseconds, counted from 1970.
+
+    Yields each period's number, and the milliseconds of the span that fall in it.
+    """
     start, end = _milliseconds(first), _milliseconds(last)
     while start < end:
         period = start // length

@@ -1,4 +1,7 @@
-"""An operator's word as an adjustment, or the reason why it cannot be one. Nothing is recorded."""
+"""Validates an operator's changes to the ledger: balance readings, lifted limits and bills.
+
+Each function returns an adjustment or raises UserError. The caller records the adjustment.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -38,7 +41,10 @@ def balance_read(
     by: str,
     reason: str = "",
 ) -> BalanceRead:
-    """For now, or for the start of `as_of`. The ledger must have heard of the fleet's grants."""
+    """Builds a reading of an account's balance, for now or for the start of the day `as_of`.
+
+    The fleet's grants must already be recorded in the ledger.
+    """
     account, today = account_named(fleet, name), day_of(now)
     day = as_of or today
     if day > today:
@@ -52,7 +58,7 @@ def balance_read(
             f"{day}. If it was given more, edit accounts.{name}.grants first."
         )
     if as_of:
-        grants, so_far = ledger.grants_at_dawn(name, day), dict[str, Decimal]()
+        grants, so_far = ledger.grants_at_start_of(name, day), dict[str, Decimal]()
     else:
         grants = ledger.settlement(name, account, day).so_far_today().grants
         so_far = ledger.estimated_so_far(name, day)
@@ -98,10 +104,13 @@ def bill_imported(
     files: Iterable[str],
     by: str,
 ) -> BillImported | None:
-    """None if the ledger holds every line already. One bad line refuses them all."""
+    """Builds the import of a bill, or returns None if the ledger has every line already.
+
+    One invalid line rejects the whole bill.
+    """
     if currency.upper() != fleet.currency.upper():
         raise UserError(
-            f"the bill is in {currency}, and the books in {fleet.currency}. Convert it."
+            f"the bill is in {currency}, and the ledger in {fleet.currency}. Convert it."
         )
     seen, today = set(), day_of(now)
     for line in lines:
@@ -124,7 +133,9 @@ def bill_imported(
 
 
 def _as_paid(ledger: Ledger, lines: Iterable[Billed]) -> list[Billed]:
-    """A cluster may have had another account on a line's day."""
+    """Assigns each line to the account that paid on its day, since a cluster can change
+    accounts.
+    """
     payers = ((line, ledger.payer_on(line.cluster, line.day) or line.account) for line in lines)
     return [
         line if payer == line.account else replace(line, account=payer) for line, payer in payers
@@ -132,8 +143,8 @@ def _as_paid(ledger: Ledger, lines: Iterable[Billed]) -> list[Billed]:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """One cluster's part of a bill, beside the books."""
+class BillComparison:
+    """One cluster's billed cost, compared with the ledger's estimate for the same days."""
 
     account: str
     cluster: str
@@ -141,10 +152,10 @@ class Comparison:
     estimate: Fraction
     billed: Fraction
     corrections: Fraction
-    """To other billing periods. They are in neither `days` nor `billed`."""
+    """Corrections to other billing periods. They count in neither `days` nor `billed`."""
     observed_ratio: Fraction
     ratio: Fraction
-    """For today's estimates, once the bill is in."""
+    """The factor that applies to today's estimates once the bill is imported."""
     lowered: Sequence[tuple[Billed, Fraction]]
     """Lines far below the figure that they replace, as those of a partial export would be."""
 
@@ -153,8 +164,8 @@ class Comparison:
         return not LOWEST_RATIO <= self.observed_ratio <= HIGHEST_RATIO
 
 
-def compare(ledger: Ledger, lines: Iterable[Billed], today: date) -> list[Comparison]:
-    """To be called before the lines are recorded."""
+def compare(ledger: Ledger, lines: Iterable[Billed], today: date) -> list[BillComparison]:
+    """Compares a bill with the ledger, by cluster. Call it before the lines are recorded."""
     accounts = defaultdict[str, defaultdict[str, list[Billed]]](lambda: defaultdict(list))
     for line in sorted(
         _as_paid(ledger, lines), key=lambda line: (line.account, line.cluster, line.day)
@@ -167,7 +178,7 @@ def compare(ledger: Ledger, lines: Iterable[Billed], today: date) -> list[Compar
         for cluster, part in clusters.items():
             own = [line for line in part if not line.corrected_in]
             held = ((line, old) for line in own if (old := before.held(line)) and old > 0)
-            comparison = Comparison(
+            comparison = BillComparison(
                 account,
                 cluster,
                 days=[line.day for line in own],

@@ -1,4 +1,4 @@
-"""Where the money is heading: what will lapse, and when it runs out."""
+"""Forecasts when each grant runs out, and how much of it will expire unspent."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,32 +14,38 @@ PACE_DAYS = 7
 
 @dataclass(frozen=True, slots=True)
 class PlannedGrant:
+    """What the credit plan expects of one grant."""
+
     scarce: bool
-    """More of it would save cash, so the scheduler steers toward spending all of it."""
+    """Whether more of this grant would save cash. If so, the scheduler aims to spend all of it."""
     lapses: float
 
 
 PlannedGrants = Mapping[str, Mapping[GrantTerms, PlannedGrant]]
-"""By account."""
+"""The planned grants of each account."""
 
 
 @dataclass(frozen=True, slots=True)
 class GrantForecast:
+    """One grant's balance, and when it is expected to run out or expire unspent."""
+
     grant: GrantTerms
     left: float
     lapses: float | None
-    """What is expected to be left at expiry. None while there is nothing to go by."""
+    """The amount expected to be left at expiry. None until there is history to forecast from."""
     runs_out: date | None = None
 
 
 @dataclass(frozen=True)
 class BalanceForecast:
+    """An account's recent rate of spending, and the forecast for each of its grants."""
+
     pace: float | None
-    """Charges per day over the last week. None until there is a whole day to go by."""
+    """Charges per day over the last week. None until the ledger covers a whole day."""
     grants: Sequence[GrantForecast] = field(default_factory=tuple)
 
     def first_day_without_credit(self, today: date) -> date | None:
-        """None if that is today."""
+        """Returns the first day on which no grant can pay, or None if that is today."""
         day = today
         for ahead in sorted(self.grants, key=lambda ahead: ahead.grant.starts):
             if ahead.grant.starts <= day:
@@ -48,9 +54,9 @@ class BalanceForecast:
         return day if day > today else None
 
 
-def pace_of(days: Sequence[SettledDay], fleet_state_opened: date, today: date) -> float | None:
-    """Whole days only, and so not the one on which the books were opened."""
-    first = max(today - timedelta(days=PACE_DAYS), fleet_state_opened + timedelta(days=1))
+def pace_of(days: Sequence[SettledDay], ledger_opened: date, today: date) -> float | None:
+    """Returns the recent charges per day. The ledger's first day is partial, so it is left out."""
+    first = max(today - timedelta(days=PACE_DAYS), ledger_opened + timedelta(days=1))
     if first >= today:
         return None
     return (
@@ -64,7 +70,10 @@ def forecast_balance(
     now: float,
     planned: Mapping[GrantTerms, PlannedGrant] | None = None,
 ) -> BalanceForecast:
-    """The recent pace decides, unless the plan will change it or there is none to go by."""
+    """Forecasts an account's grants from its recent rate of spending.
+
+    The credit plan is used instead if it will change that rate, or if there is no rate yet.
+    """
     left = {index: float(amount) for index, (_, amount) in enumerate(balance.grants)}
     runs_out: dict[int, date] = {}
     edges = sorted({midnight(d) for g, _ in balance.grants for d in (g.starts, g.expires)})
@@ -82,7 +91,7 @@ def forecast_balance(
         began = edge
 
     def of_grant(index: int, grant: GrantTerms, amount: float) -> GrantForecast:
-        # The plan knows nothing of faults, so in the last week only the pace is believed.
+        # The plan does not foresee outages, so a grant's last week is forecast from the rate alone.
         far = pace is None or (grant.expires - balance.today).days > PACE_DAYS
         if far and (plan := (planned or {}).get(grant)) and (plan.scarce or not pace):
             return GrantForecast(grant, amount, plan.lapses)
@@ -102,7 +111,10 @@ def first_unfunded_day(
     within_days: int,
     prepaid: Callable[[date], bool],
 ) -> date | None:
-    """For accounts that cover for each other, so that one's load moves on as it runs dry."""
+    """Returns the first day that a group of accounts cannot pay for, if it is within the limit.
+
+    The accounts are pooled, because the load moves to the others when one runs out.
+    """
     balances = list(balances)
     grants = sorted((pair for b in balances for pair in b.grants), key=lambda pair: pair[0].expires)
     left = [float(amount) for _, amount in grants]

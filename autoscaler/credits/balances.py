@@ -16,20 +16,22 @@ _MIN_HORIZON_DAYS = 1 / 24  # keeps a weight finite in a grant's last moments
 
 @dataclass(frozen=True)
 class Balance:
+    """One account's remaining credit, its spending and its cash limit, as of today."""
+
     today: date
     grants: tuple[tuple[GrantTerms, Fraction], ...]
-    """Those that have something left and have not expired, with what is left. Earliest first."""
+    """The unexpired grants that have credit left, each with that amount. Earliest expiry first."""
     charged: Fraction
     credit_used: Fraction
     cash_this_month: Fraction
     cash_limit: Decimal
     lift: LimitLifted | None = None
-    """The one in force."""
+    """The lift of the cash limit that is in force, if any."""
     loss: LedgerLost | None = None
     in_doubt: bool = False
-    """`grants` leaves out a live one, of which nobody knows what is left."""
+    """Whether `grants` omits a live grant whose balance was lost with the ledger."""
     ratios: Mapping[str, float] = field(default_factory=dict)
-    """By cluster, what bills have shown our prices to be short by, as a factor."""
+    """For each cluster, the ratio of billed cost to estimated cost."""
 
     @cached_property
     def live_grants(self) -> tuple[tuple[Fraction, date], ...]:
@@ -42,7 +44,11 @@ class Balance:
 
     @cached_property
     def cash_left(self) -> float:
-        """This month. An account in doubt is the last resort, and CI does not stop for it."""
+        """The cash that may still be spent this month.
+
+        It is unlimited if the balance is unknown: that account is a last resort, so that CI goes
+        on.
+        """
         if self.lift or self.in_doubt or self.cash_limit.is_infinite():
             return inf
         return max(float(Fraction(self.cash_limit) - self.cash_this_month), 0)

@@ -1,4 +1,4 @@
-"""What one account's clusters cost each day: our estimate, until a bill says better."""
+"""Daily costs of an account's clusters: estimated at first, and then replaced by bills."""
 
 from bisect import bisect_left, insort
 from collections import defaultdict
@@ -11,27 +11,32 @@ from typing import Literal, NamedTuple
 from autoscaler.model.adjustments import Billed
 
 RATIO_DAYS = 14
-# Beyond these, the bill and the estimate are not of the same thing: a tag is wrong, or the day
-# was all overhead. Following it would stop, or overdraw, the account on a mistake.
+# A ratio outside these bounds means that the bill and the estimate cover different things: a tag is
+# wrong, or the day was all overhead. Applying it would stop or overdraw the account by mistake.
 LOWEST_RATIO, HIGHEST_RATIO = Fraction(1, 4), Fraction(4)
 
 _ONE = Fraction(1)
 
 
 class DayCost(NamedTuple):
+    """One cluster's cost on one day, and whether it is estimated or billed."""
+
     estimate: Fraction
     """Runner time at the fleet file's prices."""
     amount: Fraction
-    """What the books charge."""
+    """The amount that the ledger charges."""
     basis: Literal["estimated", "corrected", "billed"]
 
 
 class Costs:
+    """One account's estimated and billed costs, by day and cluster."""
+
     def __init__(self) -> None:
         self._estimates: defaultdict[date, dict[str, Fraction]] = defaultdict(dict)
         self._bills: defaultdict[date, dict[str, dict[str, Fraction]]] = defaultdict(dict)
         self._billed_days: defaultdict[str, list[date]] = defaultdict(list)
-        """By cluster and in order, those with a figure of their own and not just a correction."""
+        """For each cluster, the sorted days that have a bill of their own, not just a correction.
+        """
         self._ratios: dict[tuple[str, date], Fraction] = {}
         self._amounts: dict[date, Fraction] = {}
 
@@ -49,17 +54,17 @@ class Costs:
         self._forget_ratios()
 
     def with_bill(self, lines: Iterable[Billed]) -> "Costs":
-        """A copy, as it would be with these."""
-        twin = Costs()
-        twin._estimates.update((day, dict(by)) for day, by in self._estimates.items())
-        twin._bills.update((day, dict(by)) for day, by in self._bills.items())
-        twin._billed_days.update((name, list(days)) for name, days in self._billed_days.items())
+        """Returns a copy with these lines of a bill added."""
+        clone = Costs()
+        clone._estimates.update((day, dict(by)) for day, by in self._estimates.items())
+        clone._bills.update((day, dict(by)) for day, by in self._bills.items())
+        clone._billed_days.update((name, list(days)) for name, days in self._billed_days.items())
         for line in lines:
-            twin.add_bill(line)
-        return twin
+            clone.add_bill(line)
+        return clone
 
     def held(self, line: Billed) -> Fraction | None:
-        """The figure that this line would replace."""
+        """Returns the billed amount that this line would replace, if any."""
         return self._billed(line.day, line.cluster).get(line.corrected_in)
 
     def holds(self, line: Billed) -> bool:
@@ -70,7 +75,7 @@ class Costs:
         return sorted(self._estimates.keys() | self._bills.keys())
 
     def on(self, day: date) -> dict[str, DayCost]:
-        """By cluster."""
+        """Returns each cluster's cost on that day."""
         clusters = self._estimates.get(day, {}).keys() | self._bills.get(day, {}).keys()
         return {cluster: self._cost(day, cluster) for cluster in sorted(clusters)}
 
@@ -88,7 +93,7 @@ class Costs:
         return self._amounts[day]
 
     def ratio(self, cluster: str, day: date) -> Fraction:
-        """What that day's estimate is multiplied by, until the day is billed."""
+        """Returns the factor by which that day's estimate is corrected until the day is billed."""
         if cluster not in self._billed_days:
             return _ONE
         if (cluster, day) not in self._ratios:
@@ -97,7 +102,7 @@ class Costs:
         return self._ratios[cluster, day]
 
     def observed_ratio(self, cluster: str, before: date) -> Fraction:
-        """Billed over estimated, on the latest days on which the cluster has both."""
+        """Returns billed cost divided by estimated cost, over the latest days that have both."""
         days = self._billed_days.get(cluster, [])
         earlier = reversed(days[: bisect_left(days, before)])
         latest = list(islice((d for d in earlier if self.estimate_of(cluster, d)), RATIO_DAYS))

@@ -1,4 +1,4 @@
-"""How long a pool's jobs last, as far as anyone can know beforehand."""
+"""Estimates how long a pool's jobs last, from a histogram of its finished jobs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,32 +7,34 @@ from math import ceil, log2
 GITHUB_DEFAULT_TIMEOUT_SECONDS = 6 * 3600
 ENOUGH_JOBS = 200
 
-_RUNGS_PER_DOUBLING = 4
-_DOUBT_JOBS = 30
-"""With this many seen, a long job is taken to last twice as long as any of them."""
-_FREAKS = 2
-"""So many jobs beyond the default timeout are taken to have hung, and say nothing of others."""
+_BUCKETS_PER_DOUBLING = 4
+_MARGIN_JOBS = 30
+"""With this many finished jobs, the estimate of a long job is twice the longest one seen."""
+_MAX_OUTLIERS = 2
+"""Up to this many jobs that exceed the default timeout are ignored as having hung."""
 
 
 @dataclass(frozen=True, slots=True)
 class Durations:
-    """In seconds. The defaults are for a pool that nothing is known of."""
+    """Estimated durations of a pool's jobs, in seconds. The defaults suit a pool with
+    no history.
+    """
 
     long: float = GITHUB_DEFAULT_TIMEOUT_SECONDS
-    """All but one job in 200 end within it."""
+    """199 jobs in 200 end within this time."""
     usual: float = 0
-    """Nine in ten of those seen did."""
+    """Nine in ten of the finished jobs ended within this time."""
 
 
-def rung_of(seconds: float) -> int:
-    return ceil(_RUNGS_PER_DOUBLING * log2(max(seconds, 1)))
+def bucket_of(seconds: float) -> int:
+    return ceil(_BUCKETS_PER_DOUBLING * log2(max(seconds, 1)))
 
 
 def durations_of(finished: Mapping[int, int], oldest_running: float = 0) -> Durations:
-    """From the numbers of finished jobs on each rung."""
-    jobs = {2 ** (rung / _RUNGS_PER_DOUBLING): count for rung, count in finished.items()}
+    """Estimates durations from the number of finished jobs in each histogram bucket."""
+    jobs = {2 ** (bucket / _BUCKETS_PER_DOUBLING): count for bucket, count in finished.items()}
     overlong = {s: count for s, count in jobs.items() if s > GITHUB_DEFAULT_TIMEOUT_SECONDS}
-    if sum(overlong.values()) <= _FREAKS:
+    if sum(overlong.values()) <= _MAX_OUTLIERS:
         jobs = {seconds: count for seconds, count in jobs.items() if seconds not in overlong}
     if not (count := sum(jobs.values())):
         return Durations()
@@ -40,10 +42,10 @@ def durations_of(finished: Mapping[int, int], oldest_running: float = 0) -> Dura
     if count >= ENOUGH_JOBS:
         return Durations(long, usual)
     ceiling = max(long, GITHUB_DEFAULT_TIMEOUT_SECONDS)
-    # Short jobs end first, so they say nothing while another has run as long as they did.
-    outlasted = rung_of(oldest_running) >= rung_of(long) - 1
+    # Short jobs finish first, so they prove nothing while a running job is already as old.
+    outlasted = bucket_of(oldest_running) >= bucket_of(long) - 1
     return Durations(
-        ceiling if outlasted else min(long * (1 + _DOUBT_JOBS / count), ceiling), usual
+        ceiling if outlasted else min(long * (1 + _MARGIN_JOBS / count), ceiling), usual
     )
 
 

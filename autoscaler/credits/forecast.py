@@ -1,4 +1,6 @@
-"""Runners at once, for each pool and hour of the week: a level, times a weekly rhythm."""
+"""Forecasts each pool's concurrent runners by hour of the week, as a level times a
+weekly pattern.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,21 +19,23 @@ _MONDAY_OFFSET = 72  # 1970 began on a Thursday
 
 _LEVEL_HALF_LIFE_HOURS = 5 * 24
 _USUAL_WEEKEND = 0.4
-"""Against a weekday, until a weekend has been seen."""
+"""A weekend's demand as a share of a weekday's, assumed until a weekend has been seen."""
 
 _HOURS: Indices = np.arange(WEEK_HOURS)
 _WEEKEND: Indices = (_HOURS >= 5 * 24).astype(np.intp)
 _HOUR_OF_KIND_OF_DAY = _WEEKEND * 24 + _HOURS % 24
-# Groups of hours that behave alike, coarse to fine, each with the hours of evidence that it
-# takes to move halfway from what the coarser ones say.
-_FLEET_RHYTHMS = ((_WEEKEND, 8), (_HOUR_OF_KIND_OF_DAY, 1), (_HOURS // 24, 72))
-_POOL_RHYTHMS = ((_HOUR_OF_KIND_OF_DAY, 10),)
+# Groups of hours that behave alike, from coarse to fine. Each comes with the hours of data that
+# move the estimate halfway from that of the coarser groups to what was observed.
+_FLEET_PATTERNS = ((_WEEKEND, 8), (_HOUR_OF_KIND_OF_DAY, 1), (_HOURS // 24, 72))
+_POOL_PATTERNS = ((_HOUR_OF_KIND_OF_DAY, 10),)
 
 
 @dataclass(frozen=True)
 class Forecast:
+    """The mean and standard deviation of each pool's concurrent runners, by hour of the week."""
+
     mean: Floats
-    """By pool, then by hour from Monday 00:00 UTC."""
+    """Indexed by pool, then by hour from Monday 00:00 UTC."""
     deviation: Floats
     hours_seen: int
 
@@ -41,19 +45,19 @@ def hour_of_week(hours: Indices) -> Indices:
 
 
 def forecast(work: Mapping[PoolHour, int], pools: Sequence[str], now: float) -> Forecast:
-    """Only whole hours that are over count."""
+    """Forecasts demand from past runner time. Only complete hours count."""
     hours, seen = _table(work, pools, int(now // 3600))
     if not seen.any():
         nothing = np.zeros((len(pools), WEEK_HOURS))
         return Forecast(nothing, nothing, 0)
     slots = hour_of_week(hours)
     usual = np.where(_WEEKEND, _USUAL_WEEKEND, 1.0)
-    shared = _refined(usual, seen.sum(axis=0), slots, _FLEET_RHYTHMS)
-    rhythms = np.array([_refined(shared, own, slots, _POOL_RHYTHMS) for own in seen])
+    shared = _refined(usual, seen.sum(axis=0), slots, _FLEET_PATTERNS)
+    patterns = np.array([_refined(shared, own, slots, _POOL_PATTERNS) for own in seen])
 
     recency = 0.5 ** ((hours[-1] - hours) / _LEVEL_HALF_LIFE_HOURS)
-    levels = (seen @ recency) / (rhythms[:, slots] @ recency)
-    mean = levels[:, None] * rhythms
+    levels = (seen @ recency) / (patterns[:, slots] @ recency)
+    mean = levels[:, None] * patterns
     # Jobs come in bursts, so the variance is a multiple of the mean, and at least that.
     fitted = mean[:, slots]
     burstiness = ((seen - fitted) ** 2).sum(axis=1) / np.maximum(fitted.sum(axis=1), 1e-9)
@@ -76,17 +80,17 @@ def _table(
 
 
 def _refined(
-    rhythm: Floats, seen: Floats, slots: Indices, groupings: Sequence[tuple[Indices, int]]
+    pattern: Floats, seen: Floats, slots: Indices, groupings: Sequence[tuple[Indices, int]]
 ) -> Floats:
-    """Scale each group of hours toward what was seen in it, the more the more often it was."""
+    """Scales each group of hours toward its observed demand, the further the more data it has."""
     if not seen.any():
-        return rhythm
-    for groups, doubt in groupings:
+        return pattern
+    for groups, prior_hours in groupings:
         size, of_hour = groups.max() + 1, groups[slots]
-        expected = rhythm[slots] * seen.sum() / rhythm[slots].sum()
+        expected = pattern[slots] * seen.sum() / pattern[slots].sum()
         count = np.bincount(of_hour, minlength=size)
         ratio = np.bincount(of_hour, seen, size) / np.maximum(
             np.bincount(of_hour, expected, size), 1e-9
         )
-        rhythm = rhythm * ((count * ratio + doubt) / (count + doubt))[groups]
-    return rhythm
+        pattern = pattern * ((count * ratio + prior_hours) / (count + prior_hours))[groups]
+    return pattern

@@ -1,4 +1,4 @@
-"""One account's grants, as day after day is paid from them."""
+"""Tracks what is left of one account's grants as daily charges are paid from them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,9 +11,11 @@ from autoscaler.model.adjustments import GrantTerms
 
 @dataclass
 class GrantBalance:
+    """One grant's terms, what has been drawn from it, and what is left."""
+
     terms: GrantTerms
     drawn: dict[date, Fraction]
-    """By day, so that an edited grant can leave out what came before its new start."""
+    """Kept by day, so that a grant whose start is edited can omit what was drawn before it."""
     left: Fraction
 
     def is_live(self, day: date) -> bool:
@@ -25,7 +27,7 @@ class GrantBalance:
 
     def refund(self, day: date, amount: Fraction) -> None:
         self.left += amount
-        # An amount that was lowered below what had been drawn leaves more than that to undo.
+        # If the grant was lowered below what had been drawn, more than `amount` must be undone.
         undone = _spent(self.terms, self.drawn) - (Fraction(self.terms.amount) - self.left)
         self.drawn[day] = self.drawn.get(day, 0) - undone
 
@@ -37,61 +39,75 @@ class GrantBalance:
 
 
 class GrantBalances:
+    """The balances of one account's grants, in the order in which they are spent."""
+
     def __init__(self) -> None:
-        self.pots: list[GrantBalance] = []
+        self.balances: list[GrantBalance] = []
         self._removed: Sequence[GrantBalance] = ()
-        """A grant that is taken out of the fleet file and put back is not whole again."""
+        """Remembered so that a grant that is removed from the fleet file and put back is not
+        refilled.
+        """
 
     def copy(self) -> "GrantBalances":
-        twin = GrantBalances()
-        twin.pots = [GrantBalance(pot.terms, dict(pot.drawn), pot.left) for pot in self.pots]
-        twin._removed = self._removed
-        return twin
+        clone = GrantBalances()
+        clone.balances = [
+            GrantBalance(balance.terms, dict(balance.drawn), balance.left)
+            for balance in self.balances
+        ]
+        clone._removed = self._removed
+        return clone
 
     def left_on(self, day: date) -> Fraction:
-        return sum((pot.left for pot in self.pots if pot.is_live(day)), Fraction())
+        return sum((balance.left for balance in self.balances if balance.is_live(day)), Fraction())
 
     def pay(self, day: date, due: Fraction) -> Fraction:
-        """From the live grant that expires first. Returns how much credit that took."""
+        """Pays from the live grants, earliest expiry first. Returns the credit that was used."""
         paid = Fraction()
-        for pot in self.pots:
-            if pot.is_live(day) and (amount := min(due - paid, pot.left)):
-                pot.draw(day, amount)
+        for balance in self.balances:
+            if balance.is_live(day) and (amount := min(due - paid, balance.left)):
+                balance.draw(day, amount)
                 paid += amount
         return paid
 
     def set_left(self, day: date, target: Fraction) -> None:
-        """A surplus goes back to the grant that was drawn on last, up to its amount."""
+        """Sets the total credit left. A surplus refills the grants that are spent last, first."""
         surplus = target - self.left_on(day)
         self.pay(day, max(-surplus, Fraction()))
-        for pot in reversed(self.pots):
-            if surplus > 0 and pot.is_live(day):
-                refund = min(surplus, Fraction(pot.terms.amount) - pot.left)
-                pot.refund(day, refund)
+        for balance in reversed(self.balances):
+            if surplus > 0 and balance.is_live(day):
+                refund = min(surplus, Fraction(balance.terms.amount) - balance.left)
+                balance.refund(day, refund)
                 surplus -= refund
 
     def edit(self, grants: Sequence[GrantTerms]) -> None:
-        """Grants have no names, so each succeeds the overlapping one that it is most like."""
-        known = [*self.pots, *self._removed]
+        """Applies an edit of the fleet file's grants.
+
+        Grants have no names, so each inherits the spending of the most similar overlapping one.
+        """
+        known = [*self.balances, *self._removed]
         pairs = [
-            (-likeness, old, new)
-            for old, pot in enumerate(known)
+            (-similarity, old, new)
+            for old, balance in enumerate(known)
             for new, grant in enumerate(grants)
-            if pot.terms.starts < grant.expires and grant.starts < pot.terms.expires
-            if (likeness := sum(map(eq, pot.terms, grant))) >= 2 or old < len(self.pots)
+            if balance.terms.starts < grant.expires and grant.starts < balance.terms.expires
+            if (similarity := sum(map(eq, balance.terms, grant))) >= 2 or old < len(self.balances)
         ]
-        heirs: dict[int, int] = {}
+        predecessors: dict[int, int] = {}
         for _, old, new in sorted(pairs):
-            if new not in heirs and old not in heirs.values():
-                heirs[new] = old
-        pots = (
-            known[heirs[new]].under(grant)
-            if new in heirs
+            if new not in predecessors and old not in predecessors.values():
+                predecessors[new] = old
+        balances = (
+            known[predecessors[new]].under(grant)
+            if new in predecessors
             else GrantBalance(grant, {}, Fraction(grant.amount))
             for new, grant in enumerate(grants)
         )
-        self.pots = sorted(pots, key=lambda pot: (pot.terms.expires, pot.terms.starts))
-        self._removed = [pot for old, pot in enumerate(known) if old not in heirs.values()]
+        self.balances = sorted(
+            balances, key=lambda balance: (balance.terms.expires, balance.terms.starts)
+        )
+        self._removed = [
+            balance for old, balance in enumerate(known) if old not in predecessors.values()
+        ]
 
 
 def _spent(terms: GrantTerms, drawn: Mapping[date, Fraction]) -> Fraction:

@@ -1,7 +1,7 @@
-"""The time ahead, cut down to a size that can be solved in moments.
+"""Reduces the planning horizon to few enough time slots to be solved quickly.
 
-Money changes only at a few dates, and between two of them the order of the hours is of no
-account. So each period is a few levels of load, each with the hours that it lasts.
+Funds change only on a few dates, and between two of them the order of the hours does not matter. So
+each period becomes a few levels of load, each with the hours that it lasts.
 """
 
 from collections.abc import Iterable
@@ -16,25 +16,27 @@ from autoscaler.model.money import day_of, midnight
 FARTHEST_DAYS = 730
 _BANDS = 3
 _SWINGS = (-1, 1)
-"""Each band of hours comes twice, below its mean and above, since capacity clips the peaks."""
+"""Each band of hours appears twice, below and above its mean, since capacity clips the peaks."""
 _DEVIATIONS = 1.6
-"""By this much: more than 1, as the forecast's hourly means hide the bursts within an hour."""
+"""The size of a swing. It exceeds 1 because hourly means hide the bursts within an hour."""
 _MIN_PERIODS = 6
 
 
 @dataclass(frozen=True)
 class Horizon:
+    """The time that a plan covers, divided into periods, and the demand expected in each."""
+
     edges: Floats
     """When each period begins, and when the last one ends."""
     period: Indices
-    """This and the next two are by slot: one level of load in one period."""
+    """The period of each slot. A slot is one level of load in one period."""
     hours: Floats
     demand: Floats
-    """Then by pool."""
+    """Concurrent runners, indexed by slot and then by pool."""
 
     @property
     def days(self) -> list[date]:
-        """The first of each period."""
+        """The first day of each period."""
         return [day_of(edge) for edge in self.edges[:-1]]
 
     def meets(self, begins: float, ends: float) -> Indices:
@@ -42,7 +44,7 @@ class Horizon:
 
 
 def horizon(
-    expected: Forecast, now: float, dates: Iterable[date], *, by_month: bool, most_slots: int
+    expected: Forecast, now: float, dates: Iterable[date], *, by_month: bool, max_slots: int
 ) -> Horizon:
     today = day_of(now)
     ahead = {min(day, today + timedelta(FARTHEST_DAYS)) for day in dates if day > today}
@@ -53,8 +55,8 @@ def horizon(
         ahead.add(month)
     edges = np.array([now, *map(midnight, sorted({*ahead, last}))])
 
-    edges = _thinned(edges, max(most_slots // len(_SWINGS), _MIN_PERIODS))
-    bands = int(np.clip(most_slots // (len(_SWINGS) * (len(edges) - 1)), 1, _BANDS))
+    edges = _thinned(edges, max(max_slots // len(_SWINGS), _MIN_PERIODS))
+    bands = int(np.clip(max_slots // (len(_SWINGS) * (len(edges) - 1)), 1, _BANDS))
     by_load = np.argsort(expected.mean.sum(axis=0), kind="stable")
     periods, hours, demands = [], [], []
     for period in range(len(edges) - 1):
@@ -69,12 +71,16 @@ def horizon(
     return Horizon(edges, np.array(periods), np.array(hours), np.array(demands))
 
 
-def _thinned(edges: Floats, most: int) -> Floats:
-    """The near dates stay exact. Far ones will be near in time for a later plan."""
-    if len(edges) <= most + 1:
+def _thinned(edges: Floats, max_periods: int) -> Floats:
+    """Drops far dates to limit the periods. A later plan sees them exactly, once they are near."""
+    if len(edges) <= max_periods + 1:
         return edges
-    far = np.linspace(most // 2, len(edges) - 1, most - most // 2 + 1).round().astype(np.intp)
-    return np.concatenate([edges[: most // 2], edges[far]])
+    far = (
+        np.linspace(max_periods // 2, len(edges) - 1, max_periods - max_periods // 2 + 1)
+        .round()
+        .astype(np.intp)
+    )
+    return np.concatenate([edges[: max_periods // 2], edges[far]])
 
 
 def _hours_by_slot(start: float, end: float) -> Floats:

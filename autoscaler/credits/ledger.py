@@ -1,4 +1,4 @@
-"""Charges and adjustments go in; balances come out."""
+"""The ledger, which computes each account's balance from its charges and adjustments."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -37,31 +37,34 @@ from autoscaler.model.money import Meter, cost, day_of
 
 
 @dataclass
-class _Page:
-    """All that is known of one account."""
+class _AccountState:
+    """One account's costs and adjustments, with cached results."""
 
     costs: Costs = field(default_factory=Costs)
     edits: list[GrantsEdited] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     lift: LimitLifted | None = None
     loss: LedgerLost | None = None
-    """Until a balance is read."""
+    """The loss of the ledger's data, if any. A reading of the balance clears it."""
     clusters: set[str] = field(default_factory=set)
-    """Those that have had a bill."""
+    """The clusters that have had a bill."""
     terms: Account | None = None
     recorded: Account | None = None
-    """Known to have the last edit's grants, which spares each pass the comparison."""
+    """The account as last found to match the latest edit, so that a pass need not compare them."""
     settlement: Settlement | None = None
     balance: Balance | None = None
 
 
 class Ledger:
-    """The order of charges does not matter, among themselves or against the adjustments."""
+    """Every account's charges and adjustments, and the balances that follow from them.
+
+    Charges may be added in any order, both among themselves and relative to the adjustments.
+    """
 
     def __init__(
         self, charges: Mapping[Meter, int] | None = None, adjustments: Iterable[Adjustment] = ()
     ) -> None:
-        self._pages: defaultdict[str, _Page] = defaultdict(_Page)
+        self._states: defaultdict[str, _AccountState] = defaultdict(_AccountState)
         self.add(charges or {})
         for adjustment in adjustments:
             self.adjust(adjustment)
@@ -69,47 +72,47 @@ class Ledger:
     def add(self, charges: Mapping[Meter, int]) -> None:
         for meter, milliseconds in charges.items():
             if meter.account is not None:
-                page = self._pages[meter.account]
+                state = self._states[meter.account]
                 amount = cost(meter.price_per_hour, milliseconds)
-                page.costs.add_estimate(meter.day, meter.cluster, amount)
-                page.balance = None
-                if page.settlement and meter.day < page.settlement.today:
-                    page.settlement = None
+                state.costs.add_estimate(meter.day, meter.cluster, amount)
+                state.balance = None
+                if state.settlement and meter.day < state.settlement.today:
+                    state.settlement = None
 
     def adjust(self, adjustment: Adjustment) -> None:
         if isinstance(adjustment, BillImported):
             for line in adjustment.lines:
-                page = self._reopened(line.account)
-                page.costs.add_bill(line)
-                page.clusters.add(line.cluster)
+                state = self._invalidated(line.account)
+                state.costs.add_bill(line)
+                state.clusters.add(line.cluster)
             return
-        page = self._reopened(adjustment.account)
+        state = self._invalidated(adjustment.account)
         if isinstance(adjustment, LimitLifted):
-            page.lift = adjustment
+            state.lift = adjustment
             return
         if isinstance(adjustment, LedgerLost):
-            page.loss = page.loss if page.loss and adjustment.since else adjustment
+            state.loss = state.loss if state.loss and adjustment.since else adjustment
             return
         if isinstance(adjustment, BalanceRead):
-            page.loss = None
-        if isinstance(adjustment, BalanceRead) or page.edits:
-            page.marks.append(adjustment)
+            state.loss = None
+        if isinstance(adjustment, BalanceRead) or state.edits:
+            state.marks.append(adjustment)
         if isinstance(adjustment, GrantsEdited):
-            page.edits.append(adjustment)
-            page.recorded = None
+            state.edits.append(adjustment)
+            state.recorded = None
 
     def edits_in(self, accounts: Mapping[str, Account], now: float) -> list[GrantsEdited]:
-        """What must be recorded for the ledger to have these accounts' grants from now on."""
+        """Returns the edits to record so that the ledger has these accounts' grants from now on."""
         edits = []
         for name, account in accounts.items():
-            page = self._pages[name]
-            if page.recorded is account:
+            state = self._states[name]
+            if state.recorded is account:
                 continue
-            if page.edits and page.edits[-1].grants == _grants_of(account):
-                page.recorded = account
+            if state.edits and state.edits[-1].grants == _grants_of(account):
+                state.recorded = account
                 continue
-            # Were the clock to step back, this edit must still come after the last.
-            at = max(now, page.edits[-1].at) if page.edits else now
+            # This edit must come after the previous one, even if the clock has stepped back.
+            at = max(now, state.edits[-1].at) if state.edits else now
             so_far = self.estimated_so_far(name, day_of(at))
             edits.append(GrantsEdited(at, name, so_far, _grants_of(account)))
         return edits
@@ -120,33 +123,40 @@ class Ledger:
 
     @property
     def accounts(self) -> list[str]:
-        """With those that have left the fleet file."""
-        return sorted(name for name, page in self._pages.items() if page.edits or page.costs.days)
+        """The names of all accounts, including those that have left the fleet file."""
+        return sorted(
+            name for name, state in self._states.items() if state.edits or state.costs.days
+        )
 
     def costs(self, account: str) -> Costs:
-        return self._pages[account].costs
+        return self._states[account].costs
 
     def settlement(self, name: str, account: Account | None, today: date) -> Settlement:
-        """`account` serves only while none of its grants is on record."""
-        page = self._pages[name]
-        if account is not None and account is not page.terms:
-            self._reopened(name).terms = account
-        if page.settlement is None or page.settlement.today != today:
-            first = page.edits[0].grants if page.edits else _grants_of(account)
-            page.settlement, page.balance = Settlement(page.costs, first, page.marks, today), None
-        return page.settlement
+        """Returns an account's settlement. `account` supplies the grants only if none
+        is recorded.
+        """
+        state = self._states[name]
+        if account is not None and account is not state.terms:
+            self._invalidated(name).terms = account
+        if state.settlement is None or state.settlement.today != today:
+            first = state.edits[0].grants if state.edits else _grants_of(account)
+            state.settlement, state.balance = (
+                Settlement(state.costs, first, state.marks, today),
+                None,
+            )
+        return state.settlement
 
     def days(self, name: str, account: Account | None, today: date) -> list[SettledDay]:
-        """Each day on which something happened, and today."""
+        """Returns today, and each earlier day that has a charge or an adjustment."""
         settlement = self.settlement(name, account, today)
         return [*settlement.past, settlement.so_far_today()]
 
-    def grants_at_dawn(self, name: str, day: date) -> tuple[tuple[GrantTerms, Fraction], ...]:
-        """With what was left of each, as a reading for the start of that day would find them."""
-        page = self._pages[name]
-        marks = [m for m in page.marks if (day_marked(m), place_in_day(m)) <= (day, Decimal())]
-        first = page.edits[0].grants if page.edits else _grants_of(page.terms)
-        return Settlement(page.costs, first, marks, day).before_todays_charges().grants
+    def grants_at_start_of(self, name: str, day: date) -> tuple[tuple[GrantTerms, Fraction], ...]:
+        """Returns each grant with what was left of it at the start of that day."""
+        state = self._states[name]
+        marks = [m for m in state.marks if (day_marked(m), place_in_day(m)) <= (day, Decimal())]
+        first = state.edits[0].grants if state.edits else _grants_of(state.terms)
+        return Settlement(state.costs, first, marks, day).before_todays_charges().grants
 
     def balance_forecasts(
         self, accounts: Mapping[str, Account], now: float, planned: PlannedGrants | None = None
@@ -154,8 +164,8 @@ class Ledger:
         today = day_of(now)
         balance_forecasts = {}
         for name, balance in self.balances(accounts, now).items():
-            page = self._pages[name]
-            opened = min([today, *page.costs.days[:1], *(day_of(e.at) for e in page.edits[:1])])
+            state = self._states[name]
+            opened = min([today, *state.costs.days[:1], *(day_of(e.at) for e in state.edits[:1])])
             pace = pace_of(self.settlement(name, accounts[name], today).past, opened, today)
             balance_forecasts[name] = forecast_balance(
                 balance, pace, now, (planned or {}).get(name)
@@ -163,45 +173,45 @@ class Ledger:
         return balance_forecasts
 
     def estimated_so_far(self, account: str, day: date) -> dict[str, Decimal]:
-        costs = self._pages[account].costs.on(day)
+        costs = self._states[account].costs.on(day)
         return {cluster: rounded_up(cost.estimate) for cluster, cost in costs.items()}
 
     def is_in_doubt(self, account: str, grant: GrantTerms) -> bool:
-        loss = self._pages[account].loss
+        loss = self._states[account].loss
         return (
             loss is not None and not loss.since and grant.starts <= day_of(loss.at) < grant.expires
         )
 
     def payer_on(self, cluster: str, day: date) -> str | None:
         """The account that the cluster's runners were charged to that day, if it was just one."""
-        payers = [name for name, p in self._pages.items() if p.costs.estimate_of(cluster, day)]
+        payers = [name for name, p in self._states.items() if p.costs.estimate_of(cluster, day)]
         return payers[0] if len(payers) == 1 else None
 
     def _balance(self, name: str, account: Account, today: date, now: float) -> Balance:
-        page, settlement = self._pages[name], self.settlement(name, account, today)
-        lift = page.lift if page.lift and now < page.lift.until else None
-        if page.balance is None or page.balance.lift is not lift:
+        state, settlement = self._states[name], self.settlement(name, account, today)
+        lift = state.lift if state.lift and now < state.lift.until else None
+        if state.balance is None or state.balance.lift is not lift:
             day = settlement.so_far_today()
             grants = [(g, left) for g, left in day.grants if left and today < g.expires]
             known = [(g, left) for g, left in grants if not self.is_in_doubt(name, g)]
-            page.balance = Balance(
+            state.balance = Balance(
                 today=today,
                 grants=tuple(known),
                 in_doubt=len(known) < len(grants),
-                loss=page.loss,
+                loss=state.loss,
                 charged=settlement.charged_before + day.charged,
                 credit_used=settlement.credit_used_before + day.credit_used,
                 cash_this_month=settlement.cash_this_month_before + day.cash,
                 cash_limit=account.cash_limit_per_month,
                 lift=lift,
-                ratios={c: float(page.costs.ratio(c, today)) for c in page.clusters},
+                ratios={c: float(state.costs.ratio(c, today)) for c in state.clusters},
             )
-        return page.balance
+        return state.balance
 
-    def _reopened(self, account: str) -> _Page:
-        page = self._pages[account]
-        page.settlement = page.balance = None
-        return page
+    def _invalidated(self, account: str) -> _AccountState:
+        state = self._states[account]
+        state.settlement = state.balance = None
+        return state
 
 
 def _grants_of(account: Account | None) -> tuple[GrantTerms, ...]:

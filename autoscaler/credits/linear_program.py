@@ -11,42 +11,49 @@ from autoscaler.credits.forecast import Floats, Indices
 
 
 class NoSolutionError(Exception):
-    pass
+    """HiGHS found no optimal solution, for example because it reached its time limit."""
 
 
 @dataclass(frozen=True)
 class Solution:
+    """The optimal values of a linear program's variables, and the dual values of its limits."""
+
     values: Floats
-    """By variable."""
+    """The value of each variable."""
     savings: Floats
-    """By limit: what one more unit of it would take off the cost."""
+    """For each limit, how much one more unit of it would lower the cost."""
 
 
 class Program:
-    """Minimise the cost of variables that are 0 or more, with each row at most its limit."""
+    """A linear program: minimise the cost of non-negative variables, with each row within its
+    limit.
+    """
 
     def __init__(self) -> None:
         self._costs: list[Floats] = []
-        self._most: list[Floats] = []
+        self._maximums: list[Floats] = []
         self._limits: list[Floats] = []
         self._terms: list[list[Floats]] = []
         self._columns = self._rows = 0
 
-    def variables(self, costs: ArrayLike, most: ArrayLike = inf) -> Indices:
-        shaped, bounds = np.broadcast_arrays(np.asarray(costs, float), np.asarray(most, float))
+    def variables(self, costs: ArrayLike, maximum: ArrayLike = inf) -> Indices:
+        shaped, bounds = np.broadcast_arrays(np.asarray(costs, float), np.asarray(maximum, float))
         self._costs.append(shaped.ravel())
-        self._most.append(bounds.ravel())
+        self._maximums.append(bounds.ravel())
         self._columns += shaped.size
         return np.arange(self._columns - shaped.size, self._columns).reshape(shaped.shape)
 
-    def limits(self, most: ArrayLike) -> Indices:
-        shaped = np.asarray(most, float)
+    def limits(self, maximum: ArrayLike) -> Indices:
+        shaped = np.asarray(maximum, float)
         self._limits.append(shaped.ravel())
         self._rows += shaped.size
         return np.arange(self._rows - shaped.size, self._rows).reshape(shaped.shape)
 
     def count(self, variables: ArrayLike, toward: ArrayLike, times: ArrayLike = 1) -> None:
-        """The three are broadcast together. No variable may count toward one limit twice."""
+        """Adds `times` each variable to a limit's row.
+
+        The three arguments are broadcast together. No variable may count toward one limit twice.
+        """
         self._terms.append([part.ravel() for part in np.broadcast_arrays(variables, toward, times)])
 
     def solve(self, seconds: float) -> Solution:
@@ -55,7 +62,7 @@ class Program:
         model = highspy.HighsLp()
         model.num_col_, model.num_row_ = self._columns, self._rows
         model.col_cost_ = np.concatenate(self._costs)
-        model.col_lower_, model.col_upper_ = np.zeros(self._columns), np.concatenate(self._most)
+        model.col_lower_, model.col_upper_ = np.zeros(self._columns), np.concatenate(self._maximums)
         model.row_lower_, model.row_upper_ = np.full(self._rows, -inf), np.concatenate(self._limits)
         model.a_matrix_.start_ = np.searchsorted(columns[order], np.arange(self._columns + 1))
         model.a_matrix_.index_, model.a_matrix_.value_ = rows[order], values[order].astype(float)

@@ -1,4 +1,4 @@
-"""What the planner is given, and what placement gets from it."""
+"""The credit planner's inputs, and the plan that it produces for placement."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from autoscaler.model.history import PoolHour
 
 @dataclass(frozen=True)
 class PlanInputs:
-    """It shares nothing that changes with the books, so another thread may read it."""
+    """The credit planner's inputs. They share nothing mutable, so another thread may read them."""
 
     now: float
     fleet: Fleet
@@ -24,25 +24,27 @@ class PlanInputs:
 
 
 class Expectation(NamedTuple):
-    """Of a pool's runners at once."""
+    """The expected number of a pool's concurrent runners, as a normal distribution."""
 
     mean: float
     deviation: float
 
     def chance_of(self, runners: float) -> float:
-        """That so many or more are needed."""
+        """Returns the probability that at least this many runners are needed."""
         return erfc((runners - 0.5 - self.mean) / max(self.deviation * sqrt(2), 1e-9)) / 2
 
 
 @dataclass(frozen=True)
 class CreditPlan:
+    """The planner's result: what each account's money is worth, and the demand expected soon."""
+
     made_at: float
     shadow_prices: Mapping[str, float]
-    """By account, the cash that one more unit of charges today would cost in the end.
+    """For each account, the cash that one more unit of charges today would cost in the end.
 
-    It is 0 for credit that would lapse anyway, 1 for cash, and above 1 for money that
-    something else cannot do without.
+    It is 0 for credit that would expire anyway, 1 for cash, and above 1 for money that other jobs
+    cannot do without.
     """
     grants: PlannedGrants = field(default_factory=dict)
     soon: Mapping[str, Expectation] | None = None
-    """By pool, for the next hours. None until a day has been seen."""
+    """Each pool's expected demand in the next hours. None until there is a day of history."""

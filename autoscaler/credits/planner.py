@@ -1,4 +1,5 @@
-"""Plan the least cash that serves the forecast, and read off what each account's money is worth.
+"""The credit planner: finds the least cash that serves the forecast, and each account's shadow
+price.
 
 The plan's own allocation is never followed, since real jobs come in bursts that no forecast has.
 Placement follows its shadow prices, and the next plan corrects for where that led.
@@ -26,14 +27,16 @@ _MAX_VARIABLES = 60_000
 _MONTH_SECONDS = 30 * SECONDS_PER_DAY
 
 _UNSERVED_COST = 10
-"""What a runner that nobody can pay for counts as, in multiples of its pool's highest price."""
+"""The penalty for a runner that no account can pay for, in multiples of its pool's top price."""
 _BROKEN_SHARE_COST = 3
 _EARLY_SHARE, _EARLY_SECONDS = 0.01, 5 * 3600
-"""Money is paced to run out this much before it expires: late is lost, and early is not."""
-_NOVICE_MARGIN, _NOVICE_HALF_LIFE_HOURS = 2, 24
-"""How much more it plans for than a short history shows: saved credit can still be spent."""
-_TRIFLE = 1e-5
-"""Keeps the plan from drawing credit that it has no use for."""
+"""Funds are paced to run out this long before expiry, since credit that is spent too late is lost.
+"""
+_SHORT_HISTORY_MARGIN, _MARGIN_HALF_LIFE_HOURS = 2, 24
+"""Extra demand is planned for while history is short, since saved credit can still be spent later.
+"""
+_EPSILON = 1e-5
+"""A tiny cost on credit, which keeps the plan from drawing credit that it has no use for."""
 _SOON_HOURS = 2
 
 
@@ -45,7 +48,7 @@ class _Offer(NamedTuple):
 
 @dataclass(frozen=True)
 class _Source:
-    """A grant, or a month's cash."""
+    """A source of funds: a grant, or one month's cash."""
 
     account: str
     grant: GrantTerms | None
@@ -61,52 +64,52 @@ class _Drawing(NamedTuple):
     limit: Indices
 
 
-def plan_credits(situation: PlanInputs) -> CreditPlan:
-    """Raises NoSolutionError."""
-    pools = list(situation.fleet.pools)
-    expected = forecast(situation.work, pools, situation.now)
+def plan_credits(inputs: PlanInputs) -> CreditPlan:
+    """Makes a credit plan. Raises NoSolutionError if the solver fails."""
+    pools = list(inputs.fleet.pools)
+    expected = forecast(inputs.work, pools, inputs.now)
     offers = [
-        _Offer(cluster, pool, situation.fleet.clusters[cluster].account)
+        _Offer(cluster, pool, inputs.fleet.clusters[cluster].account)
         for row, pool in enumerate(pools)
-        for cluster in situation.fleet.terms[pool]
-        if expected.mean[row].any() and (cluster, pool) not in situation.closed
+        for cluster in inputs.fleet.terms[pool]
+        if expected.mean[row].any() and (cluster, pool) not in inputs.closed
     ]
-    ahead = _horizon(situation, expected, len(offers))
+    ahead = _horizon(inputs, expected, len(offers))
     program = Program()
-    bills = {name: program.limits(np.zeros(len(ahead.days))) for name in situation.balances}
+    bills = {name: program.limits(np.zeros(len(ahead.days))) for name in inputs.balances}
     drawings = [
         _add_source(program, source, ahead, bills[source.account])
-        for source in _sources(situation, ahead)
+        for source in _sources(inputs, ahead)
         if source.begins < ahead.edges[-1]
     ]
-    now, settled_in = situation.now, expected.hours_seen >= 24
-    soon = _soon(expected, pools, now) if settled_in else None
+    now, has_history = inputs.now, expected.hours_seen >= 24
+    soon = _soon(expected, pools, now) if has_history else None
     if not drawings:
         return CreditPlan(now, {}, {}, soon)
     if offers:
-        _add_runners(program, situation, ahead, offers, bills)
+        _add_runners(program, inputs, ahead, offers, bills)
     solution = program.solve(TIME_LIMIT_SECONDS)
-    grants = _planned_grants(solution, drawings) if settled_in else {}
+    grants = _planned_grants(solution, drawings) if has_history else {}
     return CreditPlan(now, _shadow_prices(solution, drawings, now), grants, soon)
 
 
-def _horizon(situation: PlanInputs, expected: Forecast, offers: int) -> Horizon:
-    balances, clusters = situation.balances.values(), situation.fleet.clusters.values()
+def _horizon(inputs: PlanInputs, expected: Forecast, offers: int) -> Horizon:
+    balances, clusters = inputs.balances.values(), inputs.fleet.clusters.values()
     dates = [day for b in balances for g, _ in b.grants for day in (g.starts, g.expires)]
     for prepaid in (nodes.prepaid for c in clusters for nodes in c.node_pools.values()):
         dates += (prepaid.starts, prepaid.expires) if prepaid else ()
     by_month = any(0 < balance.cash_limit < inf for balance in balances)
-    most_slots = _MAX_VARIABLES // max(offers, 1)
-    ahead = horizon(expected, situation.now, dates, by_month=by_month, most_slots=most_slots)
-    weeks_off = (ahead.edges[1:] - situation.now) / (7 * SECONDS_PER_DAY)
-    margin = _NOVICE_MARGIN * 0.5 ** (expected.hours_seen / _NOVICE_HALF_LIFE_HOURS)
+    max_slots = _MAX_VARIABLES // max(offers, 1)
+    ahead = horizon(expected, inputs.now, dates, by_month=by_month, max_slots=max_slots)
+    weeks_off = (ahead.edges[1:] - inputs.now) / (7 * SECONDS_PER_DAY)
+    margin = _SHORT_HISTORY_MARGIN * 0.5 ** (expected.hours_seen / _MARGIN_HALF_LIFE_HOURS)
     factors = 1 + margin * np.clip(weeks_off - 0.5, 0, 1)
     return replace(ahead, demand=ahead.demand * factors[ahead.period, None])
 
 
-def _sources(situation: PlanInputs, ahead: Horizon) -> Iterator[_Source]:
+def _sources(inputs: PlanInputs, ahead: Horizon) -> Iterator[_Source]:
     months = np.array([day.year * 12 + day.month for day in ahead.days])
-    for name, balance in situation.balances.items():
+    for name, balance in inputs.balances.items():
         for grant, left in balance.grants:
             yield _Source(
                 name, grant, float(left), 0, midnight(grant.starts), midnight(grant.expires)
@@ -123,15 +126,18 @@ def _sources(situation: PlanInputs, ahead: Horizon) -> Iterator[_Source]:
 
 def _add_source(program: Program, source: _Source, ahead: Horizon, bill: Indices) -> _Drawing:
     periods = ahead.meets(source.begins, source.ends)
-    draws = program.variables(np.full(len(periods), max(source.worth, _TRIFLE)))
-    limit = program.limits(source.amount * _haste(source, ahead))
+    draws = program.variables(np.full(len(periods), max(source.worth, _EPSILON)))
+    limit = program.limits(source.amount * _pacing_factor(source, ahead))
     program.count(draws, bill[periods], -1)
     program.count(draws, limit)
     return _Drawing(source, draws, limit)
 
 
-def _haste(source: _Source, ahead: Horizon) -> float:
-    """The factor on its amount that paces it to end early, within the horizon or beyond."""
+def _pacing_factor(source: _Source, ahead: Horizon) -> float:
+    """Returns the factor on a source's amount that makes it run out a little before it ends.
+
+    For a source that outlasts the horizon, only the part within the horizon counts.
+    """
     begins = max(source.begins, float(ahead.edges[0]))
     lasts = source.ends - begins
     in_sight = min((float(ahead.edges[-1]) - begins) / lasts, 1)
@@ -140,23 +146,23 @@ def _haste(source: _Source, ahead: Horizon) -> float:
 
 def _add_runners(
     program: Program,
-    situation: PlanInputs,
+    inputs: PlanInputs,
     ahead: Horizon,
     offers: list[_Offer],
     bills: dict[str, Indices],
 ) -> None:
-    """One variable for each slot and offer: how many runners it has at once."""
-    fleet, hours = situation.fleet, ahead.hours[:, None]
+    """Adds a variable for each slot and offer: the number of its concurrent runners."""
+    fleet, hours = inputs.fleet, ahead.hours[:, None]
     terms = [fleet.terms[offer.pool][offer.cluster] for offer in offers]
-    most = [inf if t.offer.max_runners is None else t.offer.max_runners for t in terms]
-    runners = program.variables(np.zeros((len(hours), len(offers))), most)
+    max_runners = [inf if t.offer.max_runners is None else t.offer.max_runners for t in terms]
+    runners = program.variables(np.zeros((len(hours), len(offers))), max_runners)
 
     row_of = {pool: row for row, pool in enumerate(fleet.pools)}
     pools = np.array([row_of[offer.pool] for offer in offers])
-    prices = np.array([_prices(situation, offer, ahead.days) for offer in offers]).T
-    dearest = np.zeros(len(row_of))
-    np.maximum.at(dearest, pools, prices.max(axis=0))
-    dearest[dearest == 0] = dearest.max()
+    prices = np.array([_prices(inputs, offer, ahead.days) for offer in offers]).T
+    top_prices = np.zeros(len(row_of))
+    np.maximum.at(top_prices, pools, prices.max(axis=0))
+    top_prices[top_prices == 0] = top_prices.max()
 
     limits = [
         inf if pool.max_runners is None else pool.max_runners for pool in fleet.pools.values()
@@ -164,7 +170,7 @@ def _add_runners(
     demand = np.minimum(ahead.demand, limits)
     served = program.limits(-demand)
     program.count(runners, served[:, pools], -1)
-    program.count(program.variables(hours * dearest * _UNSERVED_COST), served, -1)
+    program.count(program.variables(hours * top_prices * _UNSERVED_COST), served, -1)
 
     users: defaultdict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for column, (offer, its) in enumerate(zip(offers, terms, strict=True)):
@@ -186,13 +192,13 @@ def _add_runners(
             offered, position = np.unique(pools[own], return_inverse=True)
             promised = program.limits(-share * demand[:, offered])
             program.count(runners[:, own], promised[:, position], -1)
-            broken = program.variables(hours * dearest[offered] * _BROKEN_SHARE_COST)
+            broken = program.variables(hours * top_prices[offered] * _BROKEN_SHARE_COST)
             program.count(broken, promised, -1)
 
 
-def _prices(situation: PlanInputs, offer: _Offer, days: list[date]) -> Floats:
-    terms = situation.fleet.terms[offer.pool][offer.cluster]
-    ratio = situation.balances[offer.account].ratios.get(offer.cluster, 1) if offer.account else 1
+def _prices(inputs: PlanInputs, offer: _Offer, days: list[date]) -> Floats:
+    terms = inputs.fleet.terms[offer.pool][offer.cluster]
+    ratio = inputs.balances[offer.account].ratios.get(offer.cluster, 1) if offer.account else 1
     if not terms.savings:
         return np.full(len(days), float(terms.price_per_hour) * ratio)
     return np.array([float(terms.price_on(day)) * ratio for day in days])
@@ -219,7 +225,7 @@ def _planned_grants(solution: Solution, drawings: list[_Drawing]) -> PlannedGran
     grants: dict[str, dict[GrantTerms, PlannedGrant]] = {}
     for source, draws, limit in drawings:
         if source.grant:
-            scarce = bool(solution.savings[limit] > _TRIFLE)
+            scarce = bool(solution.savings[limit] > _EPSILON)
             lapses = 0 if scarce else max(source.amount - float(solution.values[draws].sum()), 0)
             grants.setdefault(source.account, {})[source.grant] = PlannedGrant(scarce, lapses)
     return grants

@@ -1,4 +1,4 @@
-"""What an account must keep back, because a running job cannot be stopped."""
+"""The funds that an account must reserve for running jobs, which cannot be stopped."""
 
 from dataclasses import dataclass
 
@@ -9,8 +9,10 @@ from autoscaler.model.money import midnight
 
 @dataclass(frozen=True, slots=True)
 class Reserve:
+    """What an account's running jobs may still cost, at worst and usually."""
+
     amount: float = 0
-    """If every job is a long one. The jobs of a matrix are alike, so no average will do."""
+    """The cost if every job is a long one. A matrix's jobs are alike, so an average is too low."""
     usual: float = 0
 
     def plus(
@@ -23,7 +25,7 @@ class Reserve:
 
 
 def funds(balance: Balance, until: float | None = None) -> float:
-    """What can pay today; with `until`, what can pay at the leanest moment before then."""
+    """Returns the credit and cash available today, or their lowest level before `until`."""
     days = [balance.today]
     if until is not None:
         days += (grant.expires for grant, _ in balance.grants if midnight(grant.expires) < until)

@@ -20,13 +20,15 @@ _ALL = Fraction(1)
 
 @dataclass(frozen=True, slots=True)
 class SettledDay:
+    """One account's charges on one day, split into credit and cash."""
+
     day: date
     charged: Fraction
     credit_used: Fraction
     adjusted: Fraction
-    """What readings of the balance added to the credit left. It is no charge."""
+    """What readings of the balance added to the remaining credit. This is not a charge."""
     grants: tuple[tuple[GrantTerms, Fraction], ...]
-    """Those that the fleet file had by the day's end, live or not, with what was left of each."""
+    """The fleet file's grants at the end of the day, live or not, each with what was left."""
 
     @property
     def cash(self) -> Fraction:
@@ -34,7 +36,10 @@ class SettledDay:
 
 
 class Settlement:
-    """Days that are over are settled once, so that a new charge costs only today's arithmetic."""
+    """One account's charges, split into credit and cash day by day.
+
+    Past days are settled once, so that a new charge recomputes only today.
+    """
 
     def __init__(
         self, costs: Costs, first: Sequence[GrantTerms], marks: Iterable[Mark], today: date
@@ -72,11 +77,14 @@ class Settlement:
             else:
                 grant_balances.edit(mark.grants)
         credit_used += grant_balances.pay(day, charged - paid)
-        grants = tuple((pot.terms, pot.left) for pot in grant_balances.pots)
+        grants = tuple((balance.terms, balance.left) for balance in grant_balances.balances)
         return SettledDay(day, charged, credit_used, adjusted, grants)
 
     def _charged_by(self, mark: Mark, day: date) -> Fraction:
-        """A bill rescales a cluster's day, so a mark keeps its place as a share of the estimate."""
+        """Returns the part of the day's charges that came before an edit or a reading.
+
+        A bill rescales a cluster's day, so the position is kept as a share of the estimate.
+        """
         shares = (
             cost.amount * min(Fraction(mark.estimated_so_far.get(cluster, 0)) / cost.estimate, _ALL)
             for cluster, cost in self._costs.on(day).items()
@@ -94,5 +102,5 @@ def day_marked(mark: Mark) -> date:
 
 
 def rounded_up(amount: Fraction) -> Decimal:
-    """Up, so that no crumb of what was charged before a mark is paid after it."""
+    """Rounds up, so that nothing that was charged before a mark is paid after it."""
     return Decimal(ceil(amount * 10**9)).scaleb(-9)

@@ -87,7 +87,7 @@ class Replica:
             await asyncio.sleep(min(self._timings.tick, self._timings.lease) / 4)
 
     async def _incumbent(self) -> Holder | None:
-        if self.presence.observing and await self._store.roster.serving():
+        if self.presence.observing and await self._store.replicas.serving():
             raise UserError(
                 "a service that places real runners uses this Redis, or did within the last hour. "
                 "Give --observe a Redis of its own, or unset AUTOSCALER_REDIS_URL."

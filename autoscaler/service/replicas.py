@@ -44,15 +44,15 @@ class Presence:
         try:
             while True:
                 with suppress(StoreError):
-                    await self._store.roster.announce(self._member(), self._timings.lease)
-                    await self._store.records.glance()
-                    await self._store.roster.members()  # which forgets the dead
+                    await self._store.replicas.announce(self._member(), self._timings.lease)
+                    await self._store.records.note_revision()
+                    await self._store.replicas.members()  # which forgets the dead
                 stop_if_cancelled()
                 await asyncio.sleep(self._timings.lease / 4)
         finally:
             with suppress(StoreError, TimeoutError):
                 async with asyncio.timeout(_LEAVING_SECONDS):
-                    await self._store.roster.leave(self.name)
+                    await self._store.replicas.leave(self.name)
 
     async def report(
         self, holder: Holder | None, asked: str | None, *, redis_is_up: bool
@@ -61,7 +61,7 @@ class Presence:
         me, others = self._member(), []
         if redis_is_up:
             with suppress(StoreError):
-                others = [m for m in await self._store.roster.members() if m.name != me.name]
+                others = [m for m in await self._store.replicas.members() if m.name != me.name]
         others = [member for member in others if member.observing == me.observing]
         report = {
             "answered_by": asked or me.name,

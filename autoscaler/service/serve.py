@@ -98,6 +98,6 @@ async def _check(store: Store, *, private: bool) -> None:
     try:
         await store.check_format(claim=True)
         if private:
-            await store.roster.clear()
+            await store.replicas.clear()
     except StoreError as error:
         raise UserError(f"{str(error).rstrip('.')}. {redis_fix(error)}") from None

@@ -1,4 +1,6 @@
-"""Everything that is kept in Redis. docs/reference/operations.md lists the keys."""
+"""The Redis store, which holds all persistent state. docs/reference/operations.md lists
+the keys.
+"""
 
 from autoscaler.store.connection import StoreError
 from autoscaler.store.records import StaleRevisionError

@@ -1,4 +1,4 @@
-"""What it takes to be let into Redis, as options for its client."""
+"""Redis credentials and TLS settings, as options for the Redis client."""
 
 import ssl
 import tempfile
@@ -13,7 +13,11 @@ from autoscaler.errors import UserError
 
 @dataclass(frozen=True)
 class Access:
-    """Each is AUTOSCALER_REDIS_ and its name in capitals. Certificates and the key are PEM."""
+    """The credentials and certificates for Redis and Sentinel.
+
+    Each field is set by AUTOSCALER_REDIS_ plus its name in capitals. Certificates and the key are
+    PEM.
+    """
 
     username: str | None = None
     password: str | None = field(default=None, repr=False)
@@ -61,8 +65,10 @@ class Access:
         return context
 
 
-def discreet(error: Exception) -> str:
-    """A server quotes the arguments of a command that it does not know, and that may be AUTH."""
+def redacted_error(error: Exception) -> str:
+    """Returns an error's text without the command's arguments, which may include AUTH's
+    password.
+    """
     return str(error).partition(", with args beginning with")[0]
 
 

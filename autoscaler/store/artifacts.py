@@ -16,7 +16,7 @@ MAX_PER_RUN = 2000
 _SIGNING_KEY = key("artifact-key")
 _TRIES = 20
 
-# A repeat of a call that worked finds its own value there, and counts nothing twice.
+# A retry of a call that succeeded finds its own value stored, so nothing is counted twice.
 _SWAP = """
 local name, old, new, sums, seconds = 'a:' .. ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local held = redis.call('HGET', KEYS[1], name) or ''
@@ -35,15 +35,19 @@ return 'done'
 
 
 class RunFullError(Exception):
-    pass
+    """A workflow run has reached its limit on the number or the total size of its artifacts."""
 
 
 class ArtifactIndex:
+    """Stores each workflow run's artifact records, and derives the runners' tokens for them."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     async def token_of(self, runner: str) -> str:
-        """The same whoever asks, and whenever, so that nothing is stored for it."""
+        """Returns a runner's token. It is derived from the runner's name, so none has
+        to be stored.
+        """
         async with self._connection.call() as redis:
             if not (signing_key := await redis.get(_SIGNING_KEY)):
                 await redis.set(_SIGNING_KEY, secrets.token_hex(32), nx=True)
@@ -63,10 +67,13 @@ class ArtifactIndex:
         how: Callable[[Artifact | None], tuple[Artifact, T]],
         *,
         now: float,
-        most_bytes: int,
+        max_bytes: int,
         checksums: Sequence[str] = (),
     ) -> tuple[Artifact, T]:
-        """`how` is called again if another call came between. Only the sealing stores checksums."""
+        """Updates an artifact by compare-and-swap, calling `how` again after a concurrent change.
+
+        Only the call that seals an artifact passes checksums.
+        """
         for _ in range(_TRIES):
             before = ARTIFACT.load(old) if (old := await self._field(run, f"a:{name}")) else None
             after, result = how(before)
@@ -74,7 +81,7 @@ class ArtifactIndex:
                 return after, result
             growth = (after.size or 0) - ((before and before.size) or 0)
             seconds, sums = max(math.ceil(after.expires_at - now), 1), " ".join(checksums)
-            words = name, old, ARTIFACT.dump(after), sums, seconds, growth, MAX_PER_RUN, most_bytes
+            words = name, old, ARTIFACT.dump(after), sums, seconds, growth, MAX_PER_RUN, max_bytes
             async with self._connection.call() as redis:
                 outcome = await redis.eval(_SWAP, 1, key("artifacts", run.key), *words)
             if outcome == "done":

@@ -1,4 +1,4 @@
-"""Copy everything worth keeping from Redis to a file, while the service runs."""
+"""Backs up Redis to a file, while the service runs."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
@@ -32,26 +32,26 @@ _SETTLED = timedelta(days=7)  # no job runs so long, so older usage has stopped 
 
 
 async def back_up(connection: Connection, path: Path) -> tuple[datetime, int]:
-    """When the picture was taken, and how many keys it holds."""
+    """Writes a backup, and returns the time of its snapshot and the number of its keys."""
     names, kept = await _kept_names(connection), set[str]()
     if not names:
         raise UserError("Redis holds nothing to back up. Check AUTOSCALER_REDIS_URL or --data-dir.")
-    await _spare_an_older_backup(connection, path)
+    await _protect_older_backup(connection, path)
     while True:
         async with connection.call() as redis:
             taken_at = datetime.fromtimestamp((await redis.time())[0], UTC)
         settled = f"usage:{(taken_at - _SETTLED).date()}"
-        together = {name for name in names if not _stands_alone(name, settled)}
-        picture = await _read(connection, list(together), at_once=True)
+        together = {name for name in names if not _is_independent(name, settled)}
+        snapshot = await _read(connection, list(together), at_once=True)
         names = await _kept_names(connection)
-        if all(_stands_alone(name, settled) for name in names - together):
-            break  # else a key was born meanwhile, as at midnight
+        if all(_is_independent(name, settled) for name in names - together):
+            break  # else a key was created meanwhile, as at midnight
     with backup_file.writing(path) as write:
         write(Header(autoscaler_backup=VERSION, format=FORMAT, taken_at=taken_at))
-        for part in picture:
+        for part in snapshot:
             write(part)
             kept.add(part.key)
-        async for part in _read_gently(connection, names - together):
+        async for part in _read_in_batches(connection, names - together):
             write(part)
             kept.add(part.key)
     return taken_at, len(kept)
@@ -61,12 +61,12 @@ async def _kept_names(connection: Connection) -> set[str]:
     return {name for name in await names_in(connection) if rule_for(name) is not BackupRule.NEVER}
 
 
-def _stands_alone(name: str, settled: str) -> bool:
-    """The bulk of the data need not agree with anything else, so it is read bit by bit."""
+def _is_independent(name: str, settled: str) -> bool:
+    """Whether a key need not be consistent with others. Most are so, and are read in batches."""
     return rule_for(name) is BackupRule.MERGED or "usage:" < name < settled
 
 
-async def _read_gently(connection: Connection, names: Collection[str]) -> AsyncIterator[Part]:
+async def _read_in_batches(connection: Connection, names: Collection[str]) -> AsyncIterator[Part]:
     jobs = {name for name in names if name.startswith(("job:", "gateway:agent:"))}
     for page in (*pages(sorted(jobs)), *pages(sorted(set(names) - jobs), 1)):
         for part in await _read(connection, page, at_once=False):
@@ -95,7 +95,7 @@ async def _read(connection: Connection, names: Sequence[str], *, at_once: bool) 
 
 
 def _values(kind: str, reply: Any) -> Iterator[object]:
-    """None, if the key has gone since it was listed."""
+    """Splits a key's value into parts. There are none if the key has gone since it was listed."""
     if kind in ("string", "list"):
         return iter([] if reply in (None, []) else [reply])
     if kind == "set":
@@ -111,12 +111,12 @@ def pages(items: Collection[T] | Iterator[T], size: int = _PAGE) -> Iterator[lis
         yield page
 
 
-async def _spare_an_older_backup(connection: Connection, path: Path) -> None:
-    """A nightly job would else overwrite the only good copy, the night after a loss."""
+async def _protect_older_backup(connection: Connection, path: Path) -> None:
+    """Keeps a nightly job from overwriting the only good backup on the night after a data loss."""
     if written_at := await asyncio.to_thread(lambda: path.is_file() and path.stat().st_mtime):
         trail = await Records(connection, Fence(connection)).adjustments()
         if any(a.kind == "lost" and not a.since and a.at > written_at for a in trail):
             raise UserError(
-                f"the books were lost after {path} was written, so it may be the only copy. "
+                f"the ledger was lost after {path} was written, so it may be the only copy. "
                 "Restore it, or give another name."
             )

@@ -22,9 +22,11 @@ _GZIP = b"\x1f\x8b"
 
 
 class Header(BaseModel):
+    """The first line of a backup file: its versions, and when it was taken."""
+
     autoscaler_backup: int
     format: int
-    """Of the data, as in `autoscaler:format`."""
+    """The format of the data, as in `autoscaler:format`."""
     taken_at: AwareDatetime
 
 
@@ -35,6 +37,8 @@ class _Key(BaseModel):
 
 
 class Text(_Key):
+    """A Redis key of type string, as a line of a backup file."""
+
     type: Literal["string"]
     value: str
 
@@ -55,13 +59,13 @@ class _Entries(_Key):
 
 
 Part = Text | _Members | _Fields | _Entries
-"""A key's content. That of a large one comes in several parts."""
+"""One line of a key's content. A large key takes several lines."""
 
 PART = TypeAdapter[Part](Annotated[Part, Field(discriminator="type")])
 
 
-class _Seal:
-    """What the last line says of those before it."""
+class _Trailer:
+    """The file's last line: the count and the checksum of the lines before it."""
 
     def __init__(self) -> None:
         self.lines, self._digest = 0, hashlib.sha256()
@@ -71,17 +75,19 @@ class _Seal:
         self._digest.update(line + b"\n")
 
     def line(self) -> bytes:
-        seal = {"lines": self.lines, "sha256": self._digest.hexdigest()}
-        return json.dumps(seal, separators=(",", ":")).encode()
+        trailer = {"lines": self.lines, "sha256": self._digest.hexdigest()}
+        return json.dumps(trailer, separators=(",", ":")).encode()
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[Callable[[Header | Part], None]]:
-    """The file appears whole or not at all, and only its owner can read it."""
-    seal = _Seal()
+    """Yields a function that writes a line. The file appears atomically, readable only by its
+    owner.
+    """
+    trailer = _Trailer()
 
     def write(record: Header | Part) -> None:
-        seal.add(line := record.model_dump_json(exclude_none=True).encode())
+        trailer.add(line := record.model_dump_json(exclude_none=True).encode())
         zipped.write(line + b"\n")
 
     try:
@@ -91,7 +97,7 @@ def writing(path: Path) -> Iterator[Callable[[Header | Part], None]]:
             try:
                 with gzip.GzipFile("", "wb", 6, file) as zipped:
                     yield write
-                    zipped.write(seal.line() + b"\n")
+                    zipped.write(trailer.line() + b"\n")
                 file.flush()
                 os.fsync(file.fileno())
                 Path(file.name).replace(path)
@@ -102,7 +108,7 @@ def writing(path: Path) -> Iterator[Callable[[Header | Part], None]]:
 
 
 def check(path: Path, data_format: int) -> Header:
-    """Reads all of the file."""
+    """Verifies the whole file, and returns its header."""
     try:
         first = json.loads(next(_lines(path), b""))
         versions = int(first["autoscaler_backup"]), int(first.get("format", 0))
@@ -126,24 +132,24 @@ def check(path: Path, data_format: int) -> Header:
 
 
 def parts(path: Path) -> Iterator[Part]:
-    """Raises UserError, at the latest after the last one, unless the file is as it was written."""
-    seal, lines = _Seal(), _lines(path)
-    seal.add(next(lines, b""))
+    """Yields the file's keys. Raises UserError, after the last at the latest, if it is damaged."""
+    trailer, lines = _Trailer(), _lines(path)
+    trailer.add(next(lines, b""))
     for line in lines:
         if line.startswith(b'{"lines":'):
-            if line != seal.line() or next(lines, None):
+            if line != trailer.line() or next(lines, None):
                 raise _damaged(path, "its checksum does not match")
             return
-        seal.add(line)
+        trailer.add(line)
         try:
             yield PART.validate_json(line)
         except ValidationError:
-            raise _damaged(path, f"line {seal.lines} is not a key") from None
+            raise _damaged(path, f"line {trailer.lines} is not a key") from None
     raise _damaged(path, "its end is missing")
 
 
 def _lines(path: Path) -> Iterator[bytes]:
-    """It may have been unzipped on its way, and saved again by an editor."""
+    """Yields the lines, even of a file that was unzipped and then saved by an editor."""
     try:
         with path.open("rb") as file:
             source = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file

@@ -8,14 +8,16 @@ from autoscaler.store.connection import Connection, key
 
 
 class BackupRule(Enum):
+    """How backup and restore treat one Redis key."""
+
     REPLACED = auto()
-    """The books, and any key that is not listed below."""
+    """A restore overwrites the key. This applies to the ledger, and to any key not listed below."""
     MERGED = auto()
-    """Facts that stay true. What Redis has stays, and the backup adds to it."""
+    """The key holds facts that stay true, so a restore adds to what Redis has."""
     WHILE_FRESH = auto()
-    """The fleet at one moment, which misleads once that has passed."""
+    """The key describes the fleet at one moment, so only a recent backup restores it."""
     NEVER = auto()
-    """Secrets, and what belongs to running processes."""
+    """The key is not backed up: it holds a secret, or belongs to a running process."""
 
 
 _PATTERNS = {

@@ -1,4 +1,4 @@
-"""Concurrent writes share one call to Redis, which costs far more than a command does."""
+"""Batches concurrent writes into one call to Redis, since a call costs far more than a command."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -19,30 +19,31 @@ Write = list[tuple[str, ...]]
 @dataclass
 class _Batch:
     commands: Write
-    riders: list[asyncio.Future[bool]] = field(default_factory=list)
+    waiters: list[asyncio.Future[bool]] = field(default_factory=list)
 
 
 class Batcher:
-    """A batch is sent by its first writer, and fills while the one before it is in flight.
+    """Sends concurrent writes to Redis in batches.
 
-    So it needs no task of its own, and a lone write waits for nothing.
+    A batch is sent by its first writer, and fills while the one before it is in flight. So no
+    background task is needed, and a lone write does not wait.
     """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._filling: _Batch | None = None
         self._waiting = 0
 
     async def write(self, commands: Write) -> None:
-        """Returns once Redis has confirmed them."""
+        """Returns once Redis has confirmed the commands."""
         if self._waiting >= MAX_WAITING:
             raise StoreError(f"{MAX_WAITING:,} writes are already waiting for Redis")
         self._waiting += 1
         try:
-            while (batch := self._filling) and len(batch.riders) + 1 < BATCH_WRITES:
+            while (batch := self._filling) and len(batch.waiters) + 1 < BATCH_WRITES:
                 batch.commands += commands
-                batch.riders.append(sent := asyncio.get_running_loop().create_future())
+                batch.waiters.append(sent := asyncio.get_running_loop().create_future())
                 if await sent:  # else its sender was cancelled
                     return
             await self._send(_Batch(list(commands)))
@@ -52,7 +53,7 @@ class Batcher:
     async def _send(self, batch: _Batch) -> None:
         self._filling, sent, failure = batch, False, None
         try:
-            async with self._connection.call() as redis, self._turn:
+            async with self._connection.call() as redis, self._lock:
                 self._seal(batch)
                 await redis.eval(_RUN, 0, to_json(batch.commands))
             sent = True
@@ -61,13 +62,13 @@ class Batcher:
             raise
         finally:
             self._seal(batch)
-            for rider in batch.riders:
-                if rider.cancelled():
+            for waiter in batch.waiters:
+                if waiter.cancelled():
                     continue
                 if failure:
-                    rider.set_exception(StoreError(failure))
+                    waiter.set_exception(StoreError(failure))
                 else:
-                    rider.set_result(sent)
+                    waiter.set_result(sent)
 
     def _seal(self, batch: _Batch) -> None:
         if self._filling is batch:

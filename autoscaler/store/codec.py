@@ -1,4 +1,8 @@
-"""Records as JSON. Unknown fields are ignored and new ones have defaults, so they can grow."""
+"""Encodes stored records as JSON.
+
+Unknown fields are ignored and absent ones get their defaults, so a record can gain fields. Renaming
+a field silently drops its stored value.
+"""
 
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -21,6 +25,8 @@ T = TypeVar("T")
 
 
 class Codec(Generic[T]):
+    """Converts one type of record to and from JSON. If `terse`, default values are omitted."""
+
     def __init__(self, kind: Any, *, terse: bool = True) -> None:
         self._adapter, self._terse = TypeAdapter[T](kind), terse
 
@@ -48,5 +54,5 @@ OFFER = Codec[Offer](Offer)
 ROLLOUT = Codec[Rollout](Rollout)
 RUNNER = Codec[Runner](Runner)
 STEPS = Codec[list[Step]](list[Step])
-TALLY = Codec[ResultKey](ResultKey)
+RESULT_KEY = Codec[ResultKey](ResultKey)
 USE = Codec[Use](Use)

@@ -1,4 +1,4 @@
-"""One Redis client, with a deadline on every call and one kind of error."""
+"""The connection to Redis, with a deadline on every call and one kind of error."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -14,7 +14,7 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError
 
 from autoscaler.errors import UserError
-from autoscaler.store.access import Access, discreet
+from autoscaler.store.access import Access, redacted_error
 from autoscaler.store.sentinel import SentinelPool
 
 DEADLINE_SECONDS = 5  # GitHub waits 10 for a webhook's answer
@@ -40,11 +40,11 @@ def key(*parts: object) -> str:
 
 
 def connect(url: str, access: Access | None = None) -> Redis:
-    """A login in `access` overrides one in the URL."""
+    """Creates a client for the URL. Credentials in `access` override those in the URL."""
     access = access or Access()
     try:
         parts = urlsplit(url)
-        # An unescaped password would be taken for the host, which errors name.
+        # An unescaped password would be parsed as the host, and then appear in error messages.
         if parts.netloc and "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:
             raise ValueError
         scheme, _, through = parts.scheme.partition("+")
@@ -54,7 +54,7 @@ def connect(url: str, access: Access | None = None) -> Redis:
         else:
             options: dict[str, Any] = {**_OPTIONS, **parse_url(url), **access.login(), **transport}
             pool = BlockingConnectionPool(**options)
-        # This refuses an unknown option, and contacts nobody.
+        # This rejects unknown options, without opening a connection.
         pool.make_connection()  # type: ignore[no-untyped-call]
     except (ValueError, TypeError, RedisError):
         raise UserError(
@@ -85,20 +85,22 @@ def _sentinel_pool(url: SplitResult, access: Access, transport: dict[str, Any]) 
 
 
 class Connection:
+    """A Redis client whose calls have a deadline, and raise StoreError when they fail."""
+
     def __init__(self, redis: Redis) -> None:
         self._redis, pool = redis, redis.connection_pool
         self.sentinel = pool if isinstance(pool, SentinelPool) else None
 
     @asynccontextmanager
     async def call(self, seconds: float = DEADLINE_SECONDS) -> AsyncIterator[Any]:
-        """The client is untyped here: its replies' types depend on how it was configured."""
+        """Yields the client, untyped because its replies' types depend on its configuration."""
         try:
             async with asyncio.timeout(seconds):
                 yield self._redis
         except TimeoutError:
             raise StoreError(f"Redis did not answer within {seconds:g} s") from None
         except (RedisError, OSError) as error:
-            raise StoreError(f"Redis: {discreet(error)}") from None
+            raise StoreError(f"Redis: {redacted_error(error)}") from None
 
     async def close(self) -> None:
         await self._redis.aclose()

@@ -1,4 +1,4 @@
-"""For each GitHub target, how far its delivery log has been read, and what was found there."""
+"""Stores how far each GitHub target's webhook delivery log was read, and the lost deliveries."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,12 +11,14 @@ RETENTION_SECONDS = 3 * 86400  # as long as GitHub keeps a delivery
 
 @dataclass(frozen=True)
 class LostDelivery:
+    """A webhook delivery that did not reach the service, and the progress of its replay."""
+
     guid: str
     attempt_id: int
     sent_at: float
     queued: bool = False
     failures: int = 0
-    """Of our attempts to replay it."""
+    """The number of failed attempts to replay it."""
     settled: bool = False
 
 
@@ -24,13 +26,18 @@ _LOST = Codec[LostDelivery](LostDelivery)
 
 
 class Deliveries:
-    """Not fenced: an old leader can only cause a second replay, which changes nothing."""
+    """Stores the progress of webhook replay for each GitHub target.
+
+    Writes are not fenced: a former leader can only cause a second replay, which is harmless.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     async def load(self, target: str | None) -> tuple[float, dict[str, LostDelivery]]:
-        """When the last full reading began, or 0, and the lost deliveries by GUID."""
+        """Returns when the last full read of the log began, or 0, and the lost
+        deliveries by GUID.
+        """
         async with self._connection.call() as redis:
             read_at, rows = await redis.get(_read_at(target)), await redis.hvals(_lost(target))
         return float(read_at or 0), {lost.guid: lost for lost in map(_LOST.load, rows)}

@@ -1,4 +1,4 @@
-"""The scale sets and namespaces that the service has used. Every replica may write them."""
+"""Stores which scale sets and namespaces the service has used."""
 
 from collections.abc import Collection
 
@@ -11,6 +11,8 @@ _ENTRY = Codec[Entry](Entry)
 
 
 class FootprintRecords:
+    """The stored list of the scale sets and namespaces in use. Every replica may write it."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -1,4 +1,4 @@
-"""Gateway tokens, and the gateway's audit trail."""
+"""Stores the gateway's tokens, its runner registrations and its audit trail."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,10 @@ _AUDIT_LENGTH = 100_000
 
 
 class GatewayRecords:
+    """The gateway's records in Redis. Only the leader writes tokens; any replica writes
+    the rest.
+    """
+
     def __init__(self, connection: Connection, fence: Fence) -> None:
         self._connection, self._fence = connection, fence
         self._admissions = Register(connection, fence, "admissions", ADMISSION)
@@ -31,7 +35,9 @@ class GatewayRecords:
         )
 
     async def supersede(self, current: GatewayPass, overlap_seconds: float) -> None:
-        """Let the namespace's earlier tokens die, once calls that use them have had time to end."""
+        """Expires the namespace's earlier tokens, once the calls that use them have had time to
+        end.
+        """
         siblings, commands = _siblings(current), list[Command]()
         for digest in set(await self._fence.read("SMEMBERS", siblings)) - {current.digest}:
             commands.append(("PEXPIRE", _pass(digest), milliseconds(overlap_seconds), "LT"))
@@ -62,7 +68,7 @@ class GatewayRecords:
             await redis.set(key("gateway", "registered", runner), 1, ex=3600)
 
     async def registered(self, runners: Sequence[str]) -> list[str]:
-        """Those of them that the gateway has registered within the hour."""
+        """Returns those of the runners that the gateway has registered within the last hour."""
         async with self._connection.call() as redis:
             marks = await redis.mget([key("gateway", "registered", name) for name in runners])
         return [name for name, mark in zip(runners, marks, strict=True) if mark]
@@ -74,7 +80,7 @@ class GatewayRecords:
             await redis.set(key("gateway", "agent", target or "", agent_id), runner, ex=seconds)
 
     async def agent_name(self, target: str | None, agent_id: int) -> str | None:
-        """The runner that got this id through the gateway."""
+        """Returns the name of the runner that got this id through the gateway."""
         async with self._connection.call() as redis:
             name: str | None = await redis.get(key("gateway", "agent", target or "", agent_id))
         return name
@@ -84,7 +90,7 @@ class GatewayRecords:
             await redis.xadd(_AUDIT, {"entry": json.dumps(entry)}, maxlen=_AUDIT_LENGTH)
 
     async def audit_trail(self, count: int) -> list[dict[str, Any]]:
-        """Newest first."""
+        """Returns the latest audit entries, newest first."""
         async with self._connection.call() as redis:
             rows = await redis.xrevrange(_AUDIT, count=count)
         return [json.loads(fields["entry"]) for _, fields in rows]

@@ -1,4 +1,4 @@
-"""Past demand, in one hash a week, so that old weeks expire by themselves."""
+"""Stores past demand in one hash per week, so that old weeks expire by themselves."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -7,7 +7,7 @@ from autoscaler.model.money import SECONDS_PER_DAY
 from autoscaler.store.connection import Command, key
 
 WEEKS = key("history", "weeks")
-"""The hashes' names, which spares a reader the need of a clock."""
+"""The names of the weekly hashes, listed so that a reader needs no clock."""
 
 _HOURS_PER_WEEK = 168
 _WEEKS_LISTED = HISTORY_DAYS // 7 + 2  # the first and the last are partial
@@ -18,9 +18,9 @@ def commands(history: History) -> Iterator[Command]:
     for (hour, pool), milliseconds in history.work.items():
         weeks.add(week := hour // _HOURS_PER_WEEK)
         yield "HINCRBY", _week(week), f"work {hour} {pool}", milliseconds
-    for (week, pool, rung), jobs in history.durations.items():
+    for (week, pool, bucket), jobs in history.durations.items():
         weeks.add(week)
-        yield "HINCRBY", _week(week), f"durations {week} {rung} {pool}", jobs
+        yield "HINCRBY", _week(week), f"durations {week} {bucket} {pool}", jobs
     for week in weeks:
         yield "EXPIRE", _week(week), HISTORY_DAYS * SECONDS_PER_DAY
         yield "ZADD", WEEKS, week, _week(week)
@@ -35,8 +35,8 @@ def parse(weeks: Iterable[Mapping[str, str]]) -> History:
             if kind == "work":
                 history.work[PoolHour(int(when), rest)] = int(count)
             elif kind == "durations":
-                rung, pool = rest.split(" ", 1)
-                history.durations[PoolDuration(int(when), pool, int(rung))] = int(count)
+                bucket, pool = rest.split(" ", 1)
+                history.durations[PoolDuration(int(when), pool, int(bucket))] = int(count)
     return history
 
 

@@ -1,4 +1,4 @@
-"""Jobs. Each state's first report has a field of its own, and readers merge them.
+"""Stores GitHub's reports of jobs: the first for each state, which readers then merge.
 
 No write depends on another, so any number of replicas can store deliveries in any order.
 """
@@ -20,8 +20,8 @@ OPEN_RETENTION_SECONDS = 6 * 86400  # GitHub lets a job queue for one day and ru
 CLOSED_RETENTION_SECONDS = 2 * 86400
 RUNNER_FIELD = "runner"
 
-_NEWS = key("jobs", "news")
-_NEWS_LENGTH = 100_000
+_UPDATES = key("jobs", "news")
+_UPDATES_LENGTH = 100_000
 _UNSERVED = key("jobs", "unserved")
 _UNSERVED_LENGTH = 50
 _UNSERVED_SECONDS = 86400
@@ -37,12 +37,16 @@ def job_key(job_id: int) -> str:
 
 @dataclass(frozen=True)
 class JobRecord:
+    """A stored job, with the runner that ran it."""
+
     job: Job
     runner: Runner | None
-    """The runner of ours that took it."""
+    """None unless one of the fleet's runners took the job."""
 
 
 class Jobs:
+    """Stores jobs, and streams their updates from any replica to the leader."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._batcher = Batcher(connection)
@@ -56,7 +60,7 @@ class Jobs:
         write: Write = [
             ("HSETNX", name, field, JOB.dump(job)),
             ("EXPIRE", name, str(retention)),
-            ("XADD", _NEWS, "MAXLEN", "~", str(_NEWS_LENGTH), "*", "id", number),
+            ("XADD", _UPDATES, "MAXLEN", "~", str(_UPDATES_LENGTH), "*", "id", number),
             *traces.commands(job),
         ]
         if job.state is not JobState.WAITING:  # nothing would close one that is never approved
@@ -70,7 +74,7 @@ class Jobs:
         await self._batcher.write(write)
 
     async def claim_steps(self, job_id: int) -> list[Step] | None:
-        """For the job's trace. Whoever asks again, on any replica, gets None."""
+        """Returns a job's steps for its trace, once. Later calls, on any replica, return None."""
         name = key("steps", job_id)
         async with self._connection.call() as redis, redis.pipeline() as pipeline:
             pipeline.get(name).set(name, _CLAIMED, ex=CLOSED_RETENTION_SECONDS)
@@ -85,9 +89,9 @@ class Jobs:
         return JobRecord(job, RUNNER.load(fields[RUNNER_FIELD]) if RUNNER_FIELD in fields else None)
 
     async def open(self) -> tuple[str, list[Job]]:
-        """The jobs that the scheduler has not closed, and the cursor for news after them."""
+        """Returns the cursor for later updates, and the jobs that the scheduler has not closed."""
         async with self._connection.call() as redis:
-            latest = await redis.xrevrange(_NEWS, count=1)
+            latest = await redis.xrevrange(_UPDATES, count=1)
             ids = await redis.smembers(OPEN_JOBS)
         jobs = await self._get_many(ids)
         if expired := set(ids) - {str(job.id) for job in jobs}:
@@ -97,16 +101,20 @@ class Jobs:
         return latest[0][0] if latest else "0-0", jobs
 
     async def news(self, cursor: str) -> tuple[str, list[Job]]:
-        """The jobs reported after `cursor`, waiting a little if there is none."""
+        """Returns the next cursor and the jobs reported after `cursor`. Waits briefly if there are
+        none.
+        """
         async with self._connection.call(_BLOCK_SECONDS + DEADLINE_SECONDS) as redis:
-            reply = await redis.xread({_NEWS: cursor}, count=_BATCH, block=_BLOCK_SECONDS * 1000)
+            reply = await redis.xread({_UPDATES: cursor}, count=_BATCH, block=_BLOCK_SECONDS * 1000)
         if not reply:
             return cursor, []
         entries = reply[0][1]
         return entries[-1][0], await self._get_many({fields["id"] for _, fields in entries})
 
     async def unserved(self, now: float) -> list[tuple[list[str], float]]:
-        """Label sets that were asked for lately and that no pool had, each with when."""
+        """Returns the label sets that jobs recently asked for and no pool has, each
+        with the time.
+        """
         async with self._connection.call() as redis:
             rows = await redis.zrangebyscore(
                 _UNSERVED, now - _UNSERVED_SECONDS, "+inf", withscores=True

@@ -1,4 +1,4 @@
-"""Who leads, and the fence that keeps everyone else from writing as the leader."""
+"""The leader's lease, and the fencing that rejects a leader's writes once it has lost the lease."""
 
 import asyncio
 import json
@@ -22,18 +22,20 @@ return 1
 
 
 class FencedError(StoreError):
-    """The lease is not the caller's, so nothing was done."""
+    """The caller does not hold the lease, so Redis did nothing."""
 
 
 @dataclass(frozen=True)
 class Holder:
+    """The replica that holds the lease, and its term as leader."""
+
     replica: str
     term: str
-    """Random: a counter would repeat itself once Redis had lost writes."""
+    """A random id, because a counter would repeat itself if Redis lost writes."""
     since: float
     observing: bool
     token: str
-    """All of the above, as Redis holds it."""
+    """The other fields as JSON, exactly as Redis holds them."""
 
     @classmethod
     def new(cls, replica: str, since: float, *, observing: bool) -> "Holder":
@@ -47,7 +49,7 @@ class Holder:
 
 
 class Fence:
-    """Redis runs these calls only while `holder` has the lease; for None, while nobody has."""
+    """Runs Redis commands only while `holder` has the lease or, if it is None, while nobody has."""
 
     def __init__(self, connection: Connection, holder: Holder | None = None) -> None:
         self._connection, self._token = connection, holder.token if holder else ""
@@ -60,7 +62,9 @@ class Fence:
         counter: tuple[str, int] | None = None,
         seconds: float = DEADLINE_SECONDS,
     ) -> bool:
-        """All of them in one step, or none and False if the `counter` key has another value."""
+        """Runs the commands atomically. Runs none and returns False if `counter` has
+        another value.
+        """
         text = json.dumps([list(map(str, command)) for command in commands])
         return bool(await self._run(_WRITE, text, *counter or (), seconds=seconds))
 
@@ -77,6 +81,8 @@ class Fence:
 
 
 class Lease:
+    """Takes, renews and releases the leader's lease."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -88,7 +94,7 @@ class Lease:
     async def take(
         self, holder: Holder, seconds: float, *, replacing: Holder | None = None
     ) -> None:
-        """Raises FencedError if someone else was quicker."""
+        """Takes the lease. Raises FencedError if another replica took it first."""
         command = "SET", LEASE, holder.token, "PX", milliseconds(seconds)
         await Fence(self._connection, replacing).write([command])
 

@@ -1,4 +1,4 @@
-"""A Valkey or Redis server of our own, for when the operator names none."""
+"""Runs a private Valkey or Redis server, for when the operator configures none."""
 
 import asyncio
 import ctypes
@@ -31,7 +31,7 @@ def find_server() -> str | None:
 
 
 class PrivateServer:
-    """Listens only on a Unix socket in a folder that other users cannot enter."""
+    """A Redis child process that listens only on a Unix socket that other users cannot reach."""
 
     def __init__(self, program: str, data_dir: Path, socket: Path, lock: IO[str]) -> None:
         self.url = f"unix://{socket}"
@@ -49,7 +49,7 @@ class PrivateServer:
             *self._command,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C is for us, who still have records to write
+            start_new_session=True,  # it must outlive Ctrl-C, for the service's last writes
             pass_fds=[self._lock.fileno()],  # the folder stays locked while the server lives
             preexec_fn=_die_with_parent if sys.platform == "linux" else None,
         )
@@ -106,7 +106,7 @@ async def private_server(data_dir: Path) -> AsyncIterator[PrivateServer]:
 
 @asynccontextmanager
 async def private_url(data_dir: Path, *, create: bool) -> AsyncIterator[str]:
-    """Of the server that runs on this folder, or else of one that lasts as long as the block."""
+    """Yields the URL of the server on this folder, and starts one for the block if none runs."""
     if url := _running_url(data_dir, must_exist=not create):
         yield url
     else:
@@ -138,7 +138,9 @@ def _open_lock(data_dir: Path) -> IO[str]:
 
 
 async def _acquire(lock: IO[str], data_dir: Path) -> None:
-    """Waits briefly, since the server of a killed autoscaler takes a moment to follow it."""
+    """Locks the folder. Waits briefly, since a killed autoscaler's server takes a
+    moment to exit.
+    """
     for _ in range(_LOCK_SECONDS * 10):
         with suppress(BlockingIOError):
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""Runners and the ledger. They change together, in numbered transactions."""
+"""Stores runners and the ledger, which change together in numbered transactions."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.money import Meter, Usage
 from autoscaler.model.runners import Runner
 from autoscaler.store import history, usage
-from autoscaler.store.codec import ADJUSTMENT, METER, OFFER, RESCUE, ROLLOUT, RUNNER, TALLY
+from autoscaler.store.codec import ADJUSTMENT, METER, OFFER, RESCUE, RESULT_KEY, ROLLOUT, RUNNER
 from autoscaler.store.connection import Command, Connection, StoreError, key
 from autoscaler.store.jobs import (
     CLOSED_RETENTION_SECONDS,
@@ -31,22 +31,22 @@ _ADJUSTMENTS = key("adjustments")
 _RESULTS = key("results")
 _ROLLOUTS = key("rollouts")
 _TEMPLATES = key("templates")
-DOUBT = key("doubt")
-"""`new` while empty books are unverified, or the time of a backup that was just restored."""
-_FAILOVER_REVISIONS = 600  # as many as may go with a Redis master, and mend themselves
+UNVERIFIED = key("doubt")
+"""Holds `new` while an empty store is unverified, or the time of a backup just restored."""
+_FAILOVER_REVISIONS = 600  # as many as may go with a Redis master, and are recovered from
 _LOAD_DEADLINE_SECONDS = 60
 
 
 class StaleRevisionError(StoreError):
-    """Redis has moved on since these books were loaded."""
+    """The revision in Redis has changed since the caller loaded its state."""
 
 
 @dataclass
-class _Memory:
-    """What outlasts a term."""
+class _LastSeen:
+    """The latest revision that this process has seen, which it remembers across leader terms."""
 
     revision: int = 0
-    """The latest that was seen."""
+    """It is compared with Redis to detect a loss of data."""
     seen_at: float = 0
 
     def note(self, revision: int) -> None:
@@ -54,27 +54,33 @@ class _Memory:
 
 
 class Records:
-    def __init__(self, connection: Connection, fence: Fence, memory: _Memory | None = None) -> None:
-        self._connection, self._fence, self._memory = connection, fence, memory or _Memory()
+    """Loads the scheduler's stored state, and commits changes to it."""
 
-    def behind(self, fence: Fence) -> "Records":
-        return Records(self._connection, fence, self._memory)
+    def __init__(
+        self, connection: Connection, fence: Fence, last_seen: _LastSeen | None = None
+    ) -> None:
+        self._connection, self._fence, self._last_seen = connection, fence, last_seen or _LastSeen()
 
-    async def glance(self) -> None:
-        """Lets a standby tell, once it leads, an emptied Redis from a new one."""
+    def with_fence(self, fence: Fence) -> "Records":
+        return Records(self._connection, fence, self._last_seen)
+
+    async def note_revision(self) -> None:
+        """Notes the current revision, so that a standby can later tell an emptied Redis from a new
+        one.
+        """
         async with self._connection.call() as redis:
             seen = int(await redis.get(_REVISION) or 0)
-        if not _has_lost(self._memory.revision, seen):
-            self._memory.note(seen)
+        if not _has_lost(self._last_seen.revision, seen):
+            self._last_seen.note(seen)
 
     async def load(self) -> Stored:
-        expected = replace(self._memory)  # a first commit may overtake this reading
+        expected = replace(self._last_seen)  # a first commit may overtake this reading
         async with (
             self._connection.call(_LOAD_DEADLINE_SECONDS) as redis,
             redis.pipeline() as transaction,
         ):
             transaction.get(_REVISION).hvals(_RUNNERS).hgetall(RESCUES).hgetall(_LEDGER)
-            transaction.lrange(_ADJUSTMENTS, 0, -1).hgetall(_RESULTS).get(DOUBT)
+            transaction.lrange(_ADJUSTMENTS, 0, -1).hgetall(_RESULTS).get(UNVERIFIED)
             transaction.hgetall(_ROLLOUTS).hgetall(_TEMPLATES)
             for week in await redis.zrange(history.WEEKS, 0, -1):
                 transaction.hgetall(week)
@@ -83,9 +89,9 @@ class Records:
         rollouts, templates, *weeks = rest
         revision = int(revision or 0)
         if not (lost := _has_lost(expected.revision, revision)):
-            self._memory.note(revision)
+            self._last_seen.note(revision)
         trail = await asyncio.to_thread(_adjustments, adjustments)
-        reported = any(a.kind == "lost" and a.at >= expected.seen_at for a in trail)  # by another
+        reported = any(a.kind == "lost" and a.at >= expected.seen_at for a in trail)  # by a peer
         return Stored(
             revision=revision,
             runners=[RUNNER.load(text) for text in runners],
@@ -93,7 +99,7 @@ class Records:
             charges=await asyncio.to_thread(_charges, ledger),  # years of it would delay webhooks
             adjustments=trail,
             history=history.parse(weeks),
-            results={TALLY.load(text): int(count) for text, count in results.items()},
+            results={RESULT_KEY.load(text): int(count) for text, count in results.items()},
             rollouts={OFFER.load(offer): ROLLOUT.load(text) for offer, text in rollouts.items()},
             templates=templates,
             emptied=lost and not reported,
@@ -104,13 +110,13 @@ class Records:
     async def commit(self, revision: int, changes: Changes) -> int:
         """Store all of the changes or none, and return the new revision."""
         commands = [("INCR", _REVISION), *commands_for(changes)]
-        # A transaction that is repeated, or that comes from an old picture, does nothing.
+        # A transaction that is repeated, or that is based on an old revision, does nothing.
         if not await self._fence.write(commands, counter=(_REVISION, revision)):
             raise StaleRevisionError(
                 "the records in Redis changed under the scheduler: either Redis lost data, "
                 "or a second autoscaler uses it"
             )
-        self._memory.note(revision + 1)
+        self._last_seen.note(revision + 1)
         return revision + 1
 
     async def runner(self, name: str) -> Runner | None:
@@ -119,13 +125,13 @@ class Records:
         return RUNNER.load(text) if text else None
 
     async def adjustments(self) -> list[Adjustment]:
-        """Oldest first."""
+        """Returns the ledger's adjustments, oldest first."""
         async with self._connection.call() as redis:
             texts = await redis.lrange(_ADJUSTMENTS, 0, -1)
         return await asyncio.to_thread(_adjustments, texts)
 
     async def usage(self, first: date, last: date) -> Usage:
-        """Of these days, both included."""
+        """Returns the usage from the day `first` to the day `last`, inclusive."""
         return await usage.read(self._connection, first, last)
 
 
@@ -160,14 +166,14 @@ def commands_for(changes: Changes) -> Iterator[Command]:
         yield "HINCRBY", _LEDGER, METER.dump(meter), milliseconds
     for adjustment in changes.adjustments:
         yield "RPUSH", _ADJUSTMENTS, ADJUSTMENT.dump(adjustment)
-    for tally, count in changes.results.items():
-        yield "HINCRBY", _RESULTS, TALLY.dump(tally), count
+    for result, count in changes.results.items():
+        yield "HINCRBY", _RESULTS, RESULT_KEY.dump(result), count
     for offer, rollout in changes.rollouts.items():
         yield _put(_ROLLOUTS, OFFER.dump(offer), ROLLOUT.dump(rollout) if rollout else None)
     for template, body in changes.templates.items():
         yield _put(_TEMPLATES, template, body)
     if changes.unverified is not None:
-        yield ("SET", DOUBT, "new") if changes.unverified else ("DEL", DOUBT)
+        yield ("SET", UNVERIFIED, "new") if changes.unverified else ("DEL", UNVERIFIED)
     yield from history.commands(changes.history)
     yield from usage.commands(changes.usage)
     for job_id, rescue in changes.rescues.items():

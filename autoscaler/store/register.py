@@ -1,4 +1,4 @@
-"""A few records of one kind, by name, which only the leader writes."""
+"""Stores small sets of named records, such as quarantines, which only the leader writes."""
 
 from collections.abc import Mapping
 from typing import Generic, TypeVar
@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 
 class Register(Generic[T]):
+    """A Redis hash of records of one type, by name, with fenced writes."""
+
     def __init__(self, connection: Connection, fence: Fence, name: str, codec: Codec[T]) -> None:
         self._connection, self._fence = connection, fence
         self._key, self._codec = key(name), codec
@@ -26,7 +28,7 @@ class Register(Generic[T]):
         return self._codec.load(text) if text else None
 
     async def write(self, records: Mapping[str, T | None]) -> None:
-        """In one step. None removes one."""
+        """Writes the records atomically. A value of None deletes its record."""
         commands: list[Command] = [
             ("HDEL", self._key, name)
             if record is None

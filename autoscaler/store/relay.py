@@ -1,4 +1,4 @@
-"""Requests from a standby to the leader, and their answers.
+"""Carries admin requests from a standby to the leader through Redis, and the answers back.
 
 A request is addressed to one term. The leader claims it, and the sender withdraws it, by removing
 its text, so only one of them can succeed, and only once.
@@ -25,7 +25,9 @@ redis.call('EXPIRE', KEYS[2], {_QUEUE_SECONDS})
 """
 
 
-class Relay:
+class RelayQueue:
+    """The Redis queue through which a standby passes requests to the leader."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -40,7 +42,7 @@ class Relay:
             await redis.eval(_SEND, len(keys), *keys, request_id, text, lifetime)
 
     async def answer(self, request_id: str, seconds: float) -> str | None:
-        """Waits so long for it."""
+        """Waits up to `seconds` for the leader's answer."""
         async with self._connection.call(seconds + DEADLINE_SECONDS) as redis:
             reply = await redis.xread({_answer(request_id): 0}, 1, milliseconds(seconds))
         if not reply:
@@ -51,7 +53,7 @@ class Relay:
         return str(reply[0][1][0][1]["text"])
 
     async def withdraw(self, request_id: str) -> bool:
-        """True if the leader has not begun it, and now never will."""
+        """Withdraws a request. Returns True if the leader has not begun it, and now never will."""
         async with self._connection.call() as redis:
             return bool(await redis.hdel(_request(request_id), "text"))
 
@@ -67,7 +69,9 @@ class Relay:
         return entries[-1][0], [fields["id"] for _, fields in entries]
 
     async def claim(self, request_id: str) -> tuple[str, float] | None:
-        """The text and the seconds that its sender will still wait, unless it has given up."""
+        """Returns a request's text and the seconds its sender will still wait, or None if it gave
+        up.
+        """
         name = _request(request_id)
         async with self._connection.call() as redis, redis.pipeline() as transaction:
             transaction.hget(name, "text").hdel(name, "text").pttl(name)

@@ -1,4 +1,4 @@
-"""The replicas that are alive. Redis expires each, so their clocks need not agree."""
+"""Tracks which replicas are alive. Redis expires each entry, so their clocks need not agree."""
 
 from pydantic import BaseModel
 
@@ -12,6 +12,8 @@ _SERVING = key("serving")
 
 
 class Member(BaseModel):
+    """What one live replica publishes about itself."""
+
     name: str
     version: str
     fleet: str
@@ -19,10 +21,12 @@ class Member(BaseModel):
     started_at: float
     observing: bool
     warnings: list[str] = []
-    """What only this replica can know."""
+    """Warnings that only this replica can detect."""
 
 
 class LiveReplicas:
+    """The list of live replicas, in which each one periodically renews its entry."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -53,7 +57,9 @@ class LiveReplicas:
             return bool(await redis.exists(_SERVING))
 
     async def clear(self) -> None:
-        """For the sole user of a private server, who need not wait for a killed predecessor."""
+        """Clears the lease and the list, so that a private server's only user need not wait for
+        expiry.
+        """
         async with self._connection.call() as redis:
             await redis.delete(LEASE, _REPLICAS, _SERVING)
 

@@ -1,4 +1,4 @@
-"""Put a backup into Redis: aside at first, and then in place in one step."""
+"""Restores a backup into Redis: it loads staging keys, then swaps them in atomically."""
 
 import json
 import secrets
@@ -16,7 +16,7 @@ from autoscaler.store.backup_file import Part
 from autoscaler.store.backup_rules import BackupRule, names_in, rule_for
 from autoscaler.store.connection import Command, Connection, StoreError, key
 from autoscaler.store.lease import LEASE
-from autoscaler.store.records import DOUBT
+from autoscaler.store.records import UNVERIFIED
 
 FRESH = timedelta(minutes=10)
 
@@ -24,7 +24,7 @@ _REVISION = "revision"
 _STAGED_SECONDS = 3600  # so that a killed restore leaves nothing behind
 _PARTS_PER_CALL = 100
 
-# Redis cannot undo half of a script, so all that can go wrong is looked for before any change.
+# Redis cannot roll a script back, so this one makes every check before its first change.
 _SWAP = """
 local live, staged, revision = ARGV[1], ARGV[2], KEYS[1]
 local keys, unwanted = cjson.decode(ARGV[3]), cjson.decode(ARGV[4])
@@ -38,7 +38,7 @@ end
 local now = redis.call('TIME')
 local number = math.max(now[1] * 1000 + math.floor(now[2] / 1000), (held or 0) + 1)
 redis.call('SET', revision, string.format('%.0f', number))
-redis.call('DEL', KEYS[2]) -- so that even a leader with nothing to commit loads the books again
+redis.call('DEL', KEYS[2]) -- so that even a leader with nothing to commit loads the state again
 
 local function merge(from, to)
   local kind = redis.call('TYPE', to).ok
@@ -80,6 +80,10 @@ return held and 'replaced' or 'filled'
 
 @dataclass(frozen=True)
 class Restored:
+    """The result of a restore: how many keys it loaded, when, and whether runners were
+    among them.
+    """
+
     keys: int
     at: datetime
     with_runners: bool
@@ -88,7 +92,7 @@ class Restored:
 async def restore(
     connection: Connection, path: Path, taken_at: datetime, *, replace: bool
 ) -> Restored:
-    """The file must have passed `backup_file.check`."""
+    """Restores a backup file, which must have passed `backup_file.check`."""
     async with connection.call() as redis:
         now = datetime.fromtimestamp((await redis.time())[0], UTC)
         in_use = await redis.exists(key(_REVISION))
@@ -105,30 +109,30 @@ async def restore(
     )
     if now - taken_at > FRESH:  # so that the leader records the gap, and warns of it
         gap = backup_file.Text(
-            key=DOUBT.removeprefix(key("")), type="string", value=str(taken_at.timestamp())
+            key=UNVERIFIED.removeprefix(key("")), type="string", value=str(taken_at.timestamp())
         )
         parts = (part for part in chain(parts, [gap]))
-    aside, expiries = key("staged", secrets.token_hex(4), ""), dict[str, int]()
+    staging, expiries = key("staged", secrets.token_hex(4), ""), dict[str, int]()
     try:
         for page in pages(parts, _PARTS_PER_CALL):
             expiries |= {part.key: part.expires_at or -1 for part in page}
-            await _stage(connection, aside, page)
-        was_empty = await _swap(connection, aside, expiries, replace=replace)
+            await _stage(connection, staging, page)
+        was_empty = await _swap(connection, staging, expiries, replace=replace)
     except (UserError, StoreError):
         with suppress(StoreError):
             for names in pages(expiries):
                 async with connection.call() as redis:
-                    await redis.unlink(*(aside + name for name in names))
+                    await redis.unlink(*(staging + name for name in names))
         raise
     return Restored(len(expiries), now, with_runners and was_empty)
 
 
-async def _stage(connection: Connection, aside: str, parts: list[Part]) -> None:
+async def _stage(connection: Connection, staging: str, parts: list[Part]) -> None:
     async with connection.call(DEADLINE_SECONDS) as redis, redis.pipeline() as transaction:
         for part in parts:
-            for command in _commands(aside + part.key, part):
+            for command in _commands(staging + part.key, part):
                 transaction.execute_command(*command)
-            transaction.expire(aside + part.key, _STAGED_SECONDS)
+            transaction.expire(staging + part.key, _STAGED_SECONDS)
         await transaction.execute()
 
 
@@ -150,16 +154,16 @@ def _commands(name: str, part: Part) -> Iterator[Command]:
 
 
 async def _swap(
-    connection: Connection, aside: str, expiries: dict[str, int], *, replace: bool
+    connection: Connection, staging: str, expiries: dict[str, int], *, replace: bool
 ) -> bool:
-    """Whether Redis had no books."""
+    """Moves the staged keys into place, and returns whether Redis had no stored state before."""
     keys = [
         {"name": name, "expires_at": at, "how": rule_for(name).name}
         for name, at in expiries.items()
     ]
     others = await names_in(connection) - expiries.keys() - {_REVISION, "format"}
     unwanted = [name for name in others if rule_for(name) is BackupRule.REPLACED]
-    arguments = key(""), aside, json.dumps(keys), json.dumps(unwanted)
+    arguments = key(""), staging, json.dumps(keys), json.dumps(unwanted)
     async with connection.call(DEADLINE_SECONDS) as redis:
         outcome = await redis.eval(
             _SWAP, 2, key(_REVISION), LEASE, *arguments, "any" if replace else "empty"
@@ -173,6 +177,6 @@ async def _swap(
 
 def _in_use() -> UserError:
     return UserError(
-        "Redis already holds books, so nothing was changed. Add --replace to put the backup's in "
-        "their place; 'autoscaler backup' can save them first."
+        "Redis already holds data, so nothing was changed. Add --replace to put the backup's in "
+        "its place; 'autoscaler backup' can save it first."
     )

@@ -1,6 +1,6 @@
-"""A pool of connections that follows the master that Sentinel names.
+"""Follows Redis Sentinel's failovers.
 
-redis-py's own asks only when it connects, and believes the first Sentinel that answers, so it
+redis-py's own pool asks Sentinel only when it connects, and trusts the first that answers, so it
 would go on writing to a master that has been cut off and replaced.
 """
 
@@ -14,17 +14,19 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError
 
-from autoscaler.store.access import discreet
+from autoscaler.store.access import redacted_error
 
 log = logging.getLogger(__name__)
 
 _ASK_SECONDS = 2
-_BELIEVED_SECONDS = 0.5
+_REFRESH_SECONDS = 0.5
 
 Address = tuple[str, int]
 
 
 class SentinelPool(BlockingConnectionPool):
+    """A connection pool that keeps asking every Sentinel for the master, and reconnects to it."""
+
     def __init__(self, name: str, sentinels: Mapping[Address, Redis], **options: Any) -> None:
         super().__init__(**options)
         self.name, self.sentinels = name, sentinels
@@ -49,8 +51,10 @@ class SentinelPool(BlockingConnectionPool):
         await super().aclose()
 
     async def _master(self) -> Address:
-        """Only the first call waits for the Sentinels, so losing them all stops nothing."""
-        due = self.master is None or time.monotonic() - self._asked_at >= _BELIEVED_SECONDS
+        """Returns the master's address. Only the first call waits, so losing every Sentinel is
+        harmless.
+        """
+        due = self.master is None or time.monotonic() - self._asked_at >= _REFRESH_SECONDS
         if self._asking is None or (due and self._asking.done()):
             self._asking, self._asked_at = asyncio.create_task(self._ask_all()), time.monotonic()
         if self.master is None:
@@ -71,7 +75,7 @@ class SentinelPool(BlockingConnectionPool):
         sentinel: Any = self.sentinels[address]
         try:
             async with asyncio.timeout(_ASK_SECONDS):
-                # In this order, a new epoch never vouches for an old address.
+                # The epoch is read first, so that a new epoch is never paired with an old address.
                 epoch = (await sentinel.execute_command("SENTINEL MASTER", self.name))[
                     "config-epoch"
                 ]
@@ -79,7 +83,7 @@ class SentinelPool(BlockingConnectionPool):
                     "SENTINEL GET-MASTER-ADDR-BY-NAME", self.name
                 )
         except (RedisError, OSError) as error:
-            self.silent[address] = discreet(error).rstrip(".") or "no answer"
+            self.silent[address] = redacted_error(error).rstrip(".") or "no answer"
             return None
         self.silent.pop(address, None)
         return (epoch, master) if master else None

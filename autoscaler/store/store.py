@@ -1,4 +1,4 @@
-"""The store as a whole, and its few records that need no module of their own."""
+"""The entry point to the Redis store, with the format check, cordons and session ids."""
 
 import copy
 from collections.abc import Iterable
@@ -18,16 +18,16 @@ from autoscaler.store.jobs import Jobs
 from autoscaler.store.lease import Fence, Holder, Lease
 from autoscaler.store.records import Records
 from autoscaler.store.register import Register
-from autoscaler.store.relay import Relay
+from autoscaler.store.relay import RelayQueue
 from autoscaler.store.replicas import LiveReplicas
 from autoscaler.store.traces import Traces
 
 T = TypeVar("T")
 
 FORMAT = 4
-"""It adds to format 3 only values that the release which wrote that one could not read."""
+"""Format 4 is format 3 plus some values that the release which wrote format 3 cannot read."""
 _EARLIER = (None, "3")
-_OLDEST_REDIS = 7
+_MIN_REDIS_VERSION = 7
 
 _FORMAT = key("format")
 _CORDONS = key("cordons")
@@ -36,12 +36,14 @@ _SESSIONS = key("sessions")
 
 
 class Store:
+    """Gives access to every kind of record in Redis, over one connection pool."""
+
     def __init__(self, redis: Redis) -> None:
         self._connection = Connection(redis)
         self.fence = Fence(self._connection)
         self.lease = Lease(self._connection)
-        self.roster = LiveReplicas(self._connection)
-        self.relay = Relay(self._connection)
+        self.replicas = LiveReplicas(self._connection)
+        self.relay = RelayQueue(self._connection)
         self.jobs = Jobs(self._connection)
         self.records = Records(self._connection, self.fence)
         self.traces = Traces(self._connection)
@@ -50,13 +52,15 @@ class Store:
         self.footprint = FootprintRecords(self._connection)
         self.gateway = GatewayRecords(self._connection, self.fence)
         self.sessions_opened: dict[str, str] = {}
-        """The latest of each scale set, whether or not Redis has its id."""
+        """The latest session id of each scale set, even if saving it to Redis failed."""
 
     def for_term(self, holder: Holder) -> "Store":
-        """The same store, in which a leader's writes succeed only while `holder` has the lease."""
+        """Returns a view of the store whose fenced writes succeed only while `holder` has the
+        lease.
+        """
         store = copy.copy(self)
         store.fence = Fence(self._connection, holder)
-        store.records = self.records.behind(store.fence)
+        store.records = self.records.with_fence(store.fence)
         store.gateway = GatewayRecords(self._connection, store.fence)
         store.sessions_opened = {}
         return store
@@ -88,8 +92,11 @@ class Store:
         async with self._connection.call() as redis:
             info = await redis.info()
         hazards = []
-        if int(str(info.get("redis_version", _OLDEST_REDIS)).split(".")[0]) < _OLDEST_REDIS:
-            hazards.append(f"Upgrade to Redis {_OLDEST_REDIS} or later, or to Valkey.")
+        if (
+            int(str(info.get("redis_version", _MIN_REDIS_VERSION)).split(".")[0])
+            < _MIN_REDIS_VERSION
+        ):
+            hazards.append(f"Upgrade to Redis {_MIN_REDIS_VERSION} or later, or to Valkey.")
         if not info.get("aof_enabled"):
             hazards.append("Set 'appendonly yes', or a restart loses recent charges.")
         if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
@@ -100,12 +107,14 @@ class Store:
                     "Give the master a replica, or Sentinel has nothing to fail over to."
                 )
             for (host, port), why in sentinel.silent.items():
-                hazards.append(f"Mend the Sentinel at {host}:{port}: {why}.")
+                hazards.append(f"Fix the Sentinel at {host}:{port}: {why}.")
         return hazards
 
     @property
     def master(self) -> str | None:
-        """Where Sentinel, if there is one, last said that Redis is."""
+        """The address of the Redis master as Sentinel last reported it, or None without
+        Sentinel.
+        """
         address = self._connection.sentinel and self._connection.sentinel.master
         return f"{address[0]}:{address[1]}" if address else None
 
@@ -125,7 +134,9 @@ class Store:
                 await redis.hdel(_CORDONS, *fields)
 
     async def lifted(self) -> set[str]:
-        """The clusters that the fleet file has start cordoned, and that have been uncordoned."""
+        """Returns the clusters that start cordoned in the fleet file, and have since been
+        uncordoned.
+        """
         async with self._connection.call() as redis:
             return set(await redis.smembers(_LIFTED))
 
@@ -134,7 +145,9 @@ class Store:
             await (redis.sadd if lifted else redis.srem)(_LIFTED, cluster)
 
     async def session_id(self, scale_set: str) -> str | None:
-        """Fenced, so that a deposed leader never learns which session is its successor's."""
+        """Returns a scale set's session id. It is fenced, so a former leader never gets its
+        successor's.
+        """
         session_id: str | None = await self.fence.read("HGET", _SESSIONS, scale_set)
         return session_id
 

@@ -1,4 +1,4 @@
-"""The jobs that ran, in one hash per UTC day of queueing, for `trace export`."""
+"""Stores the jobs that ran for `trace export`, in one hash per UTC day of queueing."""
 
 import json
 from collections.abc import Iterator
@@ -28,11 +28,15 @@ def commands(job: Job) -> Iterator[tuple[str, ...]]:
 
 
 class Traces:
+    """Reads the stored jobs of one day, page by page."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     async def page(self, day: date, cursor: int = 0) -> tuple[int, list[TracedJob]]:
-        """The next cursor is 0 after the last page. Jobs come in any order, and may repeat."""
+        """Returns the next cursor, 0 at the end, and a page of jobs. They are unordered and may
+        repeat.
+        """
         async with self._connection.call() as redis:
             cursor, rows = await redis.hscan(_day(day), cursor, count=_PAGE)
         jobs = []

@@ -1,4 +1,4 @@
-"""What runner time went on, in one hash per UTC day. Only reports read it."""
+"""Stores runner time by repository for statements, in one hash per UTC day."""
 
 from collections.abc import Iterator
 from datetime import date

@@ -138,7 +138,7 @@ def test_one_bad_line_refuses_the_bill(ledger, bad, words):
 
 
 def test_a_bill_in_another_currency_is_refused(ledger):
-    with pytest.raises(UserError, match="in EUR, and the books in USD"):
+    with pytest.raises(UserError, match="in EUR, and the ledger in USD"):
         imported(ledger, line(1, 12), currency="EUR")
 
 

@@ -37,7 +37,7 @@ RECORDS = [
 ]
 RECORDS_AS_FIELD_NAMES = [
     ("ledger", codec.METER),
-    ("results", codec.TALLY),
+    ("results", codec.RESULT_KEY),
     ("rollouts", codec.OFFER),
     ("usage:*", codec.USE),
 ]

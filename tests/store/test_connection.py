@@ -115,7 +115,7 @@ async def test_it_leaves_a_demoted_master_that_still_answers_and_outlives_the_se
 
             await eventually(writes_to_the_new_master)
             first.kill()
-            assert f"Mend the Sentinel at 127.0.0.1:{first.port}" in await verdict(variables)
+            assert f"Fix the Sentinel at 127.0.0.1:{first.port}" in await verdict(variables)
             for sentinel in others:
                 sentinel.kill()
             await store.set_lifted("b", True)

@@ -90,7 +90,7 @@ async def test_an_emptied_redis_is_told_from_a_new_one(store, valkey):
 
 async def test_a_standby_notices_that_too(store, valkey):
     valkey.client.set("autoscaler:revision", 7)
-    await store.records.glance()
+    await store.records.note_revision()
     valkey.client.flushall()
 
     assert (await store.for_term(await take(store)).records.load()).emptied

@@ -96,9 +96,9 @@ async def test_a_stale_commit_stores_no_part(store):
 @pytest.mark.parametrize(("revision", "lost"), [(4990, False), (100, True), (None, True)])
 async def test_books_that_come_back_far_older_count_as_lost(store, valkey, revision, lost):
     valkey.client.set("autoscaler:revision", 5000)
-    await store.records.glance()
+    await store.records.note_revision()
 
     valkey.client.set("autoscaler:revision", revision) if revision else valkey.client.flushall()
-    await store.records.glance()
+    await store.records.note_revision()
 
     assert (await store.records.load()).emptied == lost

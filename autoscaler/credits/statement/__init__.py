@@ -1,4 +1,7 @@
-"""What a period's money did. Its fields are public: docs/reference/statements.md lists them."""
+"""Statements for sponsors: what was spent in a period, and on what.
+
+Their fields are public, and docs/reference/statements.md lists them.
+"""
 
 from autoscaler.credits.statement.assembly import statement
 

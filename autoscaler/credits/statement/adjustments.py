@@ -1,4 +1,4 @@
-"""The adjustments that bear on a period, one entry per account."""
+"""A statement's audit trail: the ledger adjustments that affect its period."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
@@ -17,7 +17,10 @@ from autoscaler.model.money import day_of
 def trail_of(
     adjustments: Iterable[Adjustment], first: date, last: date, *, with_notes: bool
 ) -> Iterator[Json]:
-    """The notes are an operator's own words and file names, which may tell of any sponsor."""
+    """Yields an entry for each adjustment and account.
+
+    Notes are optional, since an operator's words and file names may mention any sponsor.
+    """
     opened = set()
     for change in adjustments:
         entry = {"at": timestamp(change.at), "kind": change.kind}
@@ -54,7 +57,9 @@ def timestamp(seconds: float) -> str:
 
 
 def _bills(bill: BillImported, first: date, last: date) -> Iterator[Json]:
-    """A bill belongs to the days that it covers, whenever it came."""
+    """Yields a bill's total for each account, by the days that it covers and not its
+    import date.
+    """
     lines = [line for line in bill.lines if first <= line.day <= last]
     for account in sorted({line.account for line in lines}):
         own = [line for line in lines if line.account == account]

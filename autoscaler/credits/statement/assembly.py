@@ -1,4 +1,4 @@
-"""Add a period's lines up by sponsor, account, cluster, pool and repository."""
+"""Builds a statement, with totals by sponsor, account, cluster, pool and repository."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -10,9 +10,9 @@ from autoscaler.credits.ledger import Ledger
 from autoscaler.credits.statement.adjustments import timestamp, trail_of
 from autoscaler.credits.statement.figures import Json, added
 from autoscaler.credits.statement.grants import GrantHistory, credit_of
-from autoscaler.credits.statement.lines import Heading, Line, lines_of, stints_of
+from autoscaler.credits.statement.lines import Heading, Line, lines_of, runner_times
 from autoscaler.credits.statement.prepaid import prepaid_of
-from autoscaler.credits.statement.scope import Scope, narrowed
+from autoscaler.credits.statement.scope import StatementScope, narrowed
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
 from autoscaler.model.changes import Stored
@@ -38,47 +38,47 @@ def statement(
     account: str | None = None,
     planned: PlannedGrants | None = None,
 ) -> Json:
-    """From the `first` UTC day through the `last`. Balances and forecasts are as of `now`."""
+    """Builds the statement for the UTC days `first` to `last`. Balances are as of `now`."""
     if last < first:
         raise UserError(f"the period ends ({last}) before it begins ({first}). Swap the two days.")
     today = day_of(now)
     end = min(last, today)
     ledger = Ledger(stored.charges, stored.adjustments)
-    stints = list(stints_of(fleet, stored.charges, usage, first, end))
+    times = list(runner_times(fleet, stored.charges, usage, first, end))
     payers = {(name, spec.account) for name, spec in fleet.clusters.items()}
-    payers |= {(stint.meter.cluster, stint.meter.account) for stint in stints}
-    everyone = Scope(
+    payers |= {(time.meter.cluster, time.meter.account) for time in times}
+    everyone = StatementScope(
         {*fleet.accounts, *ledger.accounts, *(payer for _, payer in payers if payer)},
         {cluster for cluster, payer in payers if payer is None},
     )
     scope = narrowed(everyone, fleet, sponsor, account)
 
-    fleet_state = {
+    settled_days = {
         name: ledger.days(name, fleet.accounts.get(name), today) for name in scope.accounts
     }
     lines = list(
         lines_of(
-            (stint for stint in stints if scope.covers(stint.meter.account, stint.meter.cluster)),
+            (time for time in times if scope.covers(time.meter.account, time.meter.cluster)),
             ledger,
             (
                 (name, day)
-                for name in fleet_state
-                for day in fleet_state[name]
+                for name in settled_days
+                for day in settled_days[name]
                 if first <= day.day <= end
             ),
         )
     )
     shown = {*fleet.accounts, account, *(line.account for line in lines)}
     balance_forecasts = ledger.balance_forecasts(fleet.accounts, now, planned)
-    standings = {
+    histories = {
         name: GrantHistory(
             name,
-            fleet_state[name],
+            settled_days[name],
             balance_forecasts.get(name),
             first,
-            [g for g, _ in fleet_state[name][-1].grants if ledger.is_in_doubt(name, g)],
+            [g for g, _ in settled_days[name][-1].grants if ledger.is_in_doubt(name, g)],
         )
-        for name in sorted(fleet_state.keys() & shown)
+        for name in sorted(settled_days.keys() & shown)
         if name
     }
     trail = list(trail_of(stored.adjustments, first, end, with_notes=scope is everyone))
@@ -90,13 +90,13 @@ def statement(
         return Heading(spec.sponsor, "sponsor") if spec and spec.sponsor else NO_SPONSOR
 
     by_account = _grouped(lines, lambda line: line.account)
-    by_account |= {name: [] for name in standings if name not in by_account}
+    by_account |= {name: [] for name in histories if name not in by_account}
 
     def summary(names: Sequence[str | None]) -> Json:
         own = [line for name in names for line in by_account[name]]
         return {
             **_figures(own),
-            **credit_of([standings[name] for name in sorted(filter(None, names))], end, today),
+            **credit_of([histories[name] for name in sorted(filter(None, names))], end, today),
             "days": _days(own),
             "adjustments": [entry for entry in trail if entry["account"] in names],
         }
@@ -125,7 +125,7 @@ def statement(
         "pools": _breakdown(lines, lambda line: line.pool),
         "repositories": _breakdown(lines, lambda line: line.repository),
         "lines": _crossed(lines, sponsor_of),
-        "prepaid": list(prepaid_of(fleet, clusters, stints, first, until)),
+        "prepaid": list(prepaid_of(fleet, clusters, times, first, until)),
     }
 
 

@@ -1,4 +1,4 @@
-"""What a statement counts. Whole numbers, so that every way of adding them up agrees."""
+"""A statement's quantities, as integers, so that totals agree however they are added up."""
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -14,7 +14,10 @@ _MILLION = 10**6
 
 
 class Figures(NamedTuple):
-    """Time is in thousandths of a CPU or GPU for a millisecond, and money in millionths."""
+    """The jobs, compute time and money of one line of a statement.
+
+    Time is in thousandths of a CPU or GPU for a millisecond, and money is in millionths.
+    """
 
     jobs: int = 0
     cpu: int = 0
@@ -42,7 +45,7 @@ def added(parts: Iterable[Figures]) -> Figures:
 
 
 def apportioned(total: int, weights: Sequence[int]) -> list[int]:
-    """Only the running sum is rounded, so the parts make exactly the total."""
+    """Splits a total by weight. Only the running sum is rounded, so the parts add up exactly."""
     whole = sum(weights) or 1
     reached = (total * so_far // whole for so_far in accumulate(weights, initial=0))
     return [after - before for before, after in pairwise(reached)]

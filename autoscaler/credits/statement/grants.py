@@ -1,4 +1,4 @@
-"""An account's grants: what they held, day by day, and what will be left of them."""
+"""A statement's section on grants: their daily balances, and what will be left at expiry."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
@@ -16,18 +16,20 @@ from autoscaler.model.adjustments import GrantTerms
 
 @dataclass(frozen=True)
 class GrantHistory:
+    """One account's grants as a statement shows them, with their past balances and forecast."""
+
     account: str
     days: Sequence[SettledDay]
-    """From the opening of its books to today."""
+    """The settled days, from the account's first in the ledger to today."""
     balance_forecast: BalanceForecast | None
-    """None once it has left the fleet file."""
+    """None if the account has left the fleet file."""
     first: date
-    """The period's first day. Grants that were over by then are of no interest."""
+    """The period's first day. Grants that had expired by then are left out."""
     unknown: Collection[GrantTerms] = ()
     """Grants whose balance was lost with the ledger. They count as having nothing left."""
 
     def left_on(self, day: date) -> Fraction:
-        """At the day's end, before anything lapses."""
+        """Returns the credit left at the end of that day, before any grant expires."""
         settled = bisect_right(self.days, day, key=lambda settled: settled.day)
         untouched = ((grant, Fraction(grant.amount)) for grant, _ in self.days[0].grants)
         grants = self.days[settled - 1].grants if settled else untouched
@@ -39,9 +41,9 @@ class GrantHistory:
         today = self.days[-1].day
         ahead = list(self.balance_forecast.grants) if self.balance_forecast else []
         grants = []
-        for terms, left in (*self._tidied_away(), *self.days[-1].grants):
+        for terms, left in (*self._deleted_after_expiry(), *self.days[-1].grants):
             if terms.expires <= max(self.first, self.days[0].day):
-                continue  # one that was over before the books opened would seem to have lapsed
+                continue  # one that was over before the ledger began would seem to have lapsed
             lapses, runs_out = None if left and today < terms.expires else float(left), None
             if terms in self.unknown:
                 left, lapses = Fraction(), None
@@ -64,12 +66,15 @@ class GrantHistory:
 
     @property
     def charted_from(self) -> date:
-        """Back to when its grants began, as far as the books go and no older grant blurs them."""
+        """The first day of the burn-down chart.
+
+        That is when the grants began, but not before the ledger did or an older grant expired.
+        """
         starts = min((date.fromisoformat(g["starts"]) for g in self.grants), default=date.max)
         older = (g.expires for day in self.days for g, _ in day.grants if g.expires <= self.first)
         return max(starts, self.days[0].day, *older)
 
-    def _tidied_away(self) -> Iterator[tuple[GrantTerms, Fraction]]:
+    def _deleted_after_expiry(self) -> Iterator[tuple[GrantTerms, Fraction]]:
         """Grants that were deleted from the fleet file after they expired, and not extended."""
         for before, after in pairwise(self.days):
             old, new = dict(before.grants), dict(after.grants)
@@ -82,20 +87,20 @@ class GrantHistory:
                         yield grant, left
 
 
-def credit_of(standings: Sequence[GrantHistory], last: date, today: date) -> Json:
-    """Of these accounts together. `last` is not after today."""
-    grants = [grant for standing in standings for grant in standing.grants]
+def credit_of(histories: Sequence[GrantHistory], last: date, today: date) -> Json:
+    """Returns the combined credit figures of these accounts. `last` must not be after today."""
+    grants = [grant for history in histories for grant in history.grants]
     lapses = [grant["left_at_expiry"] for grant in grants if grant["state"] != "expired"]
-    paces = [standing.balance_forecast.pace for standing in standings if standing.balance_forecast]
+    paces = [history.balance_forecast.pace for history in histories if history.balance_forecast]
 
-    start = min((standing.charted_from for standing in standings), default=date.max)
+    start = min((history.charted_from for history in histories), default=date.max)
     charted = (start + timedelta(days=n) for n in range((today - start).days + 1))
 
     def left_on(day: date) -> float:
-        return money(sum(standing.left_on(day) for standing in standings))
+        return money(sum(history.left_on(day) for history in histories))
 
     return {
-        "balance_unknown": any(standing.unknown for standing in standings),
+        "balance_unknown": any(history.unknown for history in histories),
         "credit_left": left_on(today),
         "credit_left_at_period_end": left_on(last),
         "forecast_left_at_expiry": _sum_if_known(lapses),

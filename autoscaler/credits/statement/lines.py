@@ -1,4 +1,4 @@
-"""Share the ledger's money out over what the runners did."""
+"""Allocates the ledger's charges to pools and repositories, as the lines of a statement."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,7 +14,7 @@ from autoscaler.model.money import Meter, Usage
 
 
 class Heading(NamedTuple):
-    """The kind tells a name from a stand-in for one, however a sponsor is spelled."""
+    """The name of a statement's row. Its kind tells a real name from a placeholder such as IDLE."""
 
     name: str
     kind: str
@@ -26,8 +26,8 @@ UNRECORDED = Heading("(use not recorded)", "unrecorded")
 OVERHEAD = Heading("(billed apart from runners)", "overhead")
 
 
-class Stint(NamedTuple):
-    """A meter's time on one thing."""
+class RunnerTime(NamedTuple):
+    """The runner time of one meter that went to one repository, or to idling."""
 
     meter: Meter
     repository: Heading
@@ -38,6 +38,8 @@ class Stint(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Line:
+    """One day's figures for one account, cluster, pool and repository."""
+
     day: date
     account: str | None
     cluster: str
@@ -47,27 +49,29 @@ class Line:
     basis: str | None = None
 
 
-def stints_of(
+def runner_times(
     fleet: Fleet, charges: Mapping[Meter, int], usage: Usage, first: date, last: date
-) -> Iterator[Stint]:
+) -> Iterator[RunnerTime]:
     unexplained = Counter({meter: n for meter, n in charges.items() if first <= meter.day <= last})
     for use in usage.milliseconds.keys() | usage.jobs.keys():
         if first <= use.meter.day <= last:
             unexplained[use.meter] -= usage.milliseconds[use]
             heading = _heading(use.repository)
-            yield Stint(use.meter, heading, use.size, usage.milliseconds[use], usage.jobs[use])
+            yield RunnerTime(use.meter, heading, use.size, usage.milliseconds[use], usage.jobs[use])
     for meter, milliseconds in (+unexplained).items():
         terms = fleet.terms.get(meter.pool, {}).get(meter.cluster)
-        yield Stint(meter, UNRECORDED, tuple(terms.size.items()) if terms else (), milliseconds)
+        yield RunnerTime(
+            meter, UNRECORDED, tuple(terms.size.items()) if terms else (), milliseconds
+        )
 
 
 def lines_of(
-    stints: Iterable[Stint], ledger: Ledger, days: Iterable[tuple[str, SettledDay]]
+    times: Iterable[RunnerTime], ledger: Ledger, days: Iterable[tuple[str, SettledDay]]
 ) -> Iterator[Line]:
-    """An account's day goes to its clusters by their costs, each with the same part in credit."""
-    groups: defaultdict[tuple[str | None, date, str], list[Stint]] = defaultdict(list)
-    for stint in stints:
-        groups[stint.meter.account, stint.meter.day, stint.meter.cluster].append(stint)
+    """Splits each account's day among its clusters by cost, each with the same share of credit."""
+    groups: defaultdict[tuple[str | None, date, str], list[RunnerTime]] = defaultdict(list)
+    for time in times:
+        groups[time.meter.account, time.meter.day, time.meter.cluster].append(time)
     for account, day in days:
         costs = ledger.costs(account).on(day.day)
         weights = [millionths(cost.amount * 1000) for cost in costs.values()]
@@ -84,13 +88,13 @@ def _shared(
     account: str | None,
     day: date,
     cluster: str,
-    stints: list[Stint],
+    times: list[RunnerTime],
     charged: int = 0,
     credit_used: int = 0,
     basis: str | None = None,
 ) -> Iterator[Line]:
-    stints.sort(key=lambda s: (s.meter.pool, s.meter.price_per_hour, s[1:]))  # steady rounding
-    weights = [int(stint.meter.price_per_hour * 10**9) * stint.milliseconds for stint in stints]
+    times.sort(key=lambda s: (s.meter.pool, s.meter.price_per_hour, s[1:]))  # steady rounding
+    weights = [int(time.meter.price_per_hour * 10**9) * time.milliseconds for time in times]
     charges = apportioned(charged, weights)
     credit = apportioned(credit_used, charges)
 
@@ -101,10 +105,10 @@ def _shared(
         )
         return Line(day, account, cluster, pool, repository, figures, basis if charged else None)
 
-    for stint, part, used in zip(stints, charges, credit, strict=True):
-        cpu, gpu = (amount * stint.milliseconds for amount in cpus_and_gpus(stint.size))
-        figures = Figures(stint.jobs, cpu, gpu, charged=part, credit_used=used)
-        yield line(Heading(stint.meter.pool, "pool"), stint.repository, figures)
+    for time, part, used in zip(times, charges, credit, strict=True):
+        cpu, gpu = (amount * time.milliseconds for amount in cpus_and_gpus(time.size))
+        figures = Figures(time.jobs, cpu, gpu, charged=part, credit_used=used)
+        yield line(Heading(time.meter.pool, "pool"), time.repository, figures)
     if charged and not any(weights):
         yield line(OVERHEAD, OVERHEAD, Figures(charged=charged, credit_used=credit_used))
 

@@ -1,16 +1,16 @@
-"""How much of what was paid in advance stood idle."""
+"""A statement's section on prepaid node pools: how much of their capacity was idle."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
 from autoscaler.credits.statement.figures import Json, cpus_and_gpus, hours, money
-from autoscaler.credits.statement.lines import Stint
+from autoscaler.credits.statement.lines import RunnerTime
 from autoscaler.fleet import Fleet
 from autoscaler.model.money import SECONDS_PER_DAY, midnight
 
 
 def prepaid_of(
-    fleet: Fleet, clusters: Iterable[str], stints: Sequence[Stint], first: date, until: float
+    fleet: Fleet, clusters: Iterable[str], times: Sequence[RunnerTime], first: date, until: float
 ) -> Iterator[Json]:
     for cluster in clusters:
         for name, nodes in fleet.clusters[cluster].node_pools.items():
@@ -21,13 +21,13 @@ def prepaid_of(
                 continue
             cpu, gpu = (n * round(seconds * 1000) for n in cpus_and_gpus(nodes.capacity.items()))
             used_cpu = used_gpu = 0
-            for stint in stints:
-                if stint.meter.cluster == cluster and prepaid.covers(stint.meter.day):
-                    cpus, gpus = cpus_and_gpus(stint.size, name)
-                    used_cpu += cpus * stint.milliseconds
-                    used_gpu += gpus * stint.milliseconds
+            for time in times:
+                if time.meter.cluster == cluster and prepaid.covers(time.meter.day):
+                    cpus, gpus = cpus_and_gpus(time.size, name)
+                    used_cpu += cpus * time.milliseconds
+                    used_gpu += gpus * time.milliseconds
             idle_cpu, idle_gpu = max(cpu - used_cpu, 0), max(gpu - used_gpu, 0)
-            # Where there are GPUs, they are what was paid for.
+            # A node pool with GPUs is paid for its GPUs, so they decide the idle share.
             idle_share = idle_gpu / gpu if gpu else idle_cpu / cpu if cpu else None
             idle_cost = None
             if prepaid.amount is not None and idle_share is not None:

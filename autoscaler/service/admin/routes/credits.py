@@ -237,7 +237,7 @@ class CreditRoutes:
             )
 
 
-def _comparison(comparison: adjusting.Comparison) -> Json:
+def _comparison(comparison: adjusting.BillComparison) -> Json:
     return {
         "account": comparison.account,
         "cluster": comparison.cluster,

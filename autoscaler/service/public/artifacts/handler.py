@@ -142,7 +142,7 @@ class ArtifactHandler:
     ) -> tuple[Artifact, T]:
         most = self._policy.max_per_run // 1000
         return await self._index.change(
-            self._caller.run, asked.name, how, now=self._now, most_bytes=most, checksums=checksums
+            self._caller.run, asked.name, how, now=self._now, max_bytes=most, checksums=checksums
         )
 
     def _live(self, artifact: Artifact | None) -> Artifact:
