@@ -101,7 +101,7 @@ def test_every_alert_links_to_its_runbook():
 def test_the_table_of_alerts_is_current():
     page = (ROOT / "docs/operations/alerts.md").read_text()
     rows = re.findall(
-        r"^\| \[(\w+)\]\(runbooks.md#(\w+)\) \| (\w+) \| (\w+) \|", page, re.MULTILINE
+        r"^\| \[(\w+)\]\(\.\./runbooks.md#(\w+)\) \| (\w+) \| (\w+) \|", page, re.MULTILINE
     )
 
     assert rows == [
