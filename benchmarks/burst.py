@@ -74,9 +74,7 @@ async def main() -> None:
     parser.add_argument("--jobs", type=int, default=1000)
     arguments, flags = parser.parse_known_args()
     if not (os.environ.get(arc.CONTROLLER) and os.environ.get(arc.LISTENER)):
-        print(
-            f"skipped: set {arc.CONTROLLER} and {arc.LISTENER}; see docs/development/testing.md"
-        )
+        print(f"skipped: set {arc.CONTROLLER} and {arc.LISTENER}; see docs/development/testing.md")
         return
 
     print(f"{f'{arguments.jobs} jobs, in seconds':<26}{'first pod':>10}{'half':>8}{'all':>8}")

@@ -23,9 +23,10 @@ from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.runners import Runner, RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView, Statistics
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling import decide
 from autoscaler.state.actions import actions_due, needs_deregistering
 from autoscaler.state.fleet_state import FleetState
+from autoscaler.state.inputs import PassInputs
+from autoscaler.state.scheduling_pass import run_pass
 from autoscaler.store.records import commands_for
 
 CLUSTERS, POOLS, ACCOUNTS, CLUSTERS_PER_POOL = 100, 200, 30, 20
@@ -87,10 +88,13 @@ class Load:
             for name, seen in self._observations.items()
         }
         scale_sets = {p: ScaleSetView(1, Statistics(self._assigned[p])) for p in fleet.pools}
-        fleet_state.on_clusters(views, fleet, now)
-        plan = decide(fleet_state.snapshot(fleet, now, scale_sets, credit_plan=self._credit_plan))
-        fleet_state.record(plan, lambda: f"{next(self._serial):08}")
-        changes = fleet_state.take_changes()
+        _, changes = run_pass(
+            fleet_state,
+            (),
+            PassInputs(fleet, now, scale_sets, views),
+            name_suffix=lambda: f"{next(self._serial):08}",
+            credit_plan=lambda snapshot: self._credit_plan,
+        )
         json.dumps([list(map(str, command)) for command in commands_for(changes)])
         by_cluster = defaultdict(list)
         for runner in fleet_state.dirty():

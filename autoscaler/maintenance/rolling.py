@@ -132,7 +132,7 @@ def _hindrance(cluster: str, policy: Policy, tracker: CapacityTracker) -> str | 
 def _can_stand_in(cluster: str, pool: str, policy: Policy, tracker: CapacityTracker) -> bool:
     """Now, and until the hook may have ended. One that is merely full will have room again."""
     snapshot = tracker.snapshot
-    if tracker.obstacle(cluster, pool) or closing(snapshot, cluster, pool, policy.hook_timeout):
+    if tracker.unavailable(cluster, pool) or closing(snapshot, cluster, pool, policy.hook_timeout):
         return False
     if admits_none(snapshot, cluster, pool):
         return False

@@ -115,6 +115,8 @@ class ClusterView:
     terminations: Mapping[str, Termination] = field(default_factory=dict)
     """The latest ones by runner, whose pod may be gone. It is the same object until one comes."""
     orphans: Collection[Orphan] = ()
+    former_donor: bool = False
+    """It is a donated cluster that has left the fleet file, and is trusted no more than before."""
     former_names: Collection[str] = ()
     """Names that its context had in earlier fleet files."""
     targets: Mapping[str, str] = field(default_factory=dict)

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from autoscaler.fleet import Resources
 from autoscaler.fleet.quantities import added
 from autoscaler.model.runners import IDLE_FAULTS, ON_ITS_WAY, Runner, RunnerState
-from autoscaler.scheduling import eligibility, probation
+from autoscaler.scheduling import eligibility
 from autoscaler.scheduling.budget import Budget
+from autoscaler.scheduling.filters import Candidate, Scope, first_reason, in_scope
 from autoscaler.scheduling.idle_gpus import IdleGpuCost
 from autoscaler.scheduling.quotas import Quotas, admits_none
 from autoscaler.scheduling.reasons import LACK_OF_ROOM, Reason
 from autoscaler.scheduling.snapshot import Snapshot
+
+_ROOM = in_scope(Scope.ROOM)
 
 
 @dataclass(frozen=True)
@@ -26,60 +29,52 @@ class CapacityTracker:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.budget = Budget(snapshot)
-        self.quotas = Quotas(snapshot)
+        self.quotas: Quotas = Quotas(snapshot)
         runner_index = snapshot.runner_index
         self.used = {c: runner_index.used.get(c, {}).copy() for c in snapshot.fleet.clusters}
         self.takes_risks = True
         """With money, which is for waiting jobs and not for warm runners."""
         self.holds: list[Hold] = []
-        self._held: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._runners = defaultdict(int, runner_index.live)
-        self._starting: defaultdict[tuple[str, str], int] = defaultdict(int)
-        self._obstacles: dict[tuple[str, str], Reason | None] = {}
-        self.stranding = IdleGpuCost(snapshot, self.budget, self.used, self._runners)
+        self.held: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.runners = defaultdict(int, runner_index.live)
+        self.starting: defaultdict[tuple[str, str], int] = defaultdict(int)
+        self._unavailable: dict[tuple[str, str], Reason | None] = {}
+        self._candidates: dict[tuple[str, str], Candidate] = {}
+        self.stranding = IdleGpuCost(snapshot, self.budget, self.used, self.runners)
         for runner in runner_index.not_busy.values():
-            self._starting[runner.cluster, runner.pool] += runner.state in ON_ITS_WAY
-        self._unproven = _unproven(snapshot) if snapshot.backoffs else Counter()
+            self.starting[runner.cluster, runner.pool] += runner.state in ON_ITS_WAY
+        self.unproven = _unproven(snapshot) if snapshot.backoffs else Counter()
 
-    def obstacle(self, cluster: str, pool: str) -> Reason | None:
-        if (cluster, pool) not in self._obstacles:
-            self._obstacles[cluster, pool] = eligibility.obstacle(self.snapshot, cluster, pool)
-        return self._obstacles[cluster, pool]
+    def candidate(self, cluster: str, pool: str) -> Candidate:
+        if (found := self._candidates.get((cluster, pool))) is None:
+            found = self._candidates[cluster, pool] = Candidate(self.snapshot, cluster, pool)
+            found.tracker = self
+        return found
+
+    def unavailable(self, cluster: str, pool: str) -> Reason | None:
+        """Why the cluster can take none of the pool's runners, however much room it has."""
+        if (key := (cluster, pool)) not in self._unavailable:
+            self._unavailable[key] = first_reason(eligibility.BEFORE_ROOM, self.candidate(*key))
+        return self._unavailable[key]
 
     def refusal(self, cluster: str, pool: str) -> Reason | None:
         """Why the cluster cannot take one more runner of the pool."""
-        if reason := self.obstacle(cluster, pool):
-            return reason
-        if (reason := self.budget.refusal(cluster, pool)) and not self._only_hope(cluster, pool):
-            return reason
-        offer = self.snapshot.fleet.terms[pool][cluster].offer
-        if offer.max_runners is not None and self._runners[cluster, pool] >= offer.max_runners:
-            return Reason.MAX_RUNNERS
-        if offer.max_starting and self._starting[cluster, pool] >= offer.max_starting:
-            return Reason.MAX_STARTING
-        if (trial := self.snapshot.backoffs.get((cluster, pool))) and (
-            self._starting[cluster, pool] + self._unproven[cluster, pool] >= trial.window
-        ):
-            return Reason.ON_TRIAL
-        if self.lacking(cluster, pool):
-            return Reason.FULL
-        if self.quotas.lacking(cluster, pool):
-            return Reason.QUOTA
-        if self.holds and self.shortage(cluster, pool, self._held[cluster]):
-            return Reason.HELD
-        if probation.on_probation(self.snapshot, cluster) and probation.has_its_share(
-            self.snapshot, cluster, pool, self._runners, lambda c: not self.obstacle(c, pool)
-        ):
-            return Reason.PROBATION
-        return None
+        return self.unavailable(cluster, pool) or first_reason(
+            _ROOM, self._candidates[cluster, pool]
+        )
+
+    def unaffordable(self, cluster: str, pool: str) -> Reason | None:
+        """Why the cluster's account might not be able to pay for one more job of the pool."""
+        reason = self.budget.refusal(cluster, pool)
+        return reason if reason and not self._only_hope(cluster, pool) else None
 
     def _only_hope(self, cluster: str, pool: str) -> bool:
         """A pool that can run nowhere else gets one runner at a time, or it would never learn."""
         if not (self.takes_risks and self.budget.could_risk(cluster, pool)):
             return False
         return all(
-            self.obstacle(other, pool)
-            or (not self._runners[other, pool] and self.budget.refusal(other, pool))
+            self.unavailable(other, pool)
+            or (not self.runners[other, pool] and self.budget.refusal(other, pool))
             for other in self.snapshot.fleet.terms[pool]
         )
 
@@ -114,7 +109,7 @@ class CapacityTracker:
             if need and capacity.get(name)
         ]
         if most := self.snapshot.fleet.terms[pool][cluster].offer.max_runners:
-            taken.append(self._runners[cluster, pool] / most)
+            taken.append(self.runners[cluster, pool] / most)
         return max(1 - max(taken, default=0), 0)
 
     def advertised_capacity(self, pool: str) -> int:
@@ -122,20 +117,20 @@ class CapacityTracker:
         return eligibility.advertised_capacity(self.snapshot, pool, busy)
 
     def place(self, cluster: str, pool: str) -> None:
-        self._runners[cluster, pool] += 1
+        self.runners[cluster, pool] += 1
         self.used[cluster] = added(self.used[cluster], self.size(cluster, pool))
         self.budget.place(cluster, pool)
         self.quotas.place(cluster, pool)
         self.stranding.forget(cluster)
         # An observer's runners never finish starting, so the limit would hide its picture.
-        self._starting[cluster, pool] += not self.snapshot.observing
+        self.starting[cluster, pool] += not self.snapshot.observing
 
     def hold(self, pool: str) -> None:
         """Save up room on the cluster that is nearest to having it, if room is all it lacks."""
 
         def distance(cluster: str) -> tuple[float, str]:
             need = self.need(cluster, pool)
-            lacking = self.shortage(cluster, pool, self._held[cluster])
+            lacking = self.shortage(cluster, pool, self.held[cluster])
             return max(amount / need[name] for name, amount in lacking.items()), cluster
 
         offers = self.snapshot.fleet.terms[pool]
@@ -143,7 +138,7 @@ class CapacityTracker:
         if crowded := [c for c in short if not admits_none(self.snapshot, c, pool)]:
             cluster = min(crowded, key=distance)
             self.holds.append(Hold(pool, cluster))
-            self._held[cluster].update(self.need(cluster, pool))
+            self.held[cluster].update(self.need(cluster, pool))
 
     def size(self, cluster: str, pool: str) -> Resources:
         return self.snapshot.fleet.terms[pool][cluster].size

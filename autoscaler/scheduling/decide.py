@@ -37,12 +37,12 @@ class Plan:
 
 
 def decide(
-    snapshot: Snapshot, scorer: Scorer = score_clusters, *, most_placements: float = inf
+    snapshot: Snapshot, scorer: Scorer = score_clusters, *, max_placements: float = inf
 ) -> Plan:
     demands = measure(snapshot)
     tracker = CapacityTracker(snapshot)
     placer = Placer(tracker, demands, scorer)
-    rotation = placer.place_all(most_placements)
+    rotation = placer.place_all(max_placements)
 
     checks: list[Job] = []
     rescues: dict[int, StuckJob] = {}

@@ -5,50 +5,24 @@ from collections.abc import Iterator
 from autoscaler.fleet.quantities import how_many_fit
 from autoscaler.model.runners import RetireReason
 from autoscaler.scheduling.backoff import Backoff
-from autoscaler.scheduling.maintenance import closing
-from autoscaler.scheduling.probation import bar
+from autoscaler.scheduling.filters import Candidate, Scope, first_reason, in_scope
 from autoscaler.scheduling.reasons import Reason
 from autoscaler.scheduling.snapshot import Snapshot
 
 GITHUB_RUNNERS_PER_GROUP = 10_000
 
+_CONFIGURATION = in_scope(Scope.CONFIGURATION)
+BEFORE_ROOM = in_scope(Scope.CONFIGURATION, Scope.AVAILABILITY)
+
 
 def ruled_out(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
-    """By the operator, as opposed to by money or a fault."""
-    spec, terms = snapshot.fleet.clusters[cluster], snapshot.fleet.terms[pool][cluster]
-    if snapshot.restrictions.admissions and (reason := bar(snapshot, cluster, pool)):
-        return reason
-    if snapshot.cordons and (cordon := snapshot.cordon(cluster, pool)):
-        return Reason.DRAINING if cordon.drain else Reason.CORDONED
-    if not spec.weight:
-        return Reason.ZERO_WEIGHT
-    if how_many_fit(terms.size, snapshot.fleet.ceilings[cluster]) == 0:
-        return Reason.TOO_SMALL
-    return None
+    """Why the operator's own choices keep the pool off the cluster, if they do."""
+    return first_reason(_CONFIGURATION, Candidate(snapshot, cluster, pool))
 
 
-def obstacle(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
-    if reason := ruled_out(snapshot, cluster, pool):
-        return reason
-    if snapshot.restrictions.windows and closing(snapshot, cluster, pool):
-        return Reason.MAINTENANCE
-    terms, account = snapshot.fleet.terms[pool][cluster], snapshot.payer(cluster, pool)
-    if account and not (balance := snapshot.balances[account]).funded:
-        return Reason.CASH_LIMIT if balance.cash_limit else Reason.NO_CREDIT
-    if snapshot.observing:
-        return None
-    view = snapshot.view(cluster)
-    if not view.reachable:
-        return Reason.UNREACHABLE
-    if view.templates.get(key := (terms.namespace, pool), "missing") is not None:
-        rollout = snapshot.rollouts.get((cluster, pool))
-        if not (key in view.templates and rollout and rollout.gone_back):
-            return Reason.NO_TEMPLATE
-    if terms.namespace in view.gateway_problems:
-        return Reason.NO_GATEWAY_TOKEN
-    if (backoff := snapshot.backoffs.get((cluster, pool))) and snapshot.now < backoff.until:
-        return Reason.BACKING_OFF
-    return None
+def unavailable(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
+    """Why the cluster can take none of the pool's runners, however much room it has."""
+    return first_reason(BEFORE_ROOM, Candidate(snapshot, cluster, pool))
 
 
 def ceiling(snapshot: Snapshot, cluster: str, pool: str) -> int:
@@ -60,7 +34,7 @@ def ceiling(snapshot: Snapshot, cluster: str, pool: str) -> int:
 
 def usable_capacity(snapshot: Snapshot, pool: str) -> int:
     """What the pool could hold on the clusters that can run it now."""
-    usable = (c for c in snapshot.fleet.terms[pool] if obstacle(snapshot, c, pool) is None)
+    usable = (c for c in snapshot.fleet.terms[pool] if unavailable(snapshot, c, pool) is None)
     total = sum(ceiling(snapshot, cluster, pool) for cluster in usable)
     return _least(total, snapshot.fleet.pools[pool].max_runners)
 
@@ -80,7 +54,7 @@ def advertised_capacity(snapshot: Snapshot, pool: str, busy_by_cluster: dict[str
     """What GitHub is told. Never 0: jobs queued at 0 can stay unassigned after it is raised."""
     total = sum(busy_by_cluster.values())
     for cluster in snapshot.fleet.terms[pool]:
-        if obstacle(snapshot, cluster, pool) is None:
+        if unavailable(snapshot, cluster, pool) is None:
             total += max(ceiling(snapshot, cluster, pool) - busy_by_cluster.get(cluster, 0), 0)
     return max(_least(total, snapshot.fleet.pools[pool].max_runners), 1)
 

@@ -11,7 +11,7 @@ Runners = Mapping[tuple[str, str], int]
 """By cluster and pool."""
 
 
-def bar(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
+def onboarding_reason(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
     admission = snapshot.restrictions.admissions.get(cluster)
     if admission is None or snapshot.observing:  # an observer shows the fleet as it is meant to be
         return None

@@ -17,7 +17,7 @@ from autoscaler.scheduling.avoidance import avoided_nodes
 from autoscaler.scheduling.capacity import CapacityTracker
 from autoscaler.scheduling.demand import Demand
 from autoscaler.scheduling.maintenance import closing
-from autoscaler.scheduling.probation import bar
+from autoscaler.scheduling.probation import onboarding_reason
 from autoscaler.scheduling.reasons import Wait
 from autoscaler.scheduling.snapshot import Snapshot
 from autoscaler.scheduling.timeouts import timed_out
@@ -67,7 +67,7 @@ def _must_go(runner: Runner, tracker: CapacityTracker) -> RetireReason | None:
 def _restricted(runner: Runner, snapshot: Snapshot) -> RetireReason | None:
     """Any runner that waits may be given a job at any moment."""
     restrictions, offer = snapshot.restrictions, (runner.cluster, runner.pool)
-    if restrictions.admissions and bar(snapshot, *offer):
+    if restrictions.admissions and onboarding_reason(snapshot, *offer):
         return RetireReason.BARRED
     if restrictions.windows and closing(snapshot, *offer):
         return RetireReason.MAINTENANCE

@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 from autoscaler.scheduling.capacity import CapacityTracker
+from autoscaler.scheduling.filters import Scope, in_scope
 from autoscaler.scheduling.lowest_cash import cheapest
 from autoscaler.scheduling.probation import on_probation
 from autoscaler.scheduling.reasons import Reason
 
 _CANARY_SHARE = 0.25
+_LAST_RESORTS = in_scope(Scope.LAST_RESORT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +44,8 @@ def score_clusters(tracker: CapacityTracker, pool: str) -> ClusterScores:
     refused = {cluster: reason for cluster, reason in refusals.items() if reason}
     if not (candidates := [cluster for cluster in refusals if cluster not in refused]):
         return ClusterScores({}, refused)
-    for reason, applies in _LAST_RESORTS:
-        doubted = [cluster for cluster in candidates if applies(tracker, cluster, pool)]
+    for reason, _, applies in _LAST_RESORTS:
+        doubted = [c for c in candidates if applies(tracker.candidate(c, pool))]
         if doubted and len(doubted) < len(candidates):
             refused |= dict.fromkeys(doubted, reason)
             candidates = [cluster for cluster in candidates if cluster not in doubted]
@@ -53,22 +55,6 @@ def score_clusters(tracker: CapacityTracker, pool: str) -> ClusterScores:
     if tracker.snapshot.restrictions.admissions:
         scores = _within_probation(tracker, pool, candidates, scores)
     return ClusterScores(scores.weights, refused | scores.passed_over)
-
-
-def _might_overdraw(tracker: CapacityTracker, cluster: str, pool: str) -> bool:
-    balance = tracker.snapshot.balances.get(tracker.snapshot.payer(cluster, pool) or "")
-    return bool(balance and balance.in_doubt and balance.cash_limit.is_finite())
-
-
-def _starts_no_jobs(tracker: CapacityTracker, cluster: str, pool: str) -> bool:
-    return (cluster, pool) in tracker.snapshot.starting_no_jobs
-
-
-_LAST_RESORTS = (
-    (Reason.NO_JOBS_STARTED, _starts_no_jobs),
-    (Reason.BALANCE_UNKNOWN, _might_overdraw),
-)
-"""Why a cluster takes only the runners that no other can."""
 
 
 def _by_strategy(tracker: CapacityTracker, pool: str, candidates: list[str]) -> ClusterScores:

@@ -1,10 +1,10 @@
-"""The scheduling loop: snapshot, decide, record, act."""
+"""The leader's scheduling loop: observe, decide, commit to Redis, and act."""
 
 import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from math import inf
@@ -14,9 +14,10 @@ from autoscaler.credits.balance_forecast import BalanceForecast
 from autoscaler.model.changes import Changes
 from autoscaler.model.jobs import Job
 from autoscaler.model.timings import Timings, doubling
-from autoscaler.scheduling import Plan, Snapshot, decide
+from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.service.config.fleet_file import FleetSource
 from autoscaler.service.controllers.actuator import Actuator, ExternalClients
+from autoscaler.service.controllers.base import Context
 from autoscaler.service.controllers.cordons import cordons_in_effect
 from autoscaler.service.controllers.github.disagreements import Disagreements
 from autoscaler.service.controllers.github.releases import ReleaseWatch
@@ -25,9 +26,12 @@ from autoscaler.service.controllers.planning import Planning
 from autoscaler.service.monitoring.events import EventRecorder
 from autoscaler.service.monitoring.tracer import Tracer
 from autoscaler.service.reports.audit import log_adjustment
-from autoscaler.service.runtime.inbox import Batch, Inbox, News
+from autoscaler.service.runtime.inbox import Batch, Inbox
 from autoscaler.service.runtime.tasks import wait_or_tick
-from autoscaler.state.fleet_state import FleetState
+from autoscaler.state.events import JobsReported, ReleasesKnown
+from autoscaler.state.fleet_state import Command, FleetState
+from autoscaler.state.inputs import PassInputs
+from autoscaler.state.scheduling_pass import run_pass
 from autoscaler.store import Store, StoreError
 from autoscaler.telemetry import Telemetry, catalogue
 
@@ -39,6 +43,8 @@ _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz0123456789"  # no vowels, so no words
 
 
 class Leader:
+    """Runs the scheduling loop and its workers, for as long as this replica holds the lease."""
+
     def __init__(
         self,
         source: FleetSource,
@@ -46,7 +52,9 @@ class Leader:
         outside: ExternalClients | None,
         timings: Timings,
         telemetry: Telemetry | None = None,
+        clock: Callable[[], float] | None = None,
     ) -> None:
+        self._clock = clock = clock or time.time
         self.plan: Plan | None = None
         """The latest one that was recorded."""
         self.problem: str | None = None
@@ -59,11 +67,11 @@ class Leader:
         self.releases = ReleaseWatch(store, timings, self._inbox.wake.set)
         self.actuator: Actuator | None = None
         telemetry = telemetry or Telemetry()
-        self._meter, self._began_at = telemetry.meter, time.time()
+        self._meter, self._began_at = telemetry.meter, clock()
         self._tracer = Tracer(source, store, telemetry, timings, observing=outside is None)
         self._fleet_state: FleetState | None = None
-        self._witness: EventRecorder
-        """Of the books, and replaced with them."""
+        self._recorder: EventRecorder
+        """Emits logs and metrics for changes of the state. It is rebuilt when that is reloaded."""
         self._revision = 0
         self._cursor: str | None = None
 
@@ -74,11 +82,11 @@ class Leader:
 
     async def catch_up(self) -> None:
         """Returns after a pass that began after this call."""
-        await self._inbox.deliver(lambda fleet_state, now: None)
+        await self._inbox.submit(lambda fleet_state, now: None)
 
-    async def tell(self, news: News) -> None:
-        """Returns once what the news changed is stored. It must not raise."""
-        await self._inbox.deliver(news)
+    async def tell(self, command: Command) -> None:
+        """Have the next pass run a command, which must not raise. Return once it is stored."""
+        await self._inbox.submit(command)
 
     def end(self, why: str) -> None:
         """Nobody is left waiting for a pass, and the last report says why it is the last."""
@@ -149,82 +157,85 @@ class Leader:
             await wait_or_tick(self._inbox.wake, self._timings.tick)
 
     async def _pass(self, batch: Batch) -> None:
-        fleet_state = self._fleet_state = self._fleet_state or await self._load()
+        # 1. Observe: read the stored state if need be, the cordons and the clusters.
+        state = self._fleet_state or await self._load()
         cordons = await cordons_in_effect(self._source, self._store)
-        fleet, actuator, now = self._source.fleet, self.actuator, time.time()
-        batch.apply(fleet_state, now)
-        views = {}
+        fleet, actuator, now = self._source.fleet, self.actuator, self._clock()
         if actuator:
-            actuator.sync(fleet, fleet_state.homes)
-            fleet_state.rollouts.on_releases(self.releases.known)
-            fleet_state.on_clusters(views := actuator.cluster_views(), fleet, now)
-        restrictions = await self.controllers.review(fleet, views, fleet_state, now)
+            actuator.sync(fleet, state.homes)
+        clusters = actuator.cluster_views() if actuator else None
+        restrictions = await self.controllers.reconcile(Context(fleet, clusters or {}, state, now))
+
+        # 2. Apply the events, advance, take a snapshot and decide. Nothing here waits.
+        events = [ReleasesKnown(self.releases.known), *batch.events()]
         scale_sets = actuator.pools.views() if actuator else {}
         throttled = actuator.targets.throttled if actuator else ()
-
-        credit_plan = self.planning.state.in_force(fleet, now)
-        snapshot = fleet_state.snapshot(
-            fleet,
-            now,
-            scale_sets,
-            cordons,
-            throttled=throttled,
-            credit_plan=credit_plan,
-            restrictions=restrictions,
+        plan, changes = run_pass(
+            state,
+            events,
+            PassInputs(fleet, now, scale_sets, clusters, cordons, restrictions, throttled),
+            name_suffix=_unique_suffix,
+            credit_plan=lambda snapshot: self.planning.state.in_force(fleet, now),
+            max_placements=_MAX_PLACEMENTS if actuator else inf,
         )
-        plan = decide(snapshot, most_placements=_MAX_PLACEMENTS if actuator else inf)
-        if actuator:
-            fleet_state.record(plan, _unique_suffix)
-        if changes := fleet_state.take_changes():
+
+        # 3. Commit, so that every intent is in Redis before anything is done about it.
+        if changes:
             self._revision = await self._store.records.commit(self._revision, changes)
-            _narrate(changes)
-        self._witness.tell(changes, fleet)
-        self.controllers.nodes.on_changes(changes, now)
-        if changes.adjustments:
-            self.planning.state.doubt()
-        self.planning.consider(snapshot, fleet_state)
-        self.plan = plan
-        self.disagreements.note(plan)
+        self._publish(plan, changes, state)
+
+        # 4. Act. The workers make the calls, and the next pass does not wait for them.
         if actuator:
-            actuator.act(plan, fleet_state.dirty(), fleet_state.rollouts.bodies)
+            actuator.act(plan, state.dirty(), state.rollouts.bodies)
             if plan.placements or plan.retirements:
                 self._inbox.wake.set()  # the next pass shows them, and replaces what was withdrawn
+
+    def _publish(self, plan: Plan, changes: Changes, state: FleetState) -> None:
+        """Hand a committed pass to the logs, the metrics, the controllers and the reports."""
+        _log_money_changes(changes)
+        self._recorder.on_changes(changes, plan.snapshot.fleet)
+        self.controllers.nodes.on_changes(changes, plan.snapshot.now)
+        if changes.adjustments:
+            self.planning.state.doubt()
+        self.planning.consider(plan.snapshot, state)
+        self.plan = plan
+        self.disagreements.note(plan)
 
     async def _load(self) -> FleetState:
         await self._store.check_format(claim=True)
         stored = await self._store.records.load()
         await self.controllers.load()
         fleet_state = FleetState(stored, self._timings, observing=self._outside is None)
-        self._witness = EventRecorder(fleet_state, self._meter, self._tracer, self._timings)
+        self._recorder = EventRecorder(fleet_state, self._meter, self._tracer, self._timings)
         self._cursor, jobs = await self._store.jobs.open()
-        self._on_jobs(jobs, fleet_state, time.time())
-        self._revision = stored.revision
+        self._fleet_state, self._revision = fleet_state, stored.revision
+        self._note_jobs(jobs)
+        fleet_state.apply([JobsReported(jobs)], self._clock())
         return fleet_state
 
     async def _follow_jobs(self) -> None:
-        """Whichever process stored a delivery, it reaches the books this way."""
+        """Submit each job that a webhook has told of, whichever replica stored the delivery."""
         while True:
-            if (fleet_state := self._fleet_state) is None or self._cursor is None:
+            if (state := self._fleet_state) is None or self._cursor is None:
                 await asyncio.sleep(self._timings.tick / 10)
                 continue
             try:
                 cursor, jobs = await self._store.jobs.news(self._cursor)
-                if jobs and self._fleet_state is fleet_state:
-                    await self._inbox.deliver(partial(self._on_jobs, jobs))
-                if (
-                    self._fleet_state is fleet_state
-                ):  # else they were reloaded, with a cursor of their own
+                if jobs and self._fleet_state is state:
+                    await self._inbox.submit(JobsReported(jobs), partial(self._note_jobs, jobs))
+                if self._fleet_state is state:  # else it was reloaded, with a cursor of its own
                     self._cursor = cursor
             except StoreError:
                 stop_if_cancelled()
                 await asyncio.sleep(self._timings.retry)
 
-    def _on_jobs(self, jobs: Sequence[Job], fleet_state: FleetState, now: float) -> None:
+    def _note_jobs(self, jobs: Sequence[Job]) -> None:
+        """Show jobs to the recorder and the node controller, before the state has them."""
+        runners = self._fleet_state.runners if self._fleet_state else {}
         for job in jobs:
-            self._witness.on_job(job)
-            if job.runner_name in fleet_state.runners:
+            self._recorder.on_job(job)
+            if job.runner_name in runners:
                 self.controllers.nodes.on_job(job)
-            fleet_state.on_job(job, now)
 
     def _capacity(self, pool: str) -> int:
         if self.plan is None or pool not in self.plan.demands:
@@ -236,7 +247,7 @@ def _unique_suffix() -> str:
     return "".join(secrets.choice(_NAME_ALPHABET) for _ in range(8))
 
 
-def _narrate(changes: Changes) -> None:
+def _log_money_changes(changes: Changes) -> None:
     if changes.loss:
         log.critical(
             "THE BOOKS WERE LOST, with any ledger and cordons: %s. Run 'autoscaler restore'",

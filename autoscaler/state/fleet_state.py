@@ -10,16 +10,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from math import inf
 
-from autoscaler.credits.plan import CreditPlan
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import runner_prefix
 from autoscaler.model.adjustments import Adjustment, LedgerLost
 from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import CONNECTING, ClusterView
-from autoscaler.model.cordons import Cordon
 from autoscaler.model.history import PoolHour
 from autoscaler.model.jobs import Job, JobKey, JobState, ResultKey, StuckJob
-from autoscaler.model.restrictions import Restrictions
 from autoscaler.model.runners import ACTIVE, RetireReason, Runner, RunnerState, replace
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
@@ -34,6 +31,17 @@ from autoscaler.state.actions import runs_by_itself
 from autoscaler.state.cluster_health import ClusterHealth
 from autoscaler.state.data_loss import DataLossDetector
 from autoscaler.state.dirty_runners import DirtyRunners
+from autoscaler.state.events import (
+    Event,
+    JobChecked,
+    JobsReported,
+    NoticesReceived,
+    ReleasesKnown,
+    RunnerDeregistered,
+    RunnerRejected,
+    RunnersRegistered,
+)
+from autoscaler.state.inputs import PassInputs
 from autoscaler.state.renames import renamed
 from autoscaler.state.rollouts import Rollouts
 from autoscaler.state.unknown_runners import UnverifiedRunners, has_former_name, is_its_own
@@ -42,8 +50,13 @@ GITHUB_QUEUE_LIMIT_SECONDS = 24 * 3600
 _MAX_BILLS_PER_SECOND = 30
 _DETAILS = {RetireReason.OFFLINE: "its pod ran, but GitHub never saw the runner connect"}
 
+Command = Callable[["FleetState", float], None]
+"""An operator's change, which needs the state to work out its answer. It takes the time too."""
+
 
 class FleetState:
+    """The runners, jobs, charges and backoffs that one scheduling pass hands to the next."""
+
     def __init__(self, stored: Stored, timings: Timings, *, observing: bool = False) -> None:
         self.runners = {runner.name: runner for runner in stored.runners}
         self._runner_index = RunnerIndex.of(stored.runners)
@@ -67,7 +80,28 @@ class FleetState:
         self._unverified = UnverifiedRunners(timings)
         self._changes = Changes()
 
-    # News
+    # Events
+
+    def apply(self, events: Iterable[Event | Command], now: float) -> None:
+        for event in events:
+            match event:
+                case JobsReported(jobs):
+                    for job in jobs:
+                        self.on_job(job, now)
+                case NoticesReceived(pool, notices):
+                    self.on_notices(pool, notices, now)
+                case JobChecked(job_id, answer):
+                    self.on_check(job_id, answer, now)
+                case RunnerRejected(name, detail):
+                    self.on_rejection(name, detail, now)
+                case RunnersRegistered(names):
+                    self.on_registrations(names, now)
+                case RunnerDeregistered(name, refused):
+                    self.on_deregistration(name, now, refused=refused)
+                case ReleasesKnown(releases):
+                    self.rollouts.on_releases(releases)
+                case command:
+                    command(self, now)
 
     def on_job(self, job: Job, now: float) -> None:
         """`job` is the merger of every report so far."""
@@ -174,19 +208,13 @@ class FleetState:
         """Those that a cluster or GitHub may have to be called about."""
         return [self.runners[name] for name in self._dirty_runners.dirty]
 
-    def snapshot(
-        self,
-        fleet: Fleet,
-        now: float,
-        scale_sets: Mapping[str, ScaleSetView],
-        cordons: Collection[Cordon] = (),
-        *,
-        throttled: Collection[str | None] = (),
-        credit_plan: CreditPlan | None = None,
-        restrictions: Restrictions | None = None,
-    ) -> Snapshot:
+    def advance(self, inputs: PassInputs) -> None:
+        """Apply what the clusters, the fleet file and the passing of time imply."""
+        fleet, now, scale_sets = inputs.fleet, inputs.now, inputs.scale_sets
+        if inputs.clusters is not None:
+            self.on_clusters(inputs.clusters, fleet, now)
         self.on_fleet(fleet, now)
-        self._standing.on_github(scale_sets.values(), bool(throttled), now)
+        self._standing.on_github(scale_sets.values(), bool(inputs.throttled), now)
         self._standing.review(now)
         self._note_loss(fleet, scale_sets, now)
         self._expire(now - GITHUB_QUEUE_LIMIT_SECONDS)
@@ -194,10 +222,13 @@ class FleetState:
         self._unserved_since = {
             pool: self._unserved_since.get(pool, now)
             for pool, view in scale_sets.items()
-            if view.statistics and view.statistics.assigned_jobs > view.statistics.running_jobs
+            if view.statistics and view.statistics.waiting_jobs
         }
-        jobless = self._standing.jobless
-        jobless.review(self._unserved_since, self._assigned_jobs(), now)
+        self._standing.jobless.review(self._unserved_since, self._assigned_jobs(), now)
+
+    def snapshot(self, inputs: PassInputs) -> Snapshot:
+        """A copy of all that a decision needs. Taking it changes nothing."""
+        fleet, now, jobless = inputs.fleet, inputs.now, self._standing.jobless
         return Snapshot(
             now=now,
             fleet=fleet,
@@ -206,31 +237,33 @@ class FleetState:
             jobs=tuple(self._jobs.values()),
             rescues=dict(self._rescues),
             assignments=dict(self._assignments),
-            scale_sets=scale_sets,
+            scale_sets=inputs.scale_sets,
             clusters=self._views,
             unreachable_since=self._standing.unreachable_since,
             unregistering_since=dict(self._standing.unregistering_since),
             excused_until=dict(self._standing.excused_until),
             uncounted=self._uncounted(now),
-            results=self._accounting.results,
-            cordons=cordons,
-            restrictions=restrictions or Restrictions(),
+            results=dict(self._accounting.results),
+            cordons=inputs.cordons,
+            restrictions=inputs.restrictions,
             backoffs=dict(self._standing.backoffs),
             rollouts=self.rollouts.by_offer.copy(),
             canaries=self.rollouts.canaries(fleet),
             balances=self.ledger.balances(fleet.accounts, now),
             durations=self._accounting.demand_history.durations(self.runners.values(), now),
-            credit_plan=credit_plan,
             counted=None if self._observing else self._runner_index.copy(),
             rotation=self._rotation,
             unserved_since=self._unserved_since,
             replacements=dict(jobless.replacements),
             starting_no_jobs=jobless.doubted(now),
-            throttled=throttled,
+            throttled=inputs.throttled,
             observing=self._observing,
         )
 
     def record(self, plan: Plan, unique_suffix: Callable[[], str]) -> None:
+        """Give each placement a runner's record, and retire runners, unless only observing."""
+        if self._observing:
+            return
         snapshot = plan.snapshot
         fleet, now = snapshot.fleet, snapshot.now
         for placement in plan.placements:
@@ -272,7 +305,9 @@ class FleetState:
         else:
             runner = lifecycle.after_placeholder(runner, view.placeholders.get(runner.name), now)
             if observation := view.runners.get(runner.name):
-                if runner.deregistered and fleet and fleet.is_donated(runner.cluster):
+                if runner.deregistered and (
+                    view.former_donor or (fleet and fleet.is_donated(runner.cluster))
+                ):
                     # Or a donor's word could keep its account's bill open for ever.
                     observation = dataclasses.replace(observation, holds_room=False)
                 runner = lifecycle.after_observation(runner, observation, now)
@@ -347,6 +382,8 @@ class FleetState:
 
     def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:
         unfamiliar = self._dirty_runners.unfamiliar(cluster, view)
+        if view.former_donor:
+            return
         if fleet.is_donated(cluster):
             for observation in self._unverified.unproven(
                 cluster, unfamiliar, self.runners, fleet, now

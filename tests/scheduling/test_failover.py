@@ -12,7 +12,7 @@ from autoscaler.scheduling import decide
 from autoscaler.state.actions import Action, actions_due, needs_deregistering
 from autoscaler.state.fleet_state import FleetState
 from tests.support.fleets import NOW, make_fleet, make_runner
-from tests.support.snapshots import VirtualFleet, healthy_views
+from tests.support.snapshots import VirtualFleet, advanced, healthy_views
 
 TWO = {"a": {}, "b": {}}
 NO_NODE = {"phase": Phase.UNSCHEDULABLE}
@@ -117,7 +117,7 @@ def test_arc_is_not_blamed_while_github_is_down():
     def retired(seconds, problem):
         fleet_state.on_clusters(views, fleet, NOW + seconds)
         scale_sets = {"cpu": ScaleSetView(1, problem=problem)}
-        return decide(fleet_state.snapshot(fleet, NOW + seconds, scale_sets)).retirements.get("r")
+        return decide(advanced(fleet_state, fleet, NOW + seconds, scale_sets)).retirements.get("r")
 
     assert (retired(0, "503"), retired(1600, "503"), retired(1700, None)) == (None, None, None)
     assert retired(1730, None) == "unregistered"
@@ -252,7 +252,7 @@ def test_a_runner_is_not_late_for_the_time_that_it_could_not_be_created():
     def retired(seconds):
         fleet_state.on_clusters(healthy_views(fleet), fleet, NOW + seconds)
         return decide(
-            fleet_state.snapshot(fleet, NOW + seconds, {"cpu": ScaleSetView(1)})
+            advanced(fleet_state, fleet, NOW + seconds, {"cpu": ScaleSetView(1)})
         ).retirements
 
     fleet_state.on_clusters({"a": ClusterView("cut off")}, fleet, NOW)
@@ -268,7 +268,7 @@ def test_after_a_loss_a_capped_pool_waits_a_while_for_a_cluster_that_may_hold_it
         scale_sets = dict.fromkeys(fleet.pools, ScaleSetView(1))
         return {
             p.pool
-            for p in decide(fleet_state.snapshot(fleet, NOW + seconds, scale_sets)).placements
+            for p in decide(advanced(fleet_state, fleet, NOW + seconds, scale_sets)).placements
         }
 
     assert (served(0), served(899), served(900)) == ({"other"}, {"other"}, {"cpu", "other"})

@@ -221,7 +221,7 @@ def test_runners_that_never_reached_github_do_not_use_its_limit():
 def test_a_pass_that_is_cut_short_has_served_the_pools_in_turn():
     snapshot = make_snapshot(make_fleet(pools={"cpu": {}, "other": {}}), {"cpu": 900, "other": 2})
 
-    plan = decide(snapshot, most_placements=10)
+    plan = decide(snapshot, max_placements=10)
 
     assert ([p.pool for p in plan.placements].count("other"), len(plan.placements)) == (2, 10)
     assert not plan.waits

@@ -260,7 +260,7 @@ async def test_closing_an_inbox_answers_every_sender():
     inbox = Inbox()
 
     def send():
-        return asyncio.create_task(inbox.deliver(lambda fleet_state, now: None))
+        return asyncio.create_task(inbox.submit(lambda fleet_state, now: None))
 
     taken = send()
     await inbox.wake.wait()

@@ -13,6 +13,7 @@ from autoscaler.model.timings import Timings
 from autoscaler.scheduling import decide
 from autoscaler.state.fleet_state import FleetState
 from tests.support.fleets import NOW, make_fleet, make_job, make_runner
+from tests.support.snapshots import advanced
 
 FLEET = make_fleet({"a": {}, "b": {}})
 SEEN = ObservedRunner("r", "ci-runners", "cpu", 1, Phase.RUNNING, registered=True)
@@ -34,7 +35,7 @@ def show(fleet_state, *observations, at=NOW, cluster="a"):
 
 
 def backoffs(fleet_state):
-    return fleet_state.snapshot(FLEET, NOW, {}).backoffs
+    return advanced(fleet_state, FLEET, NOW, {}).backoffs
 
 
 def billed_seconds(fleet_state):
@@ -174,7 +175,7 @@ def test_a_stray_of_a_pool_that_is_no_longer_offered_is_adopted_to_be_retired():
 
     show(fleet_state, replace(SEEN, name=name, pool="removed"))
 
-    assert decide(fleet_state.snapshot(FLEET, NOW, {})).retirements == {name: "not_offered"}
+    assert decide(advanced(fleet_state, FLEET, NOW, {})).retirements == {name: "not_offered"}
 
 
 def test_a_placed_runner_is_not_lost_while_the_watch_lags():

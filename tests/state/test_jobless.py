@@ -15,7 +15,7 @@ from autoscaler.scheduling import decide
 from autoscaler.service.reports.explain import why_queued
 from autoscaler.state.fleet_state import FleetState
 from tests.support.fleets import NOW, make_fleet, make_job, make_runner
-from tests.support.snapshots import VirtualFleet, healthy_views
+from tests.support.snapshots import VirtualFleet, advanced, healthy_views
 
 # The free cluster gets every runner for as long as it seems well.
 FLEET = make_fleet(
@@ -102,7 +102,7 @@ def test_no_runner_is_judged_by_the_time_in_which_github_was_down():
     def retired(seconds, problem):
         fleet_state.on_clusters(healthy_views(FLEET, {"free": {"r": seen}}), FLEET, NOW + seconds)
         scale_sets = {"cpu": ScaleSetView(1, Statistics(1, 0, 0), problem)}
-        return decide(fleet_state.snapshot(FLEET, NOW + seconds, scale_sets)).retirements.get("r")
+        return decide(advanced(fleet_state, FLEET, NOW + seconds, scale_sets)).retirements.get("r")
 
     assert (retired(0, "503"), retired(900, "503"), retired(1000, None)) == (None, None, None)
     assert retired(1020, None) == "offline"
@@ -142,7 +142,7 @@ def twenty_runners_go(*, cancellations=0, termination=None, phase=None):
         fleet_state.on_clusters(healthy_views(FLEET, {"free": seen}), FLEET, NOW + 1)
     for seconds in (2, 20):
         fleet_state.on_clusters(views, FLEET, NOW + seconds)
-    snapshot = fleet_state.snapshot(FLEET, NOW + 20, {})
+    snapshot = advanced(fleet_state, FLEET, NOW + 20, {})
     blamed = bool(snapshot.backoffs or snapshot.starting_no_jobs)
     return Counter(runner.retire_reason for runner in snapshot.runners), blamed
 

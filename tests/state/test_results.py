@@ -11,7 +11,7 @@ from autoscaler.model.timings import Timings
 from autoscaler.state.fleet_state import FleetState
 from autoscaler.state.node_outcomes import outcome_of
 from tests.support.fleets import NOW, make_fleet, make_job, make_runner
-from tests.support.snapshots import healthy_views
+from tests.support.snapshots import advanced, healthy_views
 
 LOST, RUNNING = {"phase": Phase.LOST, "detail": "its node is not ready"}, {}
 ENDED, KILLED, ABSENT = {"phase": Phase.SUCCEEDED}, {"phase": Phase.FAILED}, None
@@ -41,7 +41,7 @@ def story(*events):
         else:
             shown = {} if event is ABSENT else {"r": replace(seen, **event)}
             fleet_state.on_clusters(healthy_views(fleet, {"a": shown}), fleet, now)
-    return fleet_state.snapshot(fleet, now, {})
+    return advanced(fleet_state, fleet, now, {})
 
 
 @pytest.mark.parametrize(

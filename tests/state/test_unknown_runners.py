@@ -10,6 +10,7 @@ from autoscaler.model.timings import Timings
 from autoscaler.scheduling.demand import measure
 from autoscaler.state.fleet_state import FleetState
 from tests.support.fleets import NOW, make_fleet
+from tests.support.snapshots import advanced
 
 FLEET = make_fleet(
     {"donor": {"trust": "donated", "pools": {"cpu": {}}}, "own": {}}, {"cpu": {}, "release": {}}
@@ -30,7 +31,7 @@ def test_a_donors_made_up_runners_are_few_and_stand_for_no_real_one():
         fleet_state.on_clusters(claims("cpu", numbers), FLEET, NOW + second)
 
     assert len(fleet_state.runners) == 200
-    assert measure(fleet_state.snapshot(FLEET, NOW + 5, {}))["cpu"].active == 0
+    assert measure(advanced(fleet_state, FLEET, NOW + 5, {}))["cpu"].active == 0
 
 
 def test_a_donor_cannot_claim_runners_of_a_pool_that_it_does_not_offer():
@@ -93,3 +94,16 @@ def test_an_adopted_runner_has_the_target_of_its_namespace():
     fleet_state.on_clusters({"own": view}, FLEET, NOW)
 
     assert fleet_state.runners[name].target == "labs"
+
+
+def test_a_donor_that_has_left_the_fleet_gets_no_runner_adopted():
+    name = runner_prefix("cpu", "left") + "x"
+    seen = ObservedRunner(name, "ci-runners", "cpu", 1, registered=True, marked_busy=True)
+
+    def adopted(former_donor):
+        state = FleetState(Stored(1), Timings())
+        view = ClusterView(runners={name: seen}, former_donor=former_donor)
+        state.on_clusters({"left": view}, FLEET, NOW)
+        return list(state.runners)
+
+    assert (adopted(former_donor=False), adopted(former_donor=True)) == ([name], [])

@@ -11,8 +11,10 @@ from autoscaler.model.jobs import JobState
 from autoscaler.model.runners import RunnerState
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView, Statistics
 from autoscaler.model.timings import Timings
-from autoscaler.scheduling import Snapshot, decide
+from autoscaler.scheduling import Snapshot
 from autoscaler.state.fleet_state import FleetState
+from autoscaler.state.inputs import PassInputs
+from autoscaler.state.scheduling_pass import run_pass
 from tests.support.fleets import NOW, make_job
 
 
@@ -40,6 +42,12 @@ def make_snapshot(fleet, assigned=None, *, now=NOW, spent=None, views=None, **fi
         "balances": ledger.balances(fleet.accounts, now),
     }
     return Snapshot(now, fleet, **usual | fields)
+
+
+def advanced(fleet_state, fleet, now, scale_sets):
+    """The state's snapshot, once it has been advanced to that moment."""
+    fleet_state.advance(inputs := PassInputs(fleet, now, scale_sets))
+    return fleet_state.snapshot(inputs)
 
 
 def placed(plan):
@@ -92,12 +100,15 @@ class VirtualFleet:
             self._advance(runner)
         views = healthy_views(self.fleet, self._observations)
         views |= dict.fromkeys(self.outages, ClusterView("cut off"))
-        self.fleet_state.on_clusters(views, self.fleet, self.now)
         scale_sets = {pool: ScaleSetView(1, self._statistics(pool)) for pool in self.fleet.pools}
-        self.plan = decide(self.fleet_state.snapshot(self.fleet, self.now, scale_sets))
-        self.fleet_state.record(self.plan, lambda: f"{next(self._serial):08}")
+        self.plan, changes = run_pass(
+            self.fleet_state,
+            (),
+            PassInputs(self.fleet, self.now, scale_sets, views),
+            name_suffix=lambda: f"{next(self._serial):08}",
+        )
         self.placements += [(self.now, placement) for placement in self.plan.placements]
-        self.charges += self.fleet_state.take_changes().charges
+        self.charges += changes.charges
         self.now += seconds
 
     def _statistics(self, pool):

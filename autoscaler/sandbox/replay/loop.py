@@ -9,6 +9,7 @@ from math import inf
 
 from autoscaler.credits import Ledger
 from autoscaler.credits.linear_program import NoSolutionError
+from autoscaler.credits.plan import CreditPlan
 from autoscaler.credits.planner import plan_credits
 from autoscaler.fleet import Fleet
 from autoscaler.model.changes import Stored
@@ -17,11 +18,13 @@ from autoscaler.model.runners import AVAILABLE, RunnerState
 from autoscaler.model.timings import Timings
 from autoscaler.model.traces import Run, TracedJob
 from autoscaler.sandbox.replay.world import World
-from autoscaler.scheduling import Plan, Snapshot, decide
+from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.capacity import CapacityTracker
 from autoscaler.scheduling.scoring import ClusterScores, Weights, score_clusters
 from autoscaler.state.fleet_state import FleetState
+from autoscaler.state.inputs import PassInputs
 from autoscaler.state.replanning import Replanning
+from autoscaler.state.scheduling_pass import run_pass
 
 RACE = "race"
 MIN_PAUSE_SECONDS = 5
@@ -93,31 +96,34 @@ class Replay:
         fleet_state, world = self.fleet_state, self.world
         self._passed_at = world.now
         world.cancel_overdue()
-        if (hour := world.now // 3600) > self._swept_hour:
-            self._swept_hour = hour
-            fleet_state.on_clusters(world.views, self._fleet, world.now)
-        if self._replanning.is_due(snapshot := self._snapshot()):
-            try:
-                self._replanning.succeed(
-                    plan_credits(self._replanning.begin(snapshot, fleet_state.work))
-                )
-            except NoSolutionError as error:
-                self._problem = str(error)
-                self._replanning.fail(str(error), world.now)
-            snapshot = self._snapshot()
-        plan = decide(snapshot, self._scorer)
-        fleet_state.take_changes()
-        fleet_state.record(plan, self._suffixes.__next__)
-        for runner in fleet_state.take_changes().runners.values():
-            (world.create if runner.state is RunnerState.PLACED else world.remove)(runner)
+        # The world reports each change of a runner at once, so clusters are swept only hourly.
+        hour = world.now // 3600
+        clusters, self._swept_hour = world.views if hour > self._swept_hour else None, hour
+        plan, changes = run_pass(
+            fleet_state,
+            (),
+            PassInputs(self._fleet, world.now, world.scale_sets(), clusters, self._cordons),
+            name_suffix=self._suffixes.__next__,
+            credit_plan=self._credit_plan,
+            scorer=self._scorer,
+        )
+        for runner in changes.runners.values():
+            if runner.state is RunnerState.PLACED:
+                world.create(runner)
+        for name in plan.retirements:
+            world.remove(changes.runners[name])
         return plan
 
-    def _snapshot(self) -> Snapshot:
-        fleet, now = self._fleet, self.world.now
-        credit_plan = self._replanning.in_force(fleet, now)
-        return self.fleet_state.snapshot(
-            fleet, now, self.world.scale_sets(), self._cordons, credit_plan=credit_plan
-        )
+    def _credit_plan(self, snapshot: Snapshot) -> CreditPlan | None:
+        """The plan in force. Virtual time can wait for the solver, which the service cannot."""
+        if self._replanning.is_due(snapshot):
+            try:
+                inputs = self._replanning.begin(snapshot, self.fleet_state.work)
+                self._replanning.succeed(plan_credits(inputs))
+            except NoSolutionError as error:
+                self._problem = str(error)
+                self._replanning.fail(str(error), snapshot.now)
+        return self._replanning.in_force(self._fleet, snapshot.now)
 
 
 def _pause_after(plan: Plan) -> float:

@@ -1,6 +1,5 @@
 """The maintenance windows in effect, from all of their sources, and the train's record."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import inf
@@ -10,6 +9,7 @@ from autoscaler.model.clusters import ClusterView
 from autoscaler.model.maintenance import Source, Train, Window
 from autoscaler.model.timings import Timings
 from autoscaler.scheduling.maintenance import planned_windows
+from autoscaler.service.controllers.base import Context, StoredRecords
 from autoscaler.service.controllers.cloud_notices import Notices
 from autoscaler.service.reports.audit import audit_log
 from autoscaler.store import Store
@@ -20,41 +20,38 @@ _READING_TICKS = 2
 
 
 class MaintenanceController:
+    """Gathers the maintenance windows, and stores the progress of rolling maintenance."""
+
     def __init__(self, store: Store, timings: Timings) -> None:
-        self.added: dict[str, Window] = {}
-        """Through the API, by id."""
-        self.train: Train | None = None
-        self._windows, self._trains = (
-            store.register("windows", WINDOW),
-            store.register("train", TRAIN),
-        )
-        self._timings, self._writing = timings, asyncio.Lock()
+        self._windows = StoredRecords(store.register("windows", WINDOW))
+        self._trains = StoredRecords(store.register("train", TRAIN), _log_change)
+        self._timings = timings
         self._notices: dict[str, Notices] = {}
         self._fleet: Fleet | None = None
         self._planned, self._planned_until = list[Window](), 0.0
 
+    @property
+    def added(self) -> Mapping[str, Window]:
+        """The windows that were added through the admin API, by id."""
+        return self._windows.by_key
+
+    @property
+    def train(self) -> Train | None:
+        return self._trains.by_key.get(_LATEST)
+
     async def load(self) -> None:
-        async with self._writing:
-            self.added, self.train = await self._windows.all(), await self._trains.get(_LATEST)
+        await self._windows.load()
+        await self._trains.load()
 
     async def set_windows(self, changes: Mapping[str, Window | None]) -> None:
-        async with self._writing:
-            await self._windows.write(changes)
-            self.added = await self._windows.all()
+        await self._windows.write(lambda: changes)
+        await self._windows.load()  # the answer to an earlier write may have been lost
 
     async def drive(self, how: Callable[[Train | None], Train | None]) -> Train | None:
-        async with self._writing:
-            # From Redis, since an earlier write may have happened without our hearing of it.
-            before = self.train = await self._trains.get(_LATEST)
-            if (train := how(before)) != before:
-                await self._trains.write({_LATEST: train})
-                self.train = train
-                _narrate(before, train)
-        return train
+        return await self._trains.update(_LATEST, how)
 
-    async def review(
-        self, fleet: Fleet, views: Mapping[str, ClusterView], now: float
-    ) -> Mapping[str, Sequence[Window]]:
+    async def reconcile(self, context: Context) -> Mapping[str, Sequence[Window]]:
+        fleet, views, now = context.fleet, context.clusters, context.now
         if over := [key for key, window in self.added.items() if (window.ends or inf) <= now]:
             await self.set_windows(dict.fromkeys(over))
         by_cluster = defaultdict[str, list[Window]](list)
@@ -80,7 +77,7 @@ class MaintenanceController:
             yield from notices.windows
 
 
-def _narrate(before: Train | None, train: Train | None) -> None:
+def _log_change(key: str, before: Train | None, train: Train | None) -> None:
     if train and train.halted and not (before and before.halted):
         audit_log.error("the maintenance train has halted: %r", train.halted)
     elif train and not (before and (before.step, before.cluster) == (train.step, train.cluster)):

@@ -1,6 +1,5 @@
 """Every cluster's admission, kept in step with Redis and with what the clusters show."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
@@ -9,20 +8,24 @@ from autoscaler.model.clusters import ClusterView
 from autoscaler.model.jobs import Result, ResultKey
 from autoscaler.model.onboarding import Onboarding, Stage
 from autoscaler.onboarding import stages as rules
+from autoscaler.service.controllers.base import Context, StoredRecords
 from autoscaler.service.reports.audit import audit_log
 from autoscaler.store import Store
 from autoscaler.store.codec import ADMISSION
 
 
 class OnboardingController:
+    """Pins each cluster's identity, and moves a donated cluster through probation."""
+
     def __init__(self, store: Store) -> None:
-        self.records: dict[str, Onboarding] = {}
-        self._register = store.register("admissions", ADMISSION)
-        self._writing = asyncio.Lock()
+        self._stored = StoredRecords(store.register("admissions", ADMISSION), _log_change)
+
+    @property
+    def records(self) -> Mapping[str, Onboarding]:
+        return self._stored.by_key
 
     async def load(self) -> None:
-        async with self._writing:
-            self.records = await self._register.all()
+        await self._stored.load()
 
     def may_hold_token(self, cluster: str, view: ClusterView) -> bool:
         """Asked between passes too, so that an impostor never gets one."""
@@ -36,24 +39,19 @@ class OnboardingController:
         return {name for name, record in self.records.items() if record.stage is Stage.REVOKED}
 
     async def change(self, cluster: str, how: Callable[[Onboarding | None], Onboarding]) -> None:
-        async with self._writing:
-            # From Redis, since an earlier write may have happened without our hearing of it.
-            await self._store({cluster: how(await self._register.get(cluster))})
+        await self._stored.update(cluster, how)
 
-    async def review(
-        self,
-        fleet: Fleet,
-        views: Mapping[str, ClusterView],
-        results: Mapping[ResultKey, int],
-        now: float,
-    ) -> dict[str, Onboarding]:
-        async with self._writing:
-            reviewed = {
-                name: self._reviewed(fleet, name, views.get(name), results, now)
-                for name in fleet.clusters
-                if fleet.is_donated(name) or name in self.records
-            }
-            await self._store({n: a for n, a in reviewed.items() if self.records.get(n, a) != a})
+    async def reconcile(self, context: Context) -> dict[str, Onboarding]:
+        fleet, reviewed = context.fleet, dict[str, Onboarding]()
+
+        def changed() -> dict[str, Onboarding]:
+            for name in fleet.clusters:
+                if fleet.is_donated(name) or name in self.records:
+                    view, results = context.clusters.get(name), context.state.results
+                    reviewed[name] = self._reviewed(fleet, name, view, results, context.now)
+            return {n: new for n, new in reviewed.items() if self.records.get(n, new) != new}
+
+        await self._stored.write(changed)
         return reviewed
 
     def _reviewed(
@@ -76,15 +74,12 @@ class OnboardingController:
             admission = rules.after_jobs(admission, totals, fleet.probation.jobs, now)
         return admission
 
-    async def _store(self, changed: Mapping[str, Onboarding]) -> None:
-        await self._register.write(changed)
-        for name, admission in changed.items():
-            before = self.records.get(name)
-            if before is None or before.stage is not admission.stage:
-                audit_log.info("cluster %r is now %s", name, admission.stage)
-            if admission.impostor and not (before and before.impostor):
-                audit_log.error("cluster %r is not the one that was admitted", name)
-        self.records = self.records | dict(changed)
+
+def _log_change(name: str, before: Onboarding | None, after: Onboarding | None) -> None:
+    if after and (before is None or before.stage is not after.stage):
+        audit_log.info("cluster %r is now %s", name, after.stage)
+    if after and after.impostor and not (before and before.impostor):
+        audit_log.error("cluster %r is not the one that was admitted", name)
 
 
 def totals_of(cluster: str, results: Mapping[ResultKey, int]) -> dict[Result, int]:

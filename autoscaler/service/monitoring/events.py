@@ -59,7 +59,7 @@ class EventRecorder:
         elif over:
             self._untold.append(lambda fleet: self._tracer.tell_of(job.id))
 
-    def tell(self, changes: Changes, fleet: Fleet) -> None:
+    def on_changes(self, changes: Changes, fleet: Fleet) -> None:
         untold, self._untold = self._untold, []
         for tell in untold:
             with self._error_guard:

@@ -1,30 +1,40 @@
-"""How workers reach the books, which only the scheduling loop may touch."""
+"""The queue by which workers send events to the scheduling loop, which alone may change state."""
 
 import asyncio
 from collections.abc import Callable
+from typing import NamedTuple
 
-from autoscaler.state.fleet_state import FleetState
+from autoscaler.state.events import Event
+from autoscaler.state.fleet_state import Command
 from autoscaler.store import StoreError
 
-News = Callable[[FleetState, float], None]
-"""Takes the books and the time."""
+
+class _Item(NamedTuple):
+    event: Event | Command
+    on_applying: Callable[[], None] | None
+    receipt: asyncio.Future[bool]
 
 
 class Inbox:
-    """Every sender waits for its receipt, so there are never more items than workers."""
+    """Events that wait for a pass. Each sender waits too, so there are no more than senders."""
 
     def __init__(self) -> None:
         self.wake = asyncio.Event()
-        self._items: list[tuple[News, asyncio.Future[bool]]] = []
+        self._items: list[_Item] = []
         self._receipts: set[asyncio.Future[bool]] = set()
         self._closed = False
 
-    async def deliver(self, news: News) -> None:
-        """Returns once what the news changed is in Redis; else raises StoreError."""
+    async def submit(
+        self, event: Event | Command, on_applying: Callable[[], None] | None = None
+    ) -> None:
+        """Return once what the event changed is in Redis, or else raise StoreError.
+
+        `on_applying` is called just before the event is applied, with no other task in between.
+        """
         if self._closed:
             raise StoreError("this replica no longer leads")
         receipt = asyncio.get_running_loop().create_future()
-        self._items.append((news, receipt))
+        self._items.append(_Item(event, on_applying, receipt))
         self._receipts.add(receipt)
         receipt.add_done_callback(self._receipts.discard)
         self.wake.set()
@@ -32,7 +42,7 @@ class Inbox:
             raise StoreError("the scheduler could not write to Redis")
 
     def close(self) -> None:
-        """Fails every sender, also those whose news a pass has taken."""
+        """Fail every sender, also those whose events a pass has taken."""
         self._closed, self._items = True, []
         for receipt in self._receipts:
             if not receipt.done():
@@ -44,14 +54,19 @@ class Inbox:
 
 
 class Batch:
-    def __init__(self, items: list[tuple[News, asyncio.Future[bool]]]) -> None:
+    """The events that one pass has taken from the inbox."""
+
+    def __init__(self, items: list[_Item]) -> None:
         self._items = items
 
-    def apply(self, fleet_state: FleetState, now: float) -> None:
-        for news, _ in self._items:
-            news(fleet_state, now)
+    def events(self) -> list[Event | Command]:
+        """Call this once, and apply the events before the next `await`."""
+        for item in self._items:
+            if item.on_applying:
+                item.on_applying()
+        return [item.event for item in self._items]
 
     def answer(self, *, stored: bool) -> None:
-        for _, receipt in self._items:
-            if not receipt.done():
-                receipt.set_result(stored)
+        for item in self._items:
+            if not item.receipt.done():
+                item.receipt.set_result(stored)

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from autoscaler.github.webhooks import is_signed
-from autoscaler.model.changes import Changes
+from autoscaler.model.changes import Changes, Stored
 from autoscaler.model.clusters import Phase
 from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.nodes import Condition, Node, Probe
@@ -18,7 +18,9 @@ from autoscaler.model.timings import Timings
 from autoscaler.sandbox.rig import LOOPBACK, free_port
 from autoscaler.service.app import listen
 from autoscaler.service.config.settings import Address
+from autoscaler.service.controllers.base import Context
 from autoscaler.service.controllers.nodes.controller import NodeController
+from autoscaler.state.fleet_state import FleetState
 from tests.support.fleets import NOW, make_fleet, make_runner
 from tests.support.harness import FAST
 from tests.support.processes import autoscaler
@@ -26,6 +28,10 @@ from tests.support.programs import eventually
 
 TIMINGS = replace(FAST, node_fault=0.2, quarantine=600, repair_retry=0.2)
 DEADLOCK = {"KernelDeadlock": Condition("DockerHung", "@everyone task blocked")}
+
+
+def state_of(runners):
+    return FleetState(Stored(1, list(runners.values())), Timings())
 
 
 def add_nodes(h, count, cluster="a"):
@@ -136,7 +142,7 @@ async def test_after_a_reload_only_the_jobs_that_are_still_running_count_as_peer
 
     async def score_after_loading(runners):
         await controller.load()
-        await controller.review(fleet, {}, runners, NOW + 600)
+        await controller.reconcile(Context(fleet, {}, state_of(runners), NOW + 600))
         return controller.manager(next(iter(fleet.clusters))).score_node("bad")[0]
 
     over = {"state": RunnerState.FINISHED, "counted": True}
@@ -155,7 +161,7 @@ async def test_after_a_reload_only_the_jobs_that_are_still_running_count_as_peer
 async def test_only_an_owned_clusters_passes_weigh_against_anothers_node(store, trust, counts):
     controller = NodeController(store, Timings())
     fleet = make_fleet({"a": {}, "b": {"trust": trust}, "c": {"trust": "owned"}})
-    await controller.review(fleet, {}, {}, NOW)
+    await controller.reconcile(Context(fleet, {}, state_of({}), NOW))
 
     def score_after(name, cluster, conclusion):
         controller.on_job(Job(1, JobState.COMPLETED, (), NOW, runner_name=name, head_sha="head"))

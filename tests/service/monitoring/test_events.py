@@ -42,7 +42,7 @@ class WitnessedBooks(FleetState):
 
     def take_changes(self):
         changes = super().take_changes()
-        self.witness.tell(changes, self.fleet)
+        self.witness.on_changes(changes, self.fleet)
         return changes
 
 

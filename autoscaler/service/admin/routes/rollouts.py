@@ -12,7 +12,7 @@ from autoscaler.model.rollouts import Rollout
 from autoscaler.rollouts.trial_runners import is_retried_hourly
 from autoscaler.rollouts.verification import verify
 from autoscaler.scheduling import Plan, Snapshot
-from autoscaler.scheduling.eligibility import obstacle
+from autoscaler.scheduling.eligibility import unavailable
 from autoscaler.scheduling.reasons import Reason
 from autoscaler.service.admin.calls import Call, Route
 from autoscaler.service.loop import Leader
@@ -51,7 +51,7 @@ class RolloutRoutes:
             raise RefusalError(404, f"{pool} is in no stage called '{asked.stage}'. {advice}")
         rollouts = {c: snapshot.rollouts.get((c, pool)) for c in stages[asked.stage]}
         excused = frozenset(
-            c for c in rollouts if obstacle(snapshot, c, pool) not in _STILL_EXPECTED
+            c for c in rollouts if unavailable(snapshot, c, pool) not in _STILL_EXPECTED
         )
         found = verify(asked.image, rollouts, snapshot.fleet.gitops.promotion.min_jobs, excused)
         return asked.model_dump() | {

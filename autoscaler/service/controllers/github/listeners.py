@@ -18,7 +18,7 @@ from autoscaler.service.controllers.footprint import Footprint
 from autoscaler.service.controllers.github.former_scale_sets import FormerScaleSet
 from autoscaler.service.runtime.inbox import Inbox
 from autoscaler.service.runtime.tasks import WorkerSet
-from autoscaler.state.fleet_state import FleetState
+from autoscaler.state.events import NoticesReceived
 from autoscaler.store import Store, StoreError
 
 _Spec = tuple[ScaleSetAddress, frozenset[str]]
@@ -134,14 +134,13 @@ class PoolListeners:
     async def hear(
         self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
     ) -> None:
-        def news(fleet_state: FleetState, now: float) -> None:
-            # In one step: statistics without their notices would miscount finished jobs.
-            fleet_state.on_notices(pool, notices, now)
+        def keep_statistics() -> None:
+            # In the same pass: statistics without their notices would miscount finished jobs.
             if statistics:
                 self._statistics[pool] = statistics
 
         with _or_not_handled():
-            await self._inbox.deliver(news)
+            await self._inbox.submit(NoticesReceived(pool, notices), keep_statistics)
 
     def claimed(self, address: ScaleSetAddress) -> UsedScaleSet | None:
         return self._footprint.all(UsedScaleSet).get(self._key(address))
@@ -173,9 +172,7 @@ class _FormerAudience:
     ) -> None:
         if of_runners := [notice for notice in notices if notice.runner_name]:
             with _or_not_handled():
-                await self._inbox.deliver(
-                    lambda fleet_state, now: fleet_state.on_notices(pool, of_runners, now)
-                )
+                await self._inbox.submit(NoticesReceived(pool, of_runners))
 
 
 def _folded(labels: Collection[str]) -> frozenset[str]:

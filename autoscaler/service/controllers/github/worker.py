@@ -20,6 +20,7 @@ from autoscaler.service.runtime.inbox import Inbox
 from autoscaler.service.runtime.tasks import supervise
 from autoscaler.service.runtime.work_queue import WorkQueue
 from autoscaler.state.actions import needs_deregistering
+from autoscaler.state.events import JobChecked, RunnerDeregistered
 from autoscaler.store import Store, StoreError
 
 log = logging.getLogger(__name__)
@@ -92,14 +93,9 @@ class GitHubWorker:
                 await self._targets[self._target].remove_runner(agent.id)
         except GitHubError as error:
             if error.job_still_running:
-                await self._tell(name, refused=True)
+                await self._inbox.submit(RunnerDeregistered(name, refused=True))
             raise  # GitHub takes minutes to miss a dead runner, so asking again must back off
-        await self._tell(name, refused=False)
-
-    async def _tell(self, name: str, *, refused: bool) -> None:
-        await self._inbox.deliver(
-            lambda fleet_state, now: fleet_state.on_deregistration(name, now, refused=refused)
-        )
+        await self._inbox.submit(RunnerDeregistered(name, refused=False))
 
     async def _check(self, job: Job) -> None:
         await asyncio.sleep(self._timings.rest_check)
@@ -115,6 +111,4 @@ class GitHubWorker:
             if answer in (JobState.IN_PROGRESS, JobState.COMPLETED):  # its webhook was lost
                 await self._store.jobs.report(current)
                 return
-        await self._inbox.deliver(
-            lambda fleet_state, now: fleet_state.on_check(job.id, answer, now)
-        )
+        await self._inbox.submit(JobChecked(job.id, answer))

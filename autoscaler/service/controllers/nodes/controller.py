@@ -1,18 +1,16 @@
 """The controller that feeds runners' outcomes to the fault detector and stores quarantines."""
 
-import asyncio
 import logging
 from collections.abc import Callable, Mapping
 
-from autoscaler.fleet import Fleet
 from autoscaler.health.detector import FaultDetector
 from autoscaler.health.quarantine import QuarantineManager
 from autoscaler.model.changes import Changes
-from autoscaler.model.clusters import ClusterView
 from autoscaler.model.jobs import Job
 from autoscaler.model.quarantine import Quarantine
 from autoscaler.model.runners import Runner
 from autoscaler.model.timings import Timings
+from autoscaler.service.controllers.base import Context, StoredRecords
 from autoscaler.state.node_outcomes import outcome_of, running_work
 from autoscaler.store import Store
 from autoscaler.store.codec import QUARANTINE
@@ -25,8 +23,8 @@ class NodeController:
 
     def __init__(self, store: Store, timings: Timings) -> None:
         self.managers: dict[str, QuarantineManager] = {}
-        self._register, self._timings = store.register("quarantines", QUARANTINE), timings
-        self._detector, self._writing = FaultDetector(), asyncio.Lock()
+        self._stored = StoredRecords(store.register("quarantines", QUARANTINE))
+        self._detector, self._timings = FaultDetector(), timings
         self._unstored: dict[str, Quarantine | None] = {}
         self._loaded = self._state_reloaded = False
         self._owned: set[str] = set()
@@ -38,7 +36,8 @@ class NodeController:
         """Reads the stored quarantines. Call it whenever the fleet's state is loaded."""
         self._state_reloaded = True
         if not self._loaded:  # only the leader writes these, and a failed write is repeated
-            for record in (await self._register.all()).values():
+            await self._stored.load()
+            for record in self._stored.by_key.values():
                 self.manager(record.cluster).records[record.node] = record
             self._loaded = True
 
@@ -68,17 +67,12 @@ class NodeController:
             self._reported.discard(name)
             self._jobs.pop(name, None)
 
-    async def review(
-        self,
-        fleet: Fleet,
-        views: Mapping[str, ClusterView],
-        runners: Mapping[str, Runner],
-        now: float,
-    ) -> dict[str, dict[str, Quarantine]]:
+    async def reconcile(self, context: Context) -> dict[str, dict[str, Quarantine]]:
+        fleet, views, now = context.fleet, context.clusters, context.now
         self._detector.history.share_among(len(fleet.clusters))
         self._owned = {name for name in fleet.clusters if not fleet.is_donated(name)}
         if self._state_reloaded:
-            self._catch_up(runners)
+            self._catch_up(context.state.runners)
         for (cluster, node), assessment in self._detector.assess_due():
             self.manager(cluster).on_assessment(node, assessment)
         for name in self.managers.keys() - fleet.clusters.keys():
@@ -113,13 +107,17 @@ class NodeController:
         self._detector.history.set_running(runner.name, running_work(runner, job, owned=owned))
 
     async def _store(self) -> None:
-        async with self._writing:
+        written = dict[str, Quarantine | None]()
+
+        def unstored() -> dict[str, Quarantine | None]:
             for manager in self.managers.values():
                 self._unstored |= manager.take_changes()
                 while manager.log_lines:
                     log.warning("%s", manager.log_lines.pop(0))
-            written = dict(self._unstored)
-            await self._register.write(written)
-            for key, record in written.items():
-                if self._unstored[key] is record:
-                    del self._unstored[key]
+            written.update(self._unstored)
+            return written
+
+        await self._stored.write(unstored)
+        for key, record in written.items():
+            if self._unstored[key] is record:
+                del self._unstored[key]

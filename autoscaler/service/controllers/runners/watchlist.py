@@ -24,6 +24,7 @@ class Watchlist:
         self._successors: dict[str, str] = {}
         """From a cluster's former name to its present one."""
         self._given_up: set[str] = set()
+        self._former_donors: set[str] = set()
         self._recognised: set[str] = set()
         self._uids: dict[str, str] = {}
         """By context, the identity that it has shown in this term."""
@@ -46,6 +47,7 @@ class Watchlist:
         self._former = [used for key, used in in_use.items() if key not in present]
 
         known = [*self._footprint.all(UsedNamespace, released=True).values(), *in_use.values()]
+        self._former_donors = {u.cluster for u in known if u.donated} - fleet.clusters.keys()
         contexts = {used.cluster: used.context for used in known}
         contexts |= {name: cluster.context or name for name, cluster in fleet.clusters.items()}
         self._successors = {
@@ -75,9 +77,10 @@ class Watchlist:
             return CONNECTING  # it takes no runner until it is watched with its former namespaces
         former_names = [old for old, new in self._successors.items() if new == cluster]
         targets = self.addresses[cluster].targets
-        if not (former_names or targets):
+        donor = cluster in self._former_donors
+        if not (former_names or targets or donor):
             return view
-        return replace(view, former_names=former_names, targets=dict(targets))
+        return replace(view, former_names=former_names, targets=dict(targets), former_donor=donor)
 
     def _notices_identity(self, cluster: str, view: ClusterView) -> bool:
         """True until the next pass, if that has just shown it to be a former cluster."""

@@ -32,6 +32,7 @@ from autoscaler.state.actions import (
     spare_placeholders,
     unconfirmed_registrations,
 )
+from autoscaler.state.events import RunnerRejected, RunnersRegistered
 from autoscaler.store import Store, StoreError
 
 log = logging.getLogger(__name__)
@@ -121,18 +122,13 @@ class ClusterWorker:
 
     async def _confirm_registrations(self, names: list[str]) -> None:
         if registered := await self._store.gateway.registered(names):
-            await self._inbox.deliver(
-                lambda fleet_state, now: fleet_state.on_registrations(registered, now)
-            )
+            await self._inbox.submit(RunnersRegistered(registered))
 
     async def _or_reject(self, call: Callable[[Runner], Awaitable[None]], runner: Runner) -> None:
         try:
             await call(runner)
         except ClusterRefusedError as error:
-            detail = str(error)
-            await self._inbox.deliver(
-                lambda fleet_state, now: fleet_state.on_rejection(runner.name, detail, now)
-            )
+            await self._inbox.submit(RunnerRejected(runner.name, str(error)))
 
     async def _keep_token(self, namespace: str) -> None:
         """Rewrites the token often, which mends a deleted Secret and an emptied Redis alike."""

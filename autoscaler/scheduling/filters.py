@@ -1,0 +1,161 @@
+"""The reasons for which a cluster is passed over for a pool's next runner, as one ordered table.
+
+To add a reason, add its code to `reasons.py`, a row to `FILTERS`, and its message to
+`service/reports/messages.py`.
+"""
+
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+from autoscaler.credits import Balance
+from autoscaler.fleet.quantities import how_many_fit
+from autoscaler.scheduling import probation
+from autoscaler.scheduling.maintenance import closing
+from autoscaler.scheduling.reasons import Reason
+from autoscaler.scheduling.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from autoscaler.scheduling.capacity import CapacityTracker
+
+
+class Scope(Enum):
+    """What a filter depends on, and so how long its answer holds."""
+
+    CONFIGURATION = auto()
+    """The operator's choices. The credit plan leaves out a cluster that these exclude."""
+    AVAILABILITY = auto()
+    """Money, maintenance and faults. The answer holds for a whole pass."""
+    ROOM = auto()
+    """What the cluster holds already. It is asked again after each placement."""
+    LAST_RESORT = auto()
+    """A doubt, which excludes the cluster only while another can take the runner."""
+
+
+class Candidate:
+    """One cluster, considered for one pool. Only the filters of `Scope.ROOM` have a tracker."""
+
+    __slots__ = ("balance", "cluster", "cordon", "key", "pool", "snapshot", "terms", "tracker")
+    tracker: "CapacityTracker"
+
+    def __init__(self, snapshot: Snapshot, cluster: str, pool: str) -> None:
+        self.snapshot, self.cluster, self.pool, self.key = snapshot, cluster, pool, (cluster, pool)
+        self.terms = snapshot.fleet.terms[pool][cluster]
+        self.cordon = snapshot.cordon(cluster, pool) if snapshot.cordons else None
+        self.balance: Balance | None = snapshot.balances.get(snapshot.payer(cluster, pool) or "")
+
+
+class Filter(NamedTuple):
+    """A reason for passing a cluster over, and the test of whether it applies."""
+
+    reason: Reason
+    scope: Scope
+    applies: Callable[[Candidate], object]
+    """Its answer is true if the filter applies, and may itself be a more exact reason."""
+
+
+def _is_not_admitted(c: Candidate) -> Reason | None:
+    return probation.onboarding_reason(c.snapshot, *c.key)
+
+
+def _has_no_weight(c: Candidate) -> bool:
+    return not c.snapshot.fleet.clusters[c.cluster].weight
+
+
+def _is_at_its_cash_limit(c: Candidate) -> object:
+    return c.balance and c.balance.cash_limit and not c.balance.funded
+
+
+def _is_too_small(c: Candidate) -> bool:
+    return how_many_fit(c.terms.size, c.snapshot.fleet.ceilings[c.cluster]) == 0
+
+
+def _is_unreachable(c: Candidate) -> bool:
+    return not (c.snapshot.observing or c.snapshot.view(c.cluster).reachable)
+
+
+def _has_no_template(c: Candidate) -> bool:
+    templates, key = c.snapshot.view(c.cluster).templates, (c.terms.namespace, c.pool)
+    if c.snapshot.observing or templates.get(key, "missing") is None:
+        return False
+    rollout = c.snapshot.rollouts.get(c.key)  # the last good template can stand in for a bad one
+    return not (key in templates and rollout and rollout.gone_back)
+
+
+def _has_no_gateway_token(c: Candidate) -> bool:
+    return c.terms.namespace in c.snapshot.view(c.cluster).gateway_problems
+
+
+def _is_backing_off(c: Candidate) -> bool:
+    return c.key in c.snapshot.backoffs and c.snapshot.now < c.snapshot.backoffs[c.key].until
+
+
+def _is_at_max_runners(c: Candidate) -> bool:
+    limit = c.terms.offer.max_runners
+    return limit is not None and c.tracker.runners[c.key] >= limit
+
+
+def _is_at_max_starting(c: Candidate) -> object:
+    return (limit := c.terms.offer.max_starting) and c.tracker.starting[c.key] >= limit
+
+
+def _has_its_trial_runners(c: Candidate) -> object:
+    trial = c.snapshot.backoffs.get(c.key)
+    return trial and c.tracker.starting[c.key] + c.tracker.unproven[c.key] >= trial.window
+
+
+def _is_held(c: Candidate) -> object:
+    return c.tracker.holds and c.tracker.shortage(*c.key, c.tracker.held[c.cluster])
+
+
+def _has_its_probation_share(c: Candidate) -> bool:
+    return probation.on_probation(c.snapshot, c.cluster) and probation.has_its_share(
+        c.snapshot,
+        *c.key,
+        c.tracker.runners,
+        lambda other: not c.tracker.unavailable(other, c.pool),
+    )
+
+
+def _might_overdraw(c: Candidate) -> object:
+    return c.balance and c.balance.in_doubt and c.balance.cash_limit.is_finite()
+
+
+_CONFIGURATION, _AVAILABILITY, _ROOM, _LAST_RESORT = Scope
+
+FILTERS = (
+    Filter(Reason.UNQUALIFIED, _CONFIGURATION, _is_not_admitted),  # or REVOKED, IDENTITY_CHANGED
+    Filter(Reason.DRAINING, _CONFIGURATION, lambda c: c.cordon and c.cordon.drain),
+    Filter(Reason.CORDONED, _CONFIGURATION, lambda c: c.cordon),
+    Filter(Reason.ZERO_WEIGHT, _CONFIGURATION, _has_no_weight),
+    Filter(Reason.TOO_SMALL, _CONFIGURATION, _is_too_small),
+    Filter(Reason.MAINTENANCE, _AVAILABILITY, lambda c: closing(c.snapshot, *c.key)),
+    Filter(Reason.CASH_LIMIT, _AVAILABILITY, _is_at_its_cash_limit),
+    Filter(Reason.NO_CREDIT, _AVAILABILITY, lambda c: c.balance and not c.balance.funded),
+    Filter(Reason.UNREACHABLE, _AVAILABILITY, _is_unreachable),
+    Filter(Reason.NO_TEMPLATE, _AVAILABILITY, _has_no_template),
+    Filter(Reason.NO_GATEWAY_TOKEN, _AVAILABILITY, _has_no_gateway_token),
+    Filter(Reason.BACKING_OFF, _AVAILABILITY, _is_backing_off),
+    Filter(Reason.RESERVED, _ROOM, lambda c: c.tracker.unaffordable(*c.key)),  # or EXPIRING
+    Filter(Reason.MAX_RUNNERS, _ROOM, _is_at_max_runners),
+    Filter(Reason.MAX_STARTING, _ROOM, _is_at_max_starting),
+    Filter(Reason.ON_TRIAL, _ROOM, _has_its_trial_runners),
+    Filter(Reason.FULL, _ROOM, lambda c: c.tracker.lacking(*c.key)),
+    Filter(Reason.QUOTA, _ROOM, lambda c: c.tracker.quotas.lacking(*c.key)),
+    Filter(Reason.HELD, _ROOM, _is_held),
+    Filter(Reason.PROBATION, _ROOM, _has_its_probation_share),
+    Filter(Reason.NO_JOBS_STARTED, _LAST_RESORT, lambda c: c.key in c.snapshot.starting_no_jobs),
+    Filter(Reason.BALANCE_UNKNOWN, _LAST_RESORT, _might_overdraw),
+)
+"""The first row that applies gives the reason. The remaining codes come from `scoring.py`."""
+
+
+def in_scope(*scopes: Scope) -> tuple[Filter, ...]:
+    return tuple(row for row in FILTERS if row.scope in scopes)
+
+
+def first_reason(filters: Iterable[Filter], candidate: Candidate) -> Reason | None:
+    for reason, _, applies in filters:
+        if answer := applies(candidate):
+            return answer if isinstance(answer, Reason) else reason
+    return None
