@@ -1,6 +1,6 @@
 """Print docs/reference/metrics.md from the catalogue."""
 
-from autoscaler.telemetry.catalogue import MAIN_TARGET, METRICS, PLACE, Metric, Scope
+from autoscaler.telemetry.catalogue import MAIN_TARGET, METRICS, PLACE, Metric, MetricScope
 
 HEAD = f"""\
 # Metrics
@@ -19,8 +19,8 @@ explains the reasons for waiting and for being passed over, and
 [failures](../operations/failures.md#jobs-lost-to-the-infrastructure) the results.
 """
 SECTIONS = {
-    Scope.FLEET: "## The fleet\n\nOnly the leader reports these.",
-    Scope.REPLICA: "## Each replica\n\nEach counts what it has itself seen, from its start.",
+    MetricScope.FLEET: "## The fleet\n\nOnly the leader reports these.",
+    MetricScope.REPLICA: "## Each replica\n\nEach counts what it has itself seen, from its start.",
 }
 
 

@@ -1,4 +1,4 @@
-"""A real cluster behind the ClusterAdapter protocol."""
+"""The ClusterAdapter for real clusters, which manages runners as ARC's EphemeralRunners."""
 
 import asyncio
 import base64
@@ -49,6 +49,8 @@ _RECHECK_TICKS = 15
 
 
 class KubernetesCluster:
+    """Watches one Kubernetes cluster, and creates and deletes its runners and placeholders."""
+
     def __init__(
         self,
         address: ClusterAddress,
@@ -80,7 +82,7 @@ class KubernetesCluster:
             templates={
                 (namespace, pool): flaw
                 for namespace, space in spaces.items()
-                for pool, (_, flaw) in space.vetted.items()
+                for pool, (_, flaw) in space.validated.items()
             },
             revisions={key: r for space in spaces.values() for key, r in space.revisions.items()},
             terminations=self._terminations.items,
@@ -92,7 +94,8 @@ class KubernetesCluster:
         failures = 0
         while True:
             try:
-                # Apart, since a failing task group can leave its task marked as cancelled.
+                # It runs as its own task, since a failing task group can leave its task marked as
+                # cancelled.
                 await asyncio.create_task(self._session(changed))
             except* Exception as errors:  # whatever one cluster sends, the others carry on
                 error = errors.exceptions[0]
@@ -129,7 +132,9 @@ class KubernetesCluster:
                 self._api = None
 
     async def _heartbeat(self, api: Api, changed: Callable[[], None]) -> None:
-        """A watch that has been cut off looks just like a quiet one."""
+        """Polls the cluster's identity, since a watch that was cut off looks just like
+        a quiet one.
+        """
         uid = self._identity.uid
         while True:
             await asyncio.sleep(_HEARTBEAT_TICKS * self._timings.tick)
@@ -154,7 +159,7 @@ class KubernetesCluster:
         item = objects.ephemeral_runner(
             runner.name, template, runner.scale_set_id, gateway_url, runner.node, runner.resources
         )
-        with _already(409):
+        with _ignoring(409):
             await api.request("POST", runners_path(runner.namespace), body=item)
 
     async def reserve(
@@ -164,7 +169,7 @@ class KubernetesCluster:
         if template.placeholder is None:
             raise ClusterRefusedError(f"the template for {runner.pool} has no placeholder")
         pod = objects.placeholder_pod(runner, stamped(template, self._hostnames(avoid), {}))
-        with _already(409):
+        with _ignoring(409):
             await api.request("POST", core_path(runner.namespace, "pods"), body=pod)
 
     async def probe(
@@ -175,35 +180,35 @@ class KubernetesCluster:
 
     async def release(self, namespace: str, runner_name: str) -> None:
         path = f"{core_path(namespace, 'pods')}/{objects.placeholder_name(runner_name)}"
-        with _already(404):
+        with _ignoring(404):
             await self._connected().request("DELETE", path, {"gracePeriodSeconds": 0})
 
     async def strip_finalizers(self, runner: Runner) -> None:
         space = self._namespaces.get(runner.namespace)
         seen = space.observations.get(runner.name) if space else None
-        # Only ARC may list the Secrets that the hooks have left, so it must still get to clean up.
+        # Only ARC may list the Secrets that the hooks leave, so its cleanup finalizer must stay.
         patch = {"finalizers": [objects.CLEANUP_FINALIZER] if seen and seen.has_hooks else None}
         path = f"{runners_path(runner.namespace)}/{runner.name}"
-        with _already(404):
+        with _ignoring(404):
             await self._connected().request("PATCH", path, None, {"metadata": patch}, MERGE_PATCH)
 
     async def delete_pod(self, namespace: str, name: str) -> None:
         # The job's container is `tail -f`, which as the first process ignores SIGTERM.
         path = f"{core_path(namespace, 'pods')}/{name}"
-        with _already(404):
+        with _ignoring(404):
             await self._connected().request("DELETE", path, {"gracePeriodSeconds": 1})
 
     async def mark_busy(self, runner: Runner) -> None:
         path = f"{runners_path(runner.namespace)}/{runner.name}/status"
-        with _already(404):
+        with _ignoring(404):
             await self._connected().request(
                 "PATCH", path, None, objects.busy_status(runner), MERGE_PATCH
             )
 
     async def delete(self, runner: Runner) -> None:
-        # In the foreground, Kubernetes would take the pod before ARC has asked GitHub.
+        # A foreground deletion would remove the pod before ARC has asked GitHub whether it is busy.
         path = f"{runners_path(runner.namespace)}/{runner.name}"
-        with _already(404):
+        with _ignoring(404):
             await self._connected().request("DELETE", path, {"propagationPolicy": "Background"})
 
     async def write_gateway_token(self, namespace: str, token: str) -> None:
@@ -214,11 +219,11 @@ class KubernetesCluster:
 
     def _template(self, namespace: str, pool: str, body: str | None = None) -> Template:
         space = self._namespaces.get(namespace)
-        if space is None or pool not in space.vetted:
+        if space is None or pool not in space.validated:
             raise ClusterRefusedError(f"there is no template for {pool}")
         if body:
             return template_in(body)
-        template, flaw = space.vetted[pool]
+        template, flaw = space.validated[pool]
         if flaw:
             raise ClusterRefusedError(flaw)
         return template
@@ -233,8 +238,8 @@ class KubernetesCluster:
 
 
 @contextmanager
-def _already(status: int) -> Iterator[None]:
-    """`status` means that what the call was to bring about is so already."""
+def _ignoring(status: int) -> Iterator[None]:
+    """Ignores an error status that means that the call's goal has already been reached."""
     try:
         yield
     except StatusError as error:

@@ -1,4 +1,4 @@
-"""Narrowing the nodes that a pod may get, on top of whatever its template requires."""
+"""Adds node affinity to a pod's spec, on top of whatever its template requires."""
 
 from collections.abc import Collection, Mapping
 
@@ -11,31 +11,35 @@ _MAX_LABEL = 63
 
 
 def pinned(spec: Json, node: str | None) -> Json:
-    """Through the scheduler, which `nodeName` would bypass, and with it preemption."""
+    """Pins a pod to a node by affinity. `nodeName` would bypass the scheduler and its
+    preemption.
+    """
     if node is None:
         return spec
     return _requiring(spec, "matchFields", "metadata.name", "In", [node])
 
 
 def avoiding(spec: Json, hostnames: Collection[str]) -> Json:
-    """By label, since Karpenter adds no node for a pod that has `matchFields`."""
+    """Keeps a pod off nodes by label, since Karpenter adds no node for a pod with `matchFields`."""
     if not hostnames:
         return spec
     return _requiring(spec, "matchExpressions", HOSTNAME_LABEL, "NotIn", sorted(hostnames))
 
 
 def hostnames(names: Collection[str], nodes: Mapping[str, Node]) -> set[str]:
-    """A node's label need not be its name. Where nodes cannot be read, that is the best guess."""
+    """Returns the nodes' hostname labels. A node that cannot be read is assumed to use its name."""
     labels = (nodes[n].labels.get(HOSTNAME_LABEL, n) if n in nodes else n for n in names)
     return {label for label in labels if len(label) <= _MAX_LABEL}
 
 
 def _requiring(spec: Json, kind: str, key: str, operator: str, values: list[str]) -> Json:
-    """A node has to match only one term, so each gets the requirement."""
+    """Adds a requirement to every node selector term, since a node has to match only
+    one of them.
+    """
     affinity, nodes = part(spec, "affinity"), part(spec, "affinity", "nodeAffinity")
     requirement = {"key": key, "operator": operator, "values": values}
     terms = [
-        # An empty term matches no node, and must not begin to.
+        # An empty term matches no node, and adding to it would make it match some.
         term | {kind: [*parts(term.get(kind)), requirement]} if any(term.values()) else term
         for term in parts(part(nodes, _REQUIRED).get("nodeSelectorTerms"))
     ]

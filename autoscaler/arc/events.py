@@ -1,4 +1,4 @@
-"""What only events tell of a pod: that the kubelet evicts it, or that a node is coming for it."""
+"""Watches Kubernetes Events for what a pod's status omits: evictions and node scale-ups."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from autoscaler.kube.optional_watch import OptionalWatch
 from autoscaler.kube.untrusted import part, text, word
 from autoscaler.model.terminations import Termination
 
-# A field selector has no "or", so it leaves out the events that every pod has.
+# A field selector has no "or", so this one excludes the events that every pod has.
 _ROUTINE = ("Scheduled", "Pulling", "Pulled", "Created", "Started", "Killing")
 _FIELDS = ",".join(
     (
@@ -31,6 +31,8 @@ _NODE_IS_COMING = {
 
 @dataclass(frozen=True, slots=True)
 class PodEvent:
+    """An Event that says that a pod was evicted, or whether a node is being added for it."""
+
     pod: str
     at: float
     scaling_up: bool = False
@@ -50,14 +52,14 @@ def read_event(item: Json) -> PodEvent | None:
 
 
 class PodEvents(OptionalWatch[PodEvent]):
-    """The latest of those events for each pod of a namespace."""
+    """Tracks the latest eviction or scale-up Event of each pod in a namespace."""
 
     def __init__(self, api: Api, namespace: str, changed: Callable[[str], None]) -> None:
         path = core_path(namespace, "events")
         super().__init__(Informer(api, path, read_event, self._note, "", _FIELDS))
         self.latest: dict[str, PodEvent] = {}
         self._noted: dict[str, PodEvent] = {}
-        """By the event's own name, which is all that its deletion tells."""
+        """Keyed by the Event's own name, which is all that its deletion reports."""
         self._changed = changed
 
     def scaling_up(self, pod: str) -> bool:

@@ -1,4 +1,4 @@
-"""Which runner each pod of the container hooks belongs to, and which have outlived theirs."""
+"""Maps the container hooks' pods to their runners, and finds those whose runner is gone."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,35 +9,38 @@ _STEP_PREFIX_LENGTH = 49  # of a runner's name, in the name of a container step'
 
 
 class HookPods:
-    """It judges by the watch of pods alone, so no other watch's lag can make an orphan."""
+    """Tracks the container hooks' pods in one namespace, and which of them are orphans.
+
+    It uses only the watch of pods, so that another watch's lag cannot make a pod seem orphaned.
+    """
 
     def __init__(self, namespace: str, pods: Mapping[str, PodState]) -> None:
         self.orphans: dict[str, Orphan] = {}
         self._namespace, self._pods = namespace, pods
-        self._maker: dict[str, str] = {}
-        self._made: dict[str, set[str]] = {}
+        self._owner: dict[str, str] = {}
+        self._owned: dict[str, set[str]] = {}
 
     def of(self, runner: str) -> Iterator[PodState]:
-        return (self._pods[name] for name in self._made.get(runner, ()) if name in self._pods)
+        return (self._pods[name] for name in self._owned.get(runner, ()) if name in self._pods)
 
     def note(self, name: str) -> str | None:
-        """Take in a change to any pod. If the hooks made that pod, return its runner."""
-        if maker := self._maker.pop(name, None):
+        """Handles a change to any pod. Returns the pod's runner if the hooks created it."""
+        if owner := self._owner.pop(name, None):
             self.orphans.pop(name, None)
-            self._made[maker].remove(name)
-            if not self._made[maker]:
-                del self._made[maker]
+            self._owned[owner].remove(name)
+            if not self._owned[owner]:
+                del self._owned[owner]
         if (pod := self._pods.get(name)) and pod.made_by:
-            maker = self._maker[name] = pod.made_by
-            self._made.setdefault(maker, set()).add(name)
-        for runner in {maker} if maker else {name, name[:_STEP_PREFIX_LENGTH]}:
-            if runner in self._made:
+            owner = self._owner[name] = pod.made_by
+            self._owned.setdefault(owner, set()).add(name)
+        for runner in {owner} if owner else {name, name[:_STEP_PREFIX_LENGTH]}:
+            if runner in self._owned:
                 self._review(runner)
-        return maker
+        return owner
 
     def _review(self, runner: str) -> None:
         lives = self._lives(runner)
-        for name in self._made[runner]:
+        for name in self._owned[runner]:
             if lives or name not in self._pods or self._pods[name].evicted:
                 self.orphans.pop(name, None)
             else:

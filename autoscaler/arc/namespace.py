@@ -1,4 +1,4 @@
-"""The runners, pods and templates of one namespace, over one connection."""
+"""Watches the runners, pods, quotas and templates of one runner namespace."""
 
 import asyncio
 import secrets
@@ -32,7 +32,10 @@ _DRY_RUNS_AT_ONCE = 2
 
 
 async def dry_run(api: Api, namespace: str, template: Template) -> str | None:
-    """Why no runner can be made from the template. A PodTemplate's own validation is looser."""
+    """Returns why no runner can be created from the template, or None if one can.
+
+    It tries an EphemeralRunner, because a PodTemplate's own validation is looser.
+    """
     if flaw := objects.template_flaw(template):
         return flaw
     name, dry = f"dry-run-{secrets.token_hex(4)}", {"dryRun": "All"}
@@ -45,7 +48,10 @@ async def dry_run(api: Api, namespace: str, template: Template) -> str | None:
 
 
 class Namespace:
-    """One that may not be read is closed, and the cluster's others carry on."""
+    """The live state of one runner namespace.
+
+    If it may not be read, `problem` says why, and the cluster's other namespaces keep working.
+    """
 
     def __init__(
         self, api: Api, name: str, changed: Callable[[], None], terminations: Terminations
@@ -53,7 +59,7 @@ class Namespace:
         self.problem: str | None = None
         self.observations: dict[str, ObservedRunner] = {}
         self.placeholders: dict[str, Placeholder] = {}
-        self.vetted: dict[str, tuple[Template, str | None]] = {}
+        self.validated: dict[str, tuple[Template, str | None]] = {}
         self.revisions: dict[tuple[str, str], Revision] = {}
         self.quotas = OptionalObjects(
             api, core_path(name, "resourcequotas"), read_quota, changed, NOT_OURS
@@ -83,7 +89,7 @@ class Namespace:
         else:
             await self.quotas.load()
             await self._events.load()
-            await self._vet_templates()
+            await self._validate_templates()
             self.problem = None
         self._changed()
 
@@ -93,7 +99,7 @@ class Namespace:
                 await asyncio.sleep(recheck_seconds)
                 await self.load()
             try:
-                await asyncio.create_task(self._watch(recheck_seconds))  # apart, as a session is
+                await asyncio.create_task(self._watch(recheck_seconds))  # see KubernetesCluster
             except ExceptionGroup as errors:
                 stop_if_cancelled()
                 if not isinstance(error := errors.exceptions[0], ClusterRefusedError):
@@ -107,16 +113,16 @@ class Namespace:
                 tasks.create_task(informer.follow())
             tasks.create_task(self.quotas.follow(recheck_seconds))
             tasks.create_task(self._events.follow(recheck_seconds))
-            tasks.create_task(self._keep_vetting(recheck_seconds))
+            tasks.create_task(self._keep_validating(recheck_seconds))
 
     def _pod_changed(self, name: str) -> None:
         if name.endswith(PLACEHOLDER_SUFFIX):
             self._placeholder_changed(name)
             return
         runner = self.hook_pods.note(name) or name.removesuffix(JOB_POD_SUFFIX)
-        for witness in (self._pods.items.get(name), self._events.latest.get(name)):
-            if witness and witness.termination:
-                termination = replace(witness.termination, in_job_pod=runner != name)
+        for source in (self._pods.items.get(name), self._events.latest.get(name)):
+            if source and source.termination:
+                termination = replace(source.termination, in_job_pod=runner != name)
                 self._terminations.add(runner, termination)
         self._observe_again(runner)
 
@@ -141,34 +147,35 @@ class Namespace:
             self.observations.pop(name, None)
         self._changed()
 
-    async def _keep_vetting(self, recheck_seconds: float) -> None:
+    async def _keep_validating(self, recheck_seconds: float) -> None:
         while True:
-            # Also by the clock: a refusal may have been about permissions, which no watch reports.
+            # Also recheck periodically: a refusal may be due to permissions, which no watch
+            # reports.
             with suppress(TimeoutError):
                 async with asyncio.timeout(recheck_seconds):
                     await self._templates_changed.wait()
-            await self._vet_templates()
+            await self._validate_templates()
 
-    async def _vet_templates(self) -> None:
+    async def _validate_templates(self) -> None:
         self._templates_changed.clear()
         at_once = asyncio.Semaphore(_DRY_RUNS_AT_ONCE)
-        vetted = {}
+        validated = {}
 
-        async def vet(template: Template) -> None:
+        async def validate(template: Template) -> None:
             async with at_once:
-                vetted[template.pool] = template, await dry_run(self._api, self._name, template)
+                validated[template.pool] = template, await dry_run(self._api, self._name, template)
 
         try:
             async with asyncio.TaskGroup() as tasks:
                 for template in self._templates.items.values():
-                    if self.vetted.get(template.pool) == (template, None):
-                        vetted[template.pool] = template, None
+                    if self.validated.get(template.pool) == (template, None):
+                        validated[template.pool] = template, None
                     else:
-                        tasks.create_task(vet(template))
+                        tasks.create_task(validate(template))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
-        if vetted != self.vetted:
-            revisions = {(self._name, pool): revision_of(*pair) for pool, pair in vetted.items()}
+        if validated != self.validated:
+            revisions = {(self._name, pool): revision_of(*pair) for pool, pair in validated.items()}
             self.revisions = {key: revision for key, revision in revisions.items() if revision}
-        self.vetted = vetted
+        self.validated = validated
         self._changed()

@@ -1,4 +1,6 @@
-"""Translate between Kubernetes objects and our vocabulary."""
+"""Builds and parses the Kubernetes objects of runners: EphemeralRunners, templates,
+placeholders.
+"""
 
 import json
 from contextlib import suppress
@@ -42,10 +44,12 @@ def core_path(namespace: str, kind: str) -> str:
 
 @dataclass(frozen=True)
 class Template:
+    """A pool's runner pod template, as read from its PodTemplate in a cluster."""
+
     pool: str
     pod: Json
     placeholder: Json | None = None
-    """The spec of its placeholder, if its pool reserves."""
+    """The pod spec of its placeholder, if the pool reserves capacity."""
 
     @property
     def shares_node(self) -> bool:
@@ -75,7 +79,10 @@ def read_template(item: Json) -> Template:
 
 
 def _with_one_image(pod: Json) -> Json:
-    """`fs-init` hands a job the runner's Node.js, and a promotion cannot edit the annotation."""
+    """Gives `fs-init` the runner's image, from which it copies Node.js for the job.
+
+    This is done here because a promotion cannot edit the annotation that holds the job's pod.
+    """
     with suppress(LookupError, ValueError, TypeError, RecursionError):
         annotations = pod["metadata"]["annotations"]
         job = json.loads(annotations[JOB_POD_KEY])
@@ -110,7 +117,7 @@ def placeholder_pod(runner: Runner, template: Template) -> Json:
     assert template.placeholder
     spec = template.placeholder
     if runner.created:
-        # It replaces one that was evicted, so it outranks newcomers, and is for the job alone.
+        # This replaces an evicted placeholder, so it outranks new ones and covers only the job.
         containers = [c for c in spec["containers"] if c["name"] != RUNNER_CONTAINER]
         spec = spec | {"containers": containers, "priorityClassName": RENEWED_PLACEHOLDER_CLASS}
         spec = pinned(spec, runner.node if template.shares_node else None)
@@ -123,7 +130,7 @@ def placeholder_pod(runner: Runner, template: Template) -> Json:
 
 
 def template_flaw(template: Template) -> str | None:
-    """What ARC needs and the CRD does not check."""
+    """Returns a defect that ARC cannot work with and its CRD does not reject, or None."""
     containers = parts(part(template.pod, "spec").get("containers"))
     if not any(container.get("name") == RUNNER_CONTAINER for container in containers):
         return f"it has no container named '{RUNNER_CONTAINER}'"
@@ -138,7 +145,8 @@ def ephemeral_runner(
     node: str | None = None,
     size: Resources | None = None,
 ) -> Json:
-    # ARC lets the pod's own labels win, so ours go there too: the pod watch selects by them.
+    # The pod watch selects by these labels. ARC lets the pod's own labels win, so they go there
+    # too.
     labels = {**MANAGED_BY, POOL_KEY: kubernetes_name(template.pool)}
     annotations = {POOL_KEY: template.pool} | ({SIZE_KEY: json.dumps(dict(size))} if size else {})
     own = part(template.pod, "metadata")
@@ -155,7 +163,8 @@ def ephemeral_runner(
                 "labels": part(own, "labels") | labels,
                 "annotations": part(own, "annotations"),
             },
-            # Kubernetes defaults a template to Always, which would rerun spent credentials.
+            # Kubernetes defaults a template to Always, which would restart a runner with used
+            # credentials.
             "spec": {**spec, "restartPolicy": "Never"},
         },
     }

@@ -1,4 +1,4 @@
-"""What a pod's status says of its runner."""
+"""Derives a runner's state from the status of its pods."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -24,6 +24,8 @@ _STEP_INFIX = "-step-"
 
 @dataclass(frozen=True, slots=True)
 class PodState:
+    """The parts of a pod's status that matter to its runner."""
+
     phase: Phase
     detail: str | None = None
     ended_at: float | None = None
@@ -55,13 +57,13 @@ def read_pod(item: Json) -> PodState:
 
 
 def _made_by(labels: Json) -> str | None:
-    # The pod of a container step's Job has only that Job's name, which cuts the runner's short.
+    # A container step's pod is labelled only with its Job's name, which truncates the runner's.
     job = word(labels.get("job-name")).rpartition(_STEP_INFIX)[0]
     return untrusted.name(labels.get("runner-pod") or job)
 
 
 def _has_lost_its_node(status: Json) -> bool:
-    """The status of a pod on a dead node says for good that its containers run."""
+    """Detects a pod on a dead node, whose status says forever that its containers are running."""
     conditions = {word(c.get("type")): c for c in parts(status.get("conditions"))}
     ready, containers = conditions.get("Ready", {}), conditions.get("ContainersReady", {})
     unready = (ready.get("status"), containers.get("status")) == ("False", "True")

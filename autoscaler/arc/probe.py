@@ -1,4 +1,4 @@
-"""Run a pod like a pool's jobs, and hear what it found."""
+"""Runs a probe pod that resembles a pool's jobs, and collects its report."""
 
 import asyncio
 import logging
@@ -35,7 +35,10 @@ async def run_probe(
     targets: Sequence[str] = (),
     seconds: float,
 ) -> Probe:
-    """A pod that is refused, fails or is late is a `problem`. An outage raises ClusterError."""
+    """Runs one probe. A pod that is refused, fails or is late gives a `problem` in the result.
+
+    An outage of the cluster raises ClusterError instead.
+    """
     pods, name = core_path(namespace, "pods"), f"probe-{secrets.token_hex(6)}"
     try:
         pod = probe_pod(name, template, node, targets, seconds, time.time())
@@ -87,7 +90,7 @@ def _ending(ended: Json, targets: Sequence[str]) -> Probe:
 
 
 async def _sweep(api: Api, pods: str) -> None:
-    """Removes what a process that was killed, or cut off, has left behind."""
+    """Deletes overdue probe pods, which a killed or disconnected process has left behind."""
     with suppress(ClusterRefusedError):
         found = await api.request("GET", pods, {"labelSelector": PROBE_KEY, "limit": _MAX_SWEPT})
         for pod in parts(found.get("items"))[:_MAX_SWEPT]:

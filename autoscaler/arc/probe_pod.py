@@ -1,4 +1,4 @@
-"""A probe's pod: where a job would run and as large, but with nothing that a job is given."""
+"""Builds a probe's pod: placed and sized like a job's, but without a job's secrets or volumes."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ PROBE_CONTAINER = "probe"
 
 _LIBRARIES = "LD_LIBRARY_PATH"
 _NODE_CHOICE = ("nodeSelector", "tolerations", "affinity", "schedulerName")
-_SURROUNDINGS = (
+_RUNTIME_SETTINGS = (
     "priorityClassName",
     "runtimeClassName",
     "resourceClaims",
@@ -43,7 +43,7 @@ def probe_pod(
     seconds: float,
     now: float,
 ) -> Json:
-    """Raises ValueError if a target or the template is of no use."""
+    """Builds the pod. Raises ValueError if a target or the template is invalid."""
     own = part(template.pod, "spec")
     runner = _container(own, RUNNER_CONTAINER)
     job_pod = template.job_pod()
@@ -55,7 +55,7 @@ def probe_pod(
         "name": PROBE_CONTAINER,
         **_only(runner, "image", "imagePullPolicy"),
         **_only(job, "resources"),
-        **_way_to_the_driver(job),
+        **_driver_environment(job),
         "command": list(probe_script.COMMAND),
         "args": probe_script.arguments(targets),
         # A privileged container would see every GPU of the node.
@@ -63,7 +63,7 @@ def probe_pod(
     }
     spec = {
         **_only(own if shares_node else like, *_NODE_CHOICE),
-        **_only(like, *_SURROUNDINGS),
+        **_only(like, *_RUNTIME_SETTINGS),
         **_only(own, "securityContext", "imagePullSecrets"),
         "containers": [container],
         "restartPolicy": "Never",
@@ -80,8 +80,8 @@ def probe_pod(
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pinned(spec, node)}
 
 
-def _way_to_the_driver(job: Json) -> Json:
-    """A probe finds the GPU where a job would, and only there."""
+def _driver_environment(job: Json) -> Json:
+    """Copies the job's library path, so that the probe finds the GPU driver only if a job would."""
     env = [_only(v, "name", "value") for v in parts(job.get("env")) if v.get("name") == _LIBRARIES]
     return {"env": env} if env else {}
 

@@ -1,4 +1,4 @@
-"""What runs in a probe's pod, and what it reports."""
+"""The shell script that a probe's pod runs, and the parser of its report."""
 
 import re
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ COMMAND = ("bash", "-c", _SCRIPT, "probe")
 
 
 def arguments(targets: Sequence[str]) -> list[str]:
-    """A host and a port for each. Raises ValueError for one that is not `host:port`."""
+    """Returns each target's host and port. Raises ValueError if one is not `host:port`."""
     if len(targets) > _MAX_TARGETS:
         raise ValueError(f"a probe tries at most {_MAX_TARGETS} addresses")
     words = []

@@ -1,4 +1,4 @@
-"""A template as text that can be kept, compared and used again."""
+"""Serialises a template as a revision, which can be stored, compared and rolled back to."""
 
 import json
 from dataclasses import asdict
@@ -13,7 +13,7 @@ _MAX_IMAGE = 512
 
 
 def revision_of(template: Template, flaw: str | None) -> Revision | None:
-    """None if it is too large to keep, so that no cluster can fill Redis."""
+    """Returns a template's revision, or None if it is so large that a cluster could fill Redis."""
     body = json.dumps(asdict(template), sort_keys=True, separators=(",", ":"))
     if len(body) > _MAX_BYTES:
         return None

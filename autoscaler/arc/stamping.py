@@ -1,4 +1,4 @@
-"""What a runner gets that its template cannot hold: its variables, and the nodes to keep off."""
+"""Adds per-runner settings to a template: environment variables, and the nodes to avoid."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -13,7 +13,7 @@ from autoscaler.model.objects import JOB_POD_KEY
 
 
 def stamped(template: Template, avoid: Collection[str], variables: Mapping[str, str]) -> Template:
-    """Its job's pod and its placeholder too."""
+    """Returns the template with these settings in its runner's pod, job's pod and placeholder."""
     pod = _amended(template.pod, RUNNER_CONTAINER, avoid, variables)
     annotations = part(pod, "metadata", "annotations")
     try:
@@ -41,7 +41,7 @@ def _amended(
 
 
 def _with_variables(container: Json, variables: Mapping[str, str]) -> Json:
-    """Ours come first, so that the template's own can refer to them as $(NAME)."""
+    """Adds the variables first, so that the template's own can refer to them as $(NAME)."""
     ours = [{"name": name, "value": text.replace("$", "$$")} for name, text in variables.items()]
     given = container.get("env")
     own = [

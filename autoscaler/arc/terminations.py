@@ -1,4 +1,4 @@
-"""Reading why a pod was ended, and remembering it after the pod is gone."""
+"""Detects evictions and out-of-memory kills, and remembers them after the pod is gone."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,10 @@ def eviction(message: str) -> Termination:
 
 
 def read_termination(status: Json) -> Termination | None:
-    """The exit code says nothing: a runner exits with 0 on SIGTERM, and after a step is killed."""
+    """Returns the eviction or out-of-memory kill that a pod's status shows, if any.
+
+    The exit code is no help: a runner exits with 0 on SIGTERM, and after a step is killed.
+    """
     if status.get("reason") == "Evicted":
         return eviction(text(status.get("message")))
     for condition in parts(status.get("conditions")):
@@ -38,7 +41,9 @@ def read_termination(status: Json) -> Termination | None:
 
 
 class Terminations:
-    """The first termination of each runner. ARC can remove its pod before any pass has seen it."""
+    """Remembers each runner's first termination, since ARC may delete its pod before a pass sees
+    it.
+    """
 
     def __init__(self) -> None:
         self._by_runner: dict[str, Termination] = {}
@@ -46,7 +51,7 @@ class Terminations:
 
     @property
     def items(self) -> Mapping[str, Termination]:
-        """The same object until another is added."""
+        """The terminations by runner. The same mapping is returned until one is added."""
         if self._copy is None:
             self._copy = dict(self._by_runner)
         return self._copy

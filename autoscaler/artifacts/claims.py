@@ -1,4 +1,4 @@
-"""Writing a copy: the upload, and the one that the first reader in another region leaves."""
+"""The rules for claiming and writing an artifact's copies: the upload, and one per region."""
 
 from dataclasses import replace
 
@@ -6,11 +6,11 @@ from autoscaler.model.artifacts import Artifact, Claim
 
 
 class ConflictError(Exception):
-    """The index does not allow this. Its text is for the job's log."""
+    """A write conflicts with the artifact's state. The message is shown in the job's log."""
 
 
 def begun(before: Artifact | None, fresh: Artifact, claim: Claim, now: float) -> Artifact:
-    """Only a later attempt of the run may use a name again, as a re-run of its job must."""
+    """Begins an upload. Only a later attempt of the run may reuse a name, as a re-run job must."""
     if before and before.attempt >= fresh.attempt and now < before.expires_at:
         if before.size is not None:
             raise ConflictError("this run has uploaded it already. Give it another name")
@@ -20,7 +20,7 @@ def begun(before: Artifact | None, fresh: Artifact, claim: Claim, now: float) ->
 
 
 def claim_of(artifact: Artifact, runner: str, copy: str) -> Claim:
-    """One that has run out still holds, until another runner takes its place."""
+    """Returns the runner's claim. An expired claim is valid until another runner replaces it."""
     for claim in artifact.claims.values():
         if (claim.runner, claim.copy.id) == (runner, copy):
             return claim
@@ -45,7 +45,9 @@ def completed(artifact: Artifact, runner: str, copy: str) -> Artifact:
 
 
 def given_up(artifact: Artifact, runner: str, copy: str, pause_until: float) -> Artifact:
-    """While it is paused, the bucket's readers go to another, and do not each try in turn."""
+    """Releases a claim and pauses copying to its bucket, so that its readers do not each try in
+    turn.
+    """
     bucket = claim_of(artifact, runner, copy).copy.bucket
     paused = {**artifact.paused_until, bucket: pause_until}
     return replace(without_claim(artifact, bucket), paused_until=paused)

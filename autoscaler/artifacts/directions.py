@@ -1,4 +1,4 @@
-"""Where a job should read an artifact, so that it crosses into each region once."""
+"""Chooses the copy of an artifact that a job reads, so that it enters each region only once."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -7,33 +7,37 @@ from autoscaler.artifacts.claims import given_up, with_claim
 from autoscaler.model.artifacts import Artifact, Claim, Copy
 
 _MAX_SPOILED = 2
-"""After so many corrupt copies, a bucket gets no more of that artifact."""
+"""After this many corrupt copies, a bucket gets no further copy of that artifact."""
 
 
 @dataclass(frozen=True)
 class Reader:
+    """A job that is downloading an artifact: where it is, and which copies have failed it."""
+
     runner: str
     home: str | None
     nearest: Sequence[str]
-    """All buckets, from its own outwards."""
+    """All buckets, nearest first."""
     corrupt: Collection[str] = ()
     unreachable: Collection[str] = ()
-    """Both are the copies that it has tried, by id."""
+    """`corrupt` and `unreachable` hold the ids of the copies that the job has already tried."""
 
 
 @dataclass(frozen=True)
 class Direction:
+    """Tells a job which copy to read, and whether to write a local copy or wait for one."""
+
     source: Copy | None
     """None if no copy is left to try."""
     write: Copy | None = None
     wait: bool = False
-    """Another job is bringing it into the region."""
+    """Whether another job is copying the artifact into the region."""
 
 
 def directed(
     artifact: Artifact, reader: Reader, offer: Claim | None, now: float, pause: float
 ) -> tuple[Artifact, Direction]:
-    """`offer` is the claim that the reader gets, if it is the first in its region."""
+    """Directs a reader to a copy. `offer` is the claim it gets if it is the first in its region."""
     artifact = _without_the_corrupt(artifact, reader.corrupt)
     tried = {*reader.corrupt, *reader.unreachable}
     usable = (c for c in artifact.copies if c.id not in tried and c.bucket in reader.nearest)
@@ -60,7 +64,7 @@ def _wants_a_copy(artifact: Artifact, bucket: str, now: float) -> bool:
 
 
 def _without_the_corrupt(artifact: Artifact, corrupt: Collection[str]) -> Artifact:
-    """The last copy stays, since the fault may be the reader's."""
+    """Drops corrupt copies, except the last one, since the reader may be at fault."""
     for copy in artifact.copies:
         if copy.id in corrupt and len(artifact.copies) > 1:
             spoiled = {**artifact.spoiled, copy.bucket: artifact.spoiled.get(copy.bucket, 0) + 1}

@@ -22,7 +22,7 @@ _STYLES = {"ok": "", "warning": "yellow", "failed": "red"}
 
 def doctor(path: FleetPath, as_json: AsJson = False) -> None:
     """Check GitHub, Redis and every cluster. Exits 1 on a failure."""
-    from autoscaler.diagnostics.doctor import examine
+    from autoscaler.diagnostics.doctor import run_checks
 
     report = check_fleet(read_source(path), str(path))
     checks = [
@@ -42,7 +42,7 @@ def doctor(path: FleetPath, as_json: AsJson = False) -> None:
             def progress(done: int, total: int) -> None:
                 spinner.update(f"Checked {done} of {total}")
 
-            checks += asyncio.run(examine(report.fleet, Environment(), rendered, progress))
+            checks += asyncio.run(run_checks(report.fleet, Environment(), rendered, progress))
 
     checks = [replace(c, fix=c.fix and c.fix.replace("FLEET", quote(str(path)))) for c in checks]
     results = Counter(check.result for check in checks)

@@ -33,37 +33,42 @@ _INSTALL_ARC = (
 )
 
 
-async def examine_cluster(
+async def check_cluster(
     fleet: Fleet,
     name: str,
     expected: Iterable[Json],
     kubeconfig: str | None = None,
     scale_set_ids: Awaitable[Mapping[str, int]] | None = None,
 ) -> AsyncIterator[Check]:
-    """`expected` is what `render` prints for the cluster. `scale_set_ids` are by pool."""
-    say = Examiner(f"cluster {name}")
+    """Runs `doctor`'s checks of a cluster.
+
+    `expected` is what `render` prints for the cluster, and `scale_set_ids` is keyed by pool.
+    """
+    report = Examiner(f"cluster {name}")
     context = fleet.clusters[name].context or name
     try:
         async with connect(context, kubeconfig) as api:
             async for check in ClusterChecks(api, fleet, name, expected).run():
                 yield check
             ids = await scale_set_ids if scale_set_ids else {}
-            for check in await stock_set_checks(api, fleet, name, ids, say):
+            for check in await stock_set_checks(api, fleet, name, ids, report):
                 yield check
     except ClusterError as error:
         fix = (
             f"Make 'kubectl --context {context} auth whoami' work with this KUBECONFIG, "
             "or set the cluster's 'context'."
         )
-        yield say.failed("reach", error, fix)
+        yield report.failed("reach", error, fix)
 
 
 class ClusterChecks:
+    """Checks a cluster's ARC installation, permissions and pod templates."""
+
     def __init__(self, api: Api, fleet: Fleet, name: str, expected: Iterable[Json]) -> None:
         rendered = (read_template(item) for item in expected if item["kind"] == "PodTemplate")
         self._expected = {template.pool: template for template in rendered}
         self.usable: dict[str, Template] = {}
-        """By pool, the templates that have passed."""
+        """The templates that passed their checks, by pool."""
         self._namespaces = fleet.namespaces(name)
         self._api, self._fleet, self._spec = api, fleet, fleet.clusters[name]
         self._say = Examiner(f"cluster {name}")
@@ -223,7 +228,7 @@ def _grants(rules: Iterable[Json], permissions: Iterable[Permission]) -> bool:
 
 
 def _difference(expected: Any, found: Any, path: str) -> str | None:
-    """The first thing that is not as rendered. The API server adds defaults, and those are fine."""
+    """Returns the path of the first value that is not as rendered, ignoring added defaults."""
     if isinstance(expected, dict) and isinstance(found, dict):
         pairs = [(value, found.get(key), f"{path}.{key}") for key, value in expected.items()]
     elif isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):

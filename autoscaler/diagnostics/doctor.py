@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 
-from autoscaler.diagnostics.cluster_checks import examine_cluster
-from autoscaler.diagnostics.github_checks import examine_github, examiner
+from autoscaler.diagnostics.cluster_checks import check_cluster
+from autoscaler.diagnostics.github_checks import check_github, examiner
 from autoscaler.diagnostics.image_checks import image_checks, lookup_failed
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
@@ -25,13 +25,13 @@ from autoscaler.store.connection import connect
 from autoscaler.store.private_server import find_server
 
 
-async def examine(
+async def run_checks(
     fleet: Fleet,
     environment: Environment,
     rendered: Callable[[str], list[Json]],
     progress: Callable[[int, int], None],
 ) -> list[Check]:
-    """Subjects are examined side by side. `progress` is told how many are done, of how many."""
+    """Runs all checks concurrently. `progress` is called with the subjects done and their total."""
     ids: dict[str, int] = {}
     all_ids: asyncio.Future[dict[str, int]] = asyncio.Future()
     targets_left = set(fleet.targets)
@@ -55,7 +55,7 @@ async def examine(
         *map(github, fleet.targets),
         images(),
         *(
-            examine_cluster(fleet, name, rendered(name), scale_set_ids=all_ids)
+            check_cluster(fleet, name, rendered(name), scale_set_ids=all_ids)
             for name in fleet.clusters
         ),
     ]
@@ -71,59 +71,65 @@ async def examine(
     return [check for checks in await asyncio.gather(*map(collect, subjects)) for check in checks]
 
 
-def _failure(say: Examiner, name: str, error: UserError) -> Check:
+def _failure(report: Examiner, name: str, error: UserError) -> Check:
     cause, _, fix = str(error).partition(". ")
-    return say.failed(name, cause, fix or "Correct the variable.")
+    return report.failed(name, cause, fix or "Correct the variable.")
 
 
 async def _settings(fleet: Fleet, environment: Environment) -> AsyncIterator[Check]:
-    say = Examiner("service")
+    report = Examiner("service")
     if fleet.hub:
-        yield say.ok("hub", f"{fleet.hub.url} is set; whether clusters reach it is not checked")
+        yield report.ok("hub", f"{fleet.hub.url} is set; whether clusters reach it is not checked")
     else:
-        yield say.failed("hub", "there is no hub.url", "Add the address that clusters reach us at.")
+        yield report.failed(
+            "hub", "there is no hub.url", "Add the address that clusters reach us at."
+        )
     try:
         environment.webhook_secrets()
-        yield say.ok("webhook secret", "set")
+        yield report.ok("webhook secret", "set")
     except UserError as error:
-        yield _failure(say, "webhook secret", error)
+        yield _failure(report, "webhook secret", error)
     for name, bucket in fleet.artifacts.buckets.items():
         try:
             Signers(environment).of(name, bucket)
-            yield say.ok(f"bucket {name}", "it has credentials; whether they work is not checked")
+            yield report.ok(
+                f"bucket {name}", "it has credentials; whether they work is not checked"
+            )
         except UserError as error:
-            yield _failure(say, f"bucket {name}", error)
+            yield _failure(report, f"bucket {name}", error)
 
 
 async def _redis(environment: Environment) -> AsyncIterator[Check]:
-    say = Examiner("Redis")
+    report = Examiner("Redis")
     try:
         if url := environment.get("REDIS_URL"):
-            for check in await _outside_redis(say, Store(connect(url, environment.redis_access()))):
+            for check in await _external_redis(
+                report, Store(connect(url, environment.redis_access()))
+            ):
                 yield check
         elif program := find_server():
-            yield say.ok("server", f"serve will start {program}")
+            yield report.ok("server", f"serve will start {program}")
         else:
             fix = "Set AUTOSCALER_REDIS_URL, or put valkey-server or redis-server on PATH."
-            yield say.failed("server", "there is none", fix)
+            yield report.failed("server", "there is none", fix)
     except UserError as error:
-        yield _failure(say, "server", error)
+        yield _failure(report, "server", error)
 
 
-async def _outside_redis(say: Examiner, store: Store) -> list[Check]:
+async def _external_redis(report: Examiner, store: Store) -> list[Check]:
     try:
         await store.check_format(claim=False)
         if hazards := await store.hazards():
-            checks = [say.warning("server", "it answers, but may lose data", " ".join(hazards))]
+            checks = [report.warning("server", "it answers, but may lose data", " ".join(hazards))]
         else:
-            checks = [say.ok("server", "it answers, and keeps its data")]
+            checks = [report.ok("server", "it answers, and keeps its data")]
         if store.master:
-            checks.append(say.ok("Sentinel", f"the master is {store.master}"))
+            checks.append(report.ok("Sentinel", f"the master is {store.master}"))
         if holder := await store.lease.holder():
-            checks.append(say.ok("leader", holder.replica))
+            checks.append(report.ok("leader", holder.replica))
         return checks
     except StoreError as error:
-        return [say.failed("server", error, redis_fix(error))]
+        return [report.failed("server", error, redis_fix(error))]
     finally:
         await store.close()
 
@@ -147,7 +153,7 @@ async def _github(
         yield _failure(examiner(target), "authentication", error)
         return
     try:
-        async for check in examine_github(fleet, target, actions, ids):
+        async for check in check_github(fleet, target, actions, ids):
             if check.name == "authentication" and check.result == "ok":
                 signed_in.append(actions.rest)
             yield check
@@ -156,8 +162,8 @@ async def _github(
 
 
 async def _images(fleet: Fleet, githubs: list[Rest]) -> list[Check]:
-    say, now = examiner(None), time.time()
+    report, now = examiner(None), time.time()
     try:
-        return list(image_checks(say, fleet, Releases(await recent_releases(githubs), now, now)))
+        return list(image_checks(report, fleet, Releases(await recent_releases(githubs), now, now)))
     except GitHubError as error:
-        return [lookup_failed(say, fleet, error)]
+        return [lookup_failed(report, fleet, error)]

@@ -20,17 +20,17 @@ def examiner(target: str | None) -> Examiner:
     return Examiner(f"GitHub target {target}" if target else "GitHub")
 
 
-async def examine_github(
+async def check_github(
     fleet: Fleet, target: str | None, actions: Actions, ids: dict[str, int] | None = None
 ) -> AsyncIterator[Check]:
-    """Adds to `ids` those of the pools whose scale sets exist."""
-    say = examiner(target)
+    """Checks one GitHub target, and adds to `ids` the id of each pool's existing scale set."""
+    report = examiner(target)
     rest = actions.rest
     try:
         installation = await rest.installation()
     except GitHubError as error:
         fix = f"Check the App's id and private key, and that it is installed on {rest.scope.name}."
-        yield say.failed("authentication", error, _unless_unreachable(error, rest, fix))
+        yield report.failed("authentication", error, _unless_unreachable(error, rest, fix))
         return
     try:
         await rest.registration_token()
@@ -38,11 +38,11 @@ async def examine_github(
         fix = f"Check github.url, and grant {_RUNNER_PERMISSION[rest.scope.kind]}."
         if error.status == 401:
             fix = "Replace the credentials: GitHub does not accept them."
-        yield say.failed("authentication", error, _unless_unreachable(error, rest, fix))
+        yield report.failed("authentication", error, _unless_unreachable(error, rest, fix))
         return
-    yield say.ok("authentication", f"may register runners with {rest.scope.name}")
+    yield report.ok("authentication", f"may register runners with {rest.scope.name}")
     if installation is not None:
-        yield _reading_jobs(say, installation.get("permissions") or {})
+        yield _reading_jobs(report, installation.get("permissions") or {})
 
     groups: dict[str, list[str]] = {}
     for pool in fleet.pools:
@@ -51,17 +51,17 @@ async def examine_github(
     for group, pools in groups.items():
         try:
             group_id = await actions.runner_group_id(group)
-            yield say.ok("runner group", group)
+            yield report.ok("runner group", group)
             for pool in pools:
                 scale_set = await actions.find_scale_set(group_id, fleet.scale_set_of(pool).name)
                 if scale_set and ids is not None:
                     ids[pool] = scale_set.id
-                yield _scale_set(say, fleet, pool, scale_set, hosted=rest.scope.hosted)
+                yield _scale_set(report, fleet, pool, scale_set, hosted=rest.scope.hosted)
         except GitHubError as error:
             fix = (
                 "Create the group under Settings, Actions, Runner groups, or correct runner_group."
             )
-            yield say.failed("runner group", error, _unless_unreachable(error, rest, fix))
+            yield report.failed("runner group", error, _unless_unreachable(error, rest, fix))
 
 
 def _unless_unreachable(error: GitHubError, rest: Rest, fix: str) -> str:
@@ -70,25 +70,25 @@ def _unless_unreachable(error: GitHubError, rest: Rest, fix: str) -> str:
     return "Wait for the rate limit to lift." if error.status == 429 else fix
 
 
-def _reading_jobs(say: Examiner, permissions: dict[str, str]) -> Check:
+def _reading_jobs(report: Examiner, permissions: dict[str, str]) -> Check:
     if permissions.get("actions") in ("read", "write"):
-        return say.ok("permissions", "may read jobs")
+        return report.ok("permissions", "may read jobs")
     detail = "the App may not read jobs, so it gets no workflow_job webhooks"
-    return say.failed("permissions", detail, "Grant the repository permission 'Actions: read'.")
+    return report.failed("permissions", detail, "Grant the repository permission 'Actions: read'.")
 
 
 def _scale_set(
-    say: Examiner, fleet: Fleet, pool: str, scale_set: ScaleSet | None, *, hosted: bool
+    report: Examiner, fleet: Fleet, pool: str, scale_set: ScaleSet | None, *, hosted: bool
 ) -> Check:
     name, labels = f"scale set {pool}", fleet.labels_of(pool)
     if scale_set is None:
-        return say.ok(name, "serve will create it")
+        return report.ok(name, "serve will create it")
     missing, stale = scale_set.lacks(labels), scale_set.has_besides(labels)
     if not missing and not stale:
-        return say.ok(name, f"exists with id {scale_set.id}")
+        return report.ok(name, f"exists with id {scale_set.id}")
     differences = [f"lacks the labels {', '.join(missing)}"] if missing else []
     differences += [f"still has the labels {', '.join(stale)}"] if stale else []
     fix = f"GitHub sets labels only at creation: run 'autoscaler pool recreate {pool}'."
     if missing and not hosted:
         fix += " GHES needs 3.21, or custom labels switched on."
-    return say.warning(name, f"GitHub {' and '.join(differences)}", fix)
+    return report.warning(name, f"GitHub {' and '.join(differences)}", fix)

@@ -1,4 +1,4 @@
-"""`doctor`'s search for a stock ARC scale set that is also one of ours.
+"""`doctor`'s check that no stock ARC scale set is also one of the fleet's.
 
 ARC adopts the scale set that has its name and runner group, and later deletes it by its id.
 """
@@ -24,32 +24,34 @@ class _Claim(NamedTuple):
     url: str
     id: str | None
     addresses: tuple[tuple[str, str], ...] = ()
-    """Runner group and name: those that it asks for, and those that it has."""
+    """The runner groups and names that the scale set asks for, and that it already has."""
 
 
 async def stock_set_checks(
-    api: Api, fleet: Fleet, cluster: str, ids: Mapping[str, int], say: Examiner
+    api: Api, fleet: Fleet, cluster: str, ids: Mapping[str, int], report: Examiner
 ) -> list[Check]:
-    """`ids` are those of the pools whose scale sets exist."""
+    """Checks one cluster's stock scale sets. `ids` has the id of each pool's existing scale set."""
     namespace = fleet.clusters[cluster].arc.namespace
     grant = f"let this user list autoscalingrunnersets.{ARC_GROUP} in all namespaces"
     if (sets := await _list(api, "autoscalingrunnersets")) is not None:
         claims, detail = list(map(_of_set, sets)), "none is one of ours"
     elif (sets := await _list(api, f"namespaces/{namespace}/autoscalinglisteners")) is not None:
-        # All that `render` allows, since it grants nothing cluster-wide.
+        # Listeners are all that `render` allows to be listed, since it grants nothing cluster-wide.
         claims = list(map(_of_listener, sets))
         detail = (
             f"none with a listener in {namespace} has an id of ours; to check the rest, {grant}"
         )
     else:
         detail = "not checked: neither AutoscalingRunnerSets nor their listeners may be listed"
-        return [say.warning(_NAME, detail, f"Apply what 'autoscaler render' writes, or {grant}.")]
-    clashes = [check for claim in claims for check in _clashes(claim, fleet, ids, say)]
-    return clashes or [say.ok(_NAME, detail)]
+        return [
+            report.warning(_NAME, detail, f"Apply what 'autoscaler render' writes, or {grant}.")
+        ]
+    clashes = [check for claim in claims for check in _clashes(claim, fleet, ids, report)]
+    return clashes or [report.ok(_NAME, detail)]
 
 
 async def _list(api: Api, path: str) -> list[Json] | None:
-    """None if it is forbidden."""
+    """Lists ARC's objects at that path, or returns None if that is forbidden."""
     try:
         return list((await api.request("GET", f"/apis/{ARC_API_VERSION}/{path}"))["items"])
     except StatusError as error:
@@ -77,7 +79,9 @@ def _of_listener(item: Json) -> _Claim:
     return _Claim(*owner, spec.get("githubConfigUrl", ""), str(spec.get("runnerScaleSetId")))
 
 
-def _clashes(claim: _Claim, fleet: Fleet, ids: Mapping[str, int], say: Examiner) -> Iterator[Check]:
+def _clashes(
+    claim: _Claim, fleet: Fleet, ids: Mapping[str, int], report: Examiner
+) -> Iterator[Check]:
     addresses = [(group.casefold(), name.casefold()) for group, name in claim.addresses]
     for pool in _pools_at(fleet, claim.url):
         _, group, name = fleet.scale_set_of(pool)
@@ -87,7 +91,7 @@ def _clashes(claim: _Claim, fleet: Fleet, ids: Mapping[str, int], say: Examiner)
             how = f"holds the id {claim.id}"
         else:
             continue
-        yield say.failed(
+        yield report.failed(
             f"stock scale set {claim.namespace}/{claim.name}",
             f"it {how}, which is pool {pool}'s scale set, so deleting it would delete ours",
             f"Give pool {pool} another runner_group, or another scale_set_name with the old one "
@@ -96,7 +100,9 @@ def _clashes(claim: _Claim, fleet: Fleet, ids: Mapping[str, int], say: Examiner)
 
 
 def _pools_at(fleet: Fleet, url: str) -> list[str]:
-    """Names and ids are unique only within one organisation, repository or enterprise."""
+    """Returns the pools of one GitHub target, since names and ids are unique only
+    within a target.
+    """
     with suppress(BadValueError):
         scope = parse_scope(url).url.casefold()
         return [pool for pool in fleet.pools if fleet.target_of(pool).url.url.casefold() == scope]

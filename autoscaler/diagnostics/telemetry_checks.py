@@ -1,4 +1,4 @@
-"""Ask Prometheus whether a cluster's agents are heard."""
+"""Asks Prometheus whether metrics from a cluster's agents are arriving."""
 
 import asyncio
 import json
@@ -11,11 +11,13 @@ _DEADLINE_SECONDS = 30
 
 
 class QueryError(Exception):
-    """Its text never quotes the URL, which may hold a login."""
+    """A Prometheus query failed. The message never quotes the URL, which may hold a password."""
 
 
 async def series_from(cluster: str, url: str, token: str | None) -> int:
-    """How many are current. The service's own metrics name the cluster too, and do not count."""
+    """Counts the cluster's current series, except those that the service itself reports
+    about it.
+    """
     selector = f'k8s_cluster_name={json.dumps(cluster)},__name__!~"autoscaler.*|cicd.*|ALERTS.*"'
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:

@@ -1,1 +1,1 @@
-"""GitHub: its webhooks, its REST API, and the Actions service behind runner scale sets."""
+"""Clients for GitHub's webhooks, its REST API, and the Actions service behind runner scale sets."""

@@ -1,4 +1,4 @@
-"""The Actions service: scale sets, sessions and runner registrations. It has no public SDK."""
+"""A client for GitHub's Actions service, which has no public SDK."""
 
 import asyncio
 import json
@@ -12,7 +12,7 @@ import jwt
 from pydantic import BaseModel
 
 from autoscaler.github.connections import Connections
-from autoscaler.github.errors import Brake, GitHubError, error_from
+from autoscaler.github.errors import GitHubError, RateLimitBackoff, error_from
 from autoscaler.github.rest import DEADLINE_SECONDS, USER_AGENT, Rest
 from autoscaler.github.timing import timed
 from autoscaler.github.wire import Agent, JitConfig, Listing, RunnerGroup, ScaleSet, Session, Tenant
@@ -36,10 +36,17 @@ class _Admin:
 
 
 class Actions:
+    """Manages one GitHub target's scale sets, message sessions and runner registrations."""
+
     def __init__(self, rest: Rest, deadline: float = DEADLINE_SECONDS) -> None:
         self.rest = rest
-        # Clusters cause the calls about runners, and must not be able to stop the listeners.
-        self._brake, self._registrations, self._runner_calls = Brake(), Brake(), Brake()
+        # Calls about runners back off separately. Clusters cause them, and a cluster must not be
+        # able to get the listeners rate-limited.
+        self._backoff, self._registration_backoff, self._runner_backoff = (
+            RateLimitBackoff(),
+            RateLimitBackoff(),
+            RateLimitBackoff(),
+        )
         self._deadline = deadline
         self._admin: _Admin | None = None
         self._admin_lock = asyncio.Lock()
@@ -58,7 +65,7 @@ class Actions:
 
     @property
     def throttled(self) -> bool:
-        return self._registrations.engaged or self._brake.engaged
+        return self._registration_backoff.active or self._backoff.active
 
     # Scale sets
 
@@ -97,7 +104,9 @@ class Actions:
         await self._call(what, "PATCH", path, body={"name": name})
 
     async def delete_scale_set(self, scale_set_id: int) -> None:
-        """GitHub refuses while a runner holds a job, and requeues the jobs that have not begun."""
+        """Deletes a scale set. GitHub refuses while a job runs, and requeues jobs that have not
+        begun.
+        """
         path = f"{SCALE_SETS}/{scale_set_id}"
         await self._call("deleting the scale set", "DELETE", path, absent_is_fine=True)
 
@@ -130,20 +139,22 @@ class Actions:
     async def register(self, scale_set_id: int, name: str, work_folder: str) -> JitConfig:
         what, path = f"registering {name}", f"{SCALE_SETS}/{scale_set_id}/generatejitconfig"
         body = {"name": name, "workFolder": work_folder}
-        response = await self._call(what, "POST", path, body=body, brake=self._registrations)
+        response = await self._call(
+            what, "POST", path, body=body, backoff=self._registration_backoff
+        )
         return read(what, response, JitConfig)
 
     async def runner_named(self, name: str) -> Agent | None:
         what = f"looking up {name}"
         response = await self._call(
-            what, "GET", AGENTS, {"agentName": name}, brake=self._runner_calls
+            what, "GET", AGENTS, {"agentName": name}, backoff=self._runner_backoff
         )
         return next((a for a in read(what, response, Listing[Agent]).value if a.name == name), None)
 
     async def runner(self, runner_id: int) -> Agent | None:
         what = f"looking up runner {runner_id}"
         response = await self._call(
-            what, "GET", f"{AGENTS}/{runner_id}", absent_is_fine=True, brake=self._runner_calls
+            what, "GET", f"{AGENTS}/{runner_id}", absent_is_fine=True, backoff=self._runner_backoff
         )
         return None if response.status_code == 404 else read(what, response, Agent)
 
@@ -151,7 +162,11 @@ class Actions:
         """Raises GitHubError with `job_still_running` if the runner has a job."""
         what = f"removing runner {runner_id}"
         await self._call(
-            what, "DELETE", f"{AGENTS}/{runner_id}", absent_is_fine=True, brake=self._runner_calls
+            what,
+            "DELETE",
+            f"{AGENTS}/{runner_id}",
+            absent_is_fine=True,
+            backoff=self._runner_backoff,
         )
 
     # Transport
@@ -165,11 +180,11 @@ class Actions:
         body: Any = None,
         *,
         extra_seconds: float = 0,
-        brake: Brake | None = None,
+        backoff: RateLimitBackoff | None = None,
     ) -> httpx.Response:
-        """One request. Any answer but 2xx raises."""
-        brake, deadline = brake or self._brake, self._deadline + extra_seconds
-        brake.check(what)
+        """Sends one request. Raises GitHubError for any answer but 2xx."""
+        backoff, deadline = backoff or self._backoff, self._deadline + extra_seconds
+        backoff.check(what)
         with timed(None if extra_seconds else self.rest.timer, "actions"):  # not long polls
             try:
                 async with asyncio.timeout(deadline), self._connections.borrow() as http:
@@ -179,7 +194,7 @@ class Actions:
             except (httpx.HTTPError, OSError) as error:  # httpx lets TLS errors through
                 raise GitHubError(f"{what}: {type(error).__name__}: {error}".rstrip(": ")) from None
             if not response.is_success:
-                raise brake.note(error_from(what, response))
+                raise backoff.note(error_from(what, response))
         return response
 
     async def _call(
@@ -191,7 +206,7 @@ class Actions:
         *,
         body: Any = None,
         absent_is_fine: bool = False,
-        brake: Brake | None = None,
+        backoff: RateLimitBackoff | None = None,
     ) -> httpx.Response:
         rejected: _Admin | None = None
         while True:
@@ -199,17 +214,21 @@ class Actions:
             params = {**(query or {}), "api-version": API_VERSION}
             url = httpx.URL(f"{admin.url}/{path}", params=params)
             try:
-                return await self.send(what, method, url, bearer(admin.token), body, brake=brake)
+                return await self.send(
+                    what, method, url, bearer(admin.token), body, backoff=backoff
+                )
             except GitHubError as error:
                 if error.status == 404 and absent_is_fine:
                     return httpx.Response(404)
-                # The token has been seen to expire well before it says.
+                # The token has been seen to expire well before its stated expiry.
                 if error.status != 401 or rejected:
                     raise
                 rejected = admin
 
     async def _connection(self, rejected: _Admin | None = None) -> _Admin:
-        """Callers queue for one renewal, and that wait has a deadline too."""
+        """Returns the service's URL and token. Callers share one renewal, and wait with
+        a deadline.
+        """
         deadline = 3 * self._deadline
         try:
             async with asyncio.timeout(deadline), self._admin_lock:
@@ -251,5 +270,5 @@ def read(what: str, response: httpx.Response, shape: type[Reply]) -> Reply:
     try:
         return shape.model_validate(json.loads(response.content))  # `loads` skips a BOM
     except ValueError:
-        # Not echoed: the body may hold a token.
+        # The body is left out of the error, because it may hold a token.
         raise GitHubError(f"{what}: GitHub's answer has an unexpected shape") from None

@@ -1,4 +1,4 @@
-"""What is left of a REST rate limit, and which calls may spend it."""
+"""Tracks GitHub's REST rate limit, and keeps what is left of it for the most important calls."""
 
 import time
 from collections import deque
@@ -7,14 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 
-from autoscaler.github.errors import MAX_WAIT_SECONDS, Brake, RateLimitedError
+from autoscaler.github.errors import MAX_WAIT_SECONDS, RateLimitBackoff, RateLimitedError
 
 # The stricter of the two secondary limits on writes. Reads are paced by their callers.
 _WRITES_PER_MINUTE = 80
 
 
 class Priority(Enum):
-    """The value is the share of the limit that such a call leaves to those above it."""
+    """The priority of a REST call. Its value is the share of the limit kept for higher
+    priorities.
+    """
 
     ESSENTIAL = 0.0
     CHECK = 0.05
@@ -22,7 +24,9 @@ class Priority(Enum):
 
 
 @dataclass(frozen=True)
-class Allowance:
+class RateLimit:
+    """The REST rate limit as GitHub last reported it."""
+
     limit: int
     remaining: int
     resets_at: float
@@ -31,23 +35,26 @@ class Allowance:
         return priority is Priority.ESSENTIAL or self.remaining > priority.value * self.limit
 
 
-class Budget:
-    """Of one identity. GitHub's own count is believed, as others may use the same credentials."""
+class RestBudget:
+    """Decides which REST calls one GitHub identity may make now.
+
+    It relies on GitHub's own count, since other programs may use the same credentials.
+    """
 
     def __init__(self) -> None:
-        self.brake = Brake()
-        self._allowance: Allowance | None = None
+        self.backoff = RateLimitBackoff()
+        self._allowance: RateLimit | None = None
         self._writes: deque[float] = deque(maxlen=_WRITES_PER_MINUTE)
 
     @property
-    def allowance(self) -> Allowance | None:
-        """None until GitHub names one for this hour. GHES has no limit by default."""
+    def allowance(self) -> RateLimit | None:
+        """The current rate limit, or None until GitHub reports one. GHES has none by default."""
         known = self._allowance
         return known if known and time.time() < known.resets_at else None
 
     def admit(self, what: str, method: str, priority: Priority) -> None:
         """Raises RateLimitedError if the call has to wait."""
-        self.brake.check(what)
+        self.backoff.check(what)
         if (left := self.allowance) and not left.covers(priority):
             kept = f"the {left.remaining} REST requests left this hour are kept for urgent calls"
             raise RateLimitedError(f"{what}: {kept}", left.resets_at - time.time())
@@ -57,7 +64,7 @@ class Budget:
                 raise RateLimitedError(f"{what}: GitHub allows no more writes this minute", wait)
             writes.append(now)
 
-    def hear(self, headers: Mapping[str, str]) -> None:
+    def on_response(self, headers: Mapping[str, str]) -> None:
         if headers.get("x-ratelimit-resource", "core") != "core":
             return
         with suppress(KeyError, ValueError):
@@ -65,4 +72,4 @@ class Budget:
                 int(headers[f"x-ratelimit-{name}"]) for name in ("limit", "remaining", "reset")
             )
             resets_at = min(reset, time.time() + MAX_WAIT_SECONDS)
-            self._allowance = Allowance(limit, remaining, resets_at)
+            self._allowance = RateLimit(limit, remaining, resets_at)

@@ -1,7 +1,7 @@
-"""HTTP connections for hundreds of long polls at once.
+"""A pool of HTTP clients for hundreds of concurrent long polls.
 
-httpx's own pool goes through all of its connections on each call, and keeps none alive once it has
-more than its limit of idle ones, busy ones counted. So each call gets a client to itself.
+httpx's own pool scans all of its connections on each call, and stops keeping any alive once their
+total, busy ones included, exceeds its idle limit. So each call gets a client to itself.
 """
 
 from collections.abc import AsyncIterator, Callable
@@ -13,6 +13,8 @@ _MAX_SPARE = 32
 
 
 class Connections:
+    """Lends an HTTP client to each call, and keeps a few idle ones for reuse."""
+
     def __init__(self, make: Callable[[], httpx.AsyncClient]) -> None:
         self._make = make
         self._spare: list[httpx.AsyncClient] = []

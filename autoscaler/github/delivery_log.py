@@ -1,4 +1,4 @@
-"""GitHub's log of one webhook's deliveries."""
+"""Reads GitHub's log of a webhook's deliveries, to find and replay those that were lost."""
 
 import json
 import time
@@ -28,10 +28,12 @@ _PERMISSION = {
 
 
 class NoLogError(Exception):
-    """The credentials reach no log of our webhook. The message has the fix."""
+    """The credentials cannot read the webhook's delivery log. The message says how to fix that."""
 
 
 class Attempt(BaseModel):
+    """One attempt by GitHub to deliver a webhook, as the delivery log lists it."""
+
     id: int
     guid: Text
     delivered_at: Time = None
@@ -69,13 +71,15 @@ class _Delivery(BaseModel):
 
 @dataclass(frozen=True)
 class DeliveryLog:
+    """The delivery log of one webhook, read through the REST API."""
+
     rest: Rest
     path: str
     installation_id: int | None = None
     """Set for an App's log, which has the deliveries of all of its installations."""
 
     async def pages(self, *, failures_only: bool) -> AsyncIterator[list[Attempt]]:
-        """Roughly newest first. An older GHES ignores the filter."""
+        """Yields pages of attempts, roughly newest first. Older GHES ignores `failures_only`."""
         what = "reading the delivery log"
         query = {"per_page": str(_PAGE)} | ({"status": "failure"} if failures_only else {})
         while True:
@@ -92,7 +96,7 @@ class DeliveryLog:
         return ours and attempt.event == "workflow_job"
 
     async def job(self, attempt_id: int) -> Job | None:
-        """What the delivery would have told us."""
+        """Fetches a delivery's payload, and returns the job that it reports."""
         what = f"fetching delivery {attempt_id}"
         payload = read(what, await self._get(what, f"/{attempt_id}"), _Delivery).request.payload
         try:
@@ -106,7 +110,7 @@ class DeliveryLog:
 
 
 async def find_log(rest: Rest, url: str) -> DeliveryLog:
-    """That of the webhook which posts to `url`: the App's, else one of the scope's own."""
+    """Finds the log of the webhook that posts to `url`: the App's, or else one of the scope's."""
     if rest.is_app:
         config = await _if_visible(rest, "/app/hook/config", _Config, as_app=True)
         if config and config.points_at(url):

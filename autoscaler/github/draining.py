@@ -1,4 +1,4 @@
-"""Listen to a scale set that no pool has any more, so that GitHub gives it no further job."""
+"""Drains and deletes a scale set that no longer belongs to any pool."""
 
 from autoscaler.github.actions import Actions
 from autoscaler.github.errors import GitHubError
@@ -10,7 +10,10 @@ from autoscaler.model.timings import Timings
 
 
 class DrainingListener(SessionHolder):
-    """It creates nothing, acquires nothing and advertises no capacity."""
+    """Listens to a former scale set so that GitHub assigns it no more jobs.
+
+    It creates nothing, acquires nothing and advertises no capacity.
+    """
 
     def __init__(
         self, actions: Actions, used: UsedScaleSet, audience: Audience, timings: Timings
@@ -21,7 +24,10 @@ class DrainingListener(SessionHolder):
         self.gone = False
 
     async def delete_if_drained(self) -> None:
-        """Only while it holds the session, which shows that nobody else serves the scale set."""
+        """Deletes the scale set if no job is running on it.
+
+        It must hold the session, which proves that nobody else serves the scale set.
+        """
         if self._session is None or self._view.problem or self._view.id is None:
             return
         scale_set = await self._actions.scale_set(self._view.id)
@@ -43,10 +49,10 @@ class DrainingListener(SessionHolder):
         return scale_set
 
     async def _claim(self, scale_set_id: int) -> None:
-        """It was claimed while a pool had it."""
+        """Does nothing: the scale set was claimed while it belonged to a pool."""
 
     async def _acquire(self, notices: list[Notice]) -> None:
-        """What it is offered is left for the scale set that has its labels now."""
+        """Does nothing: offered jobs are left for the scale set that now has these labels."""
 
     def _capacity(self) -> int:
         return 0

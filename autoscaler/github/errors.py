@@ -1,4 +1,4 @@
-"""GitHub's failures, and waiting as long as it says."""
+"""Errors from GitHub, and backing off for as long as its rate limits require."""
 
 import json
 import time
@@ -12,7 +12,7 @@ MAX_WAIT_SECONDS = 3700  # the primary limit resets hourly
 
 
 class GitHubError(Exception):
-    """`status` is None if there was no usable answer."""
+    """A call to GitHub failed. `status` is None if there was no usable answer."""
 
     def __init__(self, message: str, status: int | None = None, type_name: str = "") -> None:
         super().__init__(message)
@@ -25,6 +25,8 @@ class GitHubError(Exception):
 
 
 class RateLimitedError(GitHubError):
+    """A call hit a rate limit, and may be repeated after `wait_seconds`."""
+
     def __init__(self, message: str, wait_seconds: float) -> None:
         super().__init__(message, 429)
         self.wait_seconds = wait_seconds
@@ -46,7 +48,9 @@ def error_from(what: str, response: httpx.Response) -> GitHubError:
 
 
 def _wait_seconds(response: httpx.Response, detail: str) -> float | None:
-    """None unless this is a rate limit: a 403 may also be a missing permission."""
+    """Returns how long a rate limit lasts, or None for other errors, such as a 403 for a
+    permission.
+    """
     if response.status_code not in (403, 429):
         return None
     headers = response.headers
@@ -60,15 +64,15 @@ def _wait_seconds(response: httpx.Response, detail: str) -> float | None:
     return None
 
 
-class Brake:
-    """Holds back every call of one kind after GitHub has refused one for its rate."""
+class RateLimitBackoff:
+    """Holds back every call of one kind until a rate limit that GitHub reported has passed."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._until = 0.0
 
     @property
-    def engaged(self) -> bool:
+    def active(self) -> bool:
         return self._clock() < self._until
 
     def check(self, what: str) -> None:

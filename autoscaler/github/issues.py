@@ -1,4 +1,4 @@
-"""Open an issue once, however often it is tried."""
+"""Opens a GitHub issue exactly once, however often the attempt is repeated."""
 
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
@@ -14,7 +14,7 @@ _CLOCK_SKEW_SECONDS = 300
 async def open_issue(
     rest: Rest, repository: str, title: str, body: str, *, key: str, tried_since: float | None
 ) -> None:
-    """An earlier try may have worked without an answer, so its marker is looked for first."""
+    """Opens an issue, unless an earlier attempt whose answer was lost has already done so."""
     path, marker = f"/repos/{quote(repository)}/issues", f"<!-- autoscaler-report {key} -->"
     what = f"opening an issue in {repository}"
     if tried_since is None or not await _has(rest, what, path, marker, tried_since):

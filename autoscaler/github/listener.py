@@ -1,4 +1,4 @@
-"""Listen to a pool's scale set, which is created, or replaced, to match the fleet file."""
+"""Listens to a pool's scale set, and creates or replaces it to match the fleet file."""
 
 import logging
 from dataclasses import replace
@@ -14,10 +14,12 @@ from autoscaler.model.timings import Timings
 
 log = logging.getLogger(__name__)
 
-_KEPT_OF_NAME = 30
+_MAX_OLD_NAME = 30
 
 
 class PoolAudience(Audience, Protocol):
+    """What a pool's listener needs from the service, including the pool's labels and capacity."""
+
     def labels(self, pool: str) -> tuple[str, ...]: ...
 
     def capacity(self, pool: str) -> int: ...
@@ -25,10 +27,12 @@ class PoolAudience(Audience, Protocol):
     def claimed(self, address: ScaleSetAddress) -> UsedScaleSet | None: ...
 
     async def claim(self, pool: str, address: ScaleSetAddress, scale_set_id: int | None) -> None:
-        """Record the scale set as ours, with the pool's present labels."""
+        """Records the scale set as the fleet's own, with the pool's current labels."""
 
 
 class Listener(SessionHolder):
+    """Listens to one pool's scale set, and acquires the jobs that GitHub offers it."""
+
     _audience: PoolAudience
 
     def __init__(
@@ -48,7 +52,7 @@ class Listener(SessionHolder):
         return replace(self._view, missing_labels=missing)
 
     async def _find(self) -> ScaleSet:
-        """The pool's scale set, which is created if need be."""
+        """Returns the pool's scale set, creating it if necessary."""
         group_id = await self._actions.runner_group_id(self._address.runner_group)
         scale_set = await self._actions.find_scale_set(group_id, self._address.name)
         if scale_set is None or self._is_relabelled(scale_set):
@@ -63,7 +67,10 @@ class Listener(SessionHolder):
         return scale_set
 
     def _is_relabelled(self, scale_set: ScaleSet) -> bool:
-        """By an edit. A difference alone may be GHES dropping labels, which it would do again."""
+        """Whether the pool's labels have been edited since the scale set was claimed.
+
+        A mere difference may be GHES dropping labels, which it would do to a new scale set too.
+        """
         labels, claimed = self._audience.labels(self._pool), self._audience.claimed(self._address)
         if claimed is None or claimed.id not in (None, scale_set.id):
             return False
@@ -71,8 +78,10 @@ class Listener(SessionHolder):
         return edited and bool(scale_set.lacks(labels) or scale_set.has_besides(labels))
 
     async def _set_aside(self, scale_set: ScaleSet) -> None:
-        """Labels cannot be changed. Under another name, it is drained beside its successor."""
-        name = f"{self._address.name[:_KEPT_OF_NAME]}-old-{scale_set.id}"
+        """Renames a scale set so that it can drain beside its replacement. Labels
+        cannot be edited.
+        """
+        name = f"{self._address.name[:_MAX_OLD_NAME]}-old-{scale_set.id}"
         await self._audience.claim(self._pool, self._address._replace(name=name), scale_set.id)
         await self._actions.rename_scale_set(scale_set.id, name)
         log.info("%s has other labels now, so its scale set is renamed %s", self._subject, name)

@@ -1,4 +1,4 @@
-"""The few fields that we read of a workflow job. Whatever else GitHub sends is ignored."""
+"""Models of GitHub's workflow job payloads, with only the fields that the service reads."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ _MAX_TEXT = 1024
 
 
 def parse_time(value: object) -> float | None:
-    """None for what GitHub sends in place of a time: nothing, or the year 1."""
+    """Parses a timestamp. Returns None for GitHub's placeholders: no value, or the year 1."""
     if value is None:
         return None
     try:
@@ -36,6 +36,8 @@ Text = Annotated[  # the first form spares ordinary text a call into Python
 
 
 class WorkflowJob(BaseModel):
+    """A workflow job, as webhooks and the REST API describe it."""
+
     id: int = Field(gt=0, lt=2**63, strict=True)
     labels: Annotated[tuple[Text, ...], AfterValidator(lambda labels: labels[:100])]
     status: Text = ""
@@ -78,6 +80,8 @@ class WorkflowJob(BaseModel):
 
 
 class StepReport(BaseModel):
+    """One step of a workflow job, as GitHub reports it."""
+
     name: Text = ""
     conclusion: Text = ""
     started_at: Time = None
@@ -85,21 +89,29 @@ class StepReport(BaseModel):
 
 
 class JobWithSteps(BaseModel):
+    """The steps of a workflow job, which are parsed separately because only traces need them."""
+
     steps: list[StepReport]
 
 
 class DeliveryWithSteps(BaseModel):
+    """A `workflow_job` webhook's payload, reduced to the job's steps."""
+
     workflow_job: JobWithSteps
 
 
-class Repository(BaseModel):
+class RepositoryPayload(BaseModel):
+    """The repository that a webhook's payload names."""
+
     full_name: Text = ""
 
 
-class Delivery(BaseModel):
+class WebhookPayload(BaseModel):
+    """The payload of a `workflow_job` webhook."""
+
     action: str
     workflow_job: WorkflowJob
-    repository: Repository | None = None
+    repository: RepositoryPayload | None = None
     deployment: Any = None
 
 

@@ -1,4 +1,4 @@
-"""The recent releases of GitHub's runner, as the configured GitHub lists them."""
+"""Looks up the recent releases of the GitHub Actions runner."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from autoscaler.github.errors import GitHubError
 from autoscaler.github.rest import Rest
 from autoscaler.model.releases import Release, release_version
 
-# Not only the latest: a runner's 30 days begin with the first release after it.
+# Several are needed, because a runner's 30 days begin with the first release after it.
 _PATH = "/repos/actions/runner/releases?per_page=10"
 _WHAT = "looking up the runner's releases"
 
@@ -25,7 +25,7 @@ _LISTING = TypeAdapter(list[_Listed])
 
 
 async def recent_releases(githubs: Iterable[Rest]) -> tuple[Release, ...]:
-    """Newest first, from the first GitHub that has them: a fleet may have GHES and github.com."""
+    """Returns releases newest first, from the first target that lists any: GHES may list none."""
     errors = []
     for rest in githubs:
         try:

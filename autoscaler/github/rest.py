@@ -1,4 +1,4 @@
-"""GitHub's REST API, through githubkit, which signs the App's tokens and renews them."""
+"""A client for GitHub's REST API. It uses githubkit, which signs and renews an App's tokens."""
 
 import asyncio
 import json
@@ -15,11 +15,11 @@ from pydantic import ValidationError
 
 from autoscaler import __version__
 from autoscaler.fleet.addresses import GitHubScope
-from autoscaler.github.budget import Budget, Priority
+from autoscaler.github.budget import Priority, RestBudget
 from autoscaler.github.credentials import AppCredentials, Credentials
 from autoscaler.github.errors import GitHubError, error_from
 from autoscaler.github.payloads import WorkflowJob, state_named
-from autoscaler.github.route import Route
+from autoscaler.github.route import GitHubRoute
 from autoscaler.github.timing import Timer, timed
 from autoscaler.model.jobs import Job, JobState
 
@@ -28,19 +28,21 @@ DEADLINE_SECONDS = 20.0
 
 
 class _InstallationGoneError(GitHubError):
-    """GitHub gives no token for it, so the request itself was not sent."""
+    """GitHub refused a token for the App's installation, so the request itself was not sent."""
 
 
 class Rest:
+    """Calls the REST API for one organisation, repository or enterprise, within its rate limit."""
+
     def __init__(
         self,
         scope: GitHubScope,
         credentials: Credentials,
         deadline: float = DEADLINE_SECONDS,
         timer: Timer | None = None,
-        route: Route | None = None,
+        route: GitHubRoute | None = None,
     ) -> None:
-        self.scope, self.timer, self.route = scope, timer, route or Route()
+        self.scope, self.timer, self.route = scope, timer, route or GitHubRoute()
         self.tls = self.route.tls()  # built once: it takes tens of milliseconds
         self.proxy = self.route.through(self.tls)
         self._credentials, self._deadline = credentials, deadline
@@ -49,8 +51,8 @@ class Rest:
         self._installation_id: int | None = None
         if isinstance(credentials, AppCredentials):
             self._installation_id = credentials.installation_id
-        # What the App does in its own name counts apart from what its installation does.
-        self.budget, self._app_budget = Budget(), Budget()
+        # Calls made as the App have a separate rate limit from those made as its installation.
+        self.budget, self._app_budget = RestBudget(), RestBudget()
 
     @property
     def is_app(self) -> bool:
@@ -61,7 +63,7 @@ class Rest:
         return str(await self._field("token", "getting a registration token", "POST", path))
 
     async def job(self, job: Job, priority: Priority = Priority.CHECK) -> Job:
-        """The job as GitHub has it now."""
+        """Fetches the job's current state."""
         what = f"checking job {job.id}"
         path = f"/repos/{quote(job.repository)}/actions/jobs/{job.id}"
         try:
@@ -76,7 +78,7 @@ class Rest:
         return await self._request(what, "GET", path)
 
     async def installation(self) -> dict[str, Any] | None:
-        """The App's installation in this scope; None with a personal token."""
+        """Looks up the App's installation in this scope. Returns None with a personal token."""
         if not isinstance(app := self._credentials, AppCredentials):
             return None
         what, paths = "finding the App's installation", [f"{self.scope.api_path}/installation"]
@@ -92,7 +94,7 @@ class Rest:
             if found.get("id") != self._installation_id:
                 self._client, self._installation_id = None, found.get("id")
             return found
-        # Not as a 404, which callers take to mean that their runner or job is gone.
+        # The status is not 404, which callers would take to mean that their runner or job is gone.
         raise GitHubError(f"{what}: the App is not installed on {self.scope.name}", 401)
 
     async def _known_installation(self) -> int:
@@ -110,7 +112,9 @@ class Rest:
         as_app: bool = False,
         body: dict[str, Any] | None = None,
     ) -> httpx.Response:
-        """One request, if the budget allows it. Any answer but 2xx raises."""
+        """Sends one request, if the rate limit allows. Raises GitHubError for any
+        answer but 2xx.
+        """
         send = partial(self._send, what, method, path, priority, as_app, body)
         try:
             return await send()
@@ -131,16 +135,16 @@ class Rest:
         client = self._as_app() if as_app else await self._authenticated()
         with timed(self.timer, "rest"):
             try:
-                # githubkit's own timeout leaves out the request for an installation token.
+                # githubkit's own timeout does not cover the request for an installation token.
                 async with asyncio.timeout(self._deadline):
                     response = (await client.arequest(method, path, json=body)).raw_response
             except TimeoutError:
                 raise GitHubError(f"{what}: no answer within {self._deadline:g} s") from None
             except GitHubException as error:
-                raise budget.brake.note(self._translate(what, error, budget)) from None
+                raise budget.backoff.note(self._translate(what, error, budget)) from None
             except (ValueError, TypeError):
                 raise GitHubError(f"{what}: the answer is not GitHub's JSON") from None
-        budget.hear(response.headers)
+        budget.on_response(response.headers)
         return response
 
     def _as_app(self) -> GitHub[Any]:
@@ -194,7 +198,7 @@ class Rest:
         except (ValueError, TypeError):
             raise GitHubError(f"{what}: the answer is not GitHub's JSON") from None
 
-    def _translate(self, what: str, error: Exception, budget: Budget) -> GitHubError:
+    def _translate(self, what: str, error: Exception, budget: RestBudget) -> GitHubError:
         # A refused request for an installation token comes wrapped in a RequestError.
         while isinstance(error, RequestError) and not isinstance(error, RequestFailed):
             error = error.exc
@@ -206,5 +210,5 @@ class Rest:
             self._client = self._app_client = self._installation_id = None
         if gone:
             return _InstallationGoneError(f"{what}: the App's installation is gone", 401)
-        budget.hear(error.response.headers)
+        budget.on_response(error.response.headers)
         return error_from(what, error.response.raw_response)

@@ -1,4 +1,4 @@
-"""How to reach a GitHub that has a private CA, or is behind a proxy."""
+"""The CA and proxy settings for reaching GitHub."""
 
 import ssl
 from dataclasses import dataclass, field
@@ -9,12 +9,14 @@ from autoscaler.github.errors import GitHubError
 
 
 @dataclass(frozen=True)
-class Route:
+class GitHubRoute:
+    """The private CA and the proxy, if any, through which one GitHub target is reached."""
+
     ca: str | None = None
     """PEM certificates that are trusted besides the usual ones."""
     proxy: str | None = field(default=None, repr=False)
     prefix: str = "AUTOSCALER_"
-    """Of the variables that set the two for this target."""
+    """The prefix of the environment variables that set `ca` and `proxy` for this target."""
 
     def tls(self) -> ssl.SSLContext:
         context = httpx.create_ssl_context()
@@ -32,7 +34,9 @@ class Route:
         return httpx.Proxy(self.proxy, ssl_context=tls if secure else None)
 
     def fix(self, error: GitHubError, api_url: str) -> str | None:
-        """None unless the call failed on its way to GitHub."""
+        """Returns advice for a call that did not reach GitHub, or None if GitHub itself
+        answered.
+        """
         ca, proxy = f"{self.prefix}GITHUB_CA_FILE", f"{self.prefix}GITHUB_PROXY"
         if error.status is not None and error.status < 500 and error.status != 407:
             return None

@@ -1,4 +1,4 @@
-"""A repository's past jobs, from its workflow runs."""
+"""Reads a repository's past jobs from its workflow runs, to make a trace."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
@@ -30,14 +30,17 @@ class _Page(BaseModel, Generic[T]):
 
 
 class PastRuns:
-    """One call at a time, as GitHub asks. `waiting` hears the length and cause of each pause."""
+    """Lists a repository's past jobs, one call at a time, as GitHub recommends.
+
+    `waiting` is called with the length and the cause of each pause.
+    """
 
     def __init__(self, rest: Rest, waiting: Callable[[float, GitHubError], None]) -> None:
         self._rest, self._waiting = rest, waiting
         self._path = f"{rest.scope.api_path}/actions/runs"
 
     async def jobs(self, since: int, until: int) -> AsyncIterator[tuple[int, list[TracedJob]]]:
-        """When each run was created, oldest first, and those of its jobs queued before `until`."""
+        """Yields each run's creation time, oldest first, with its jobs queued before `until`."""
         async for run in self._runs(since, until):
             path = f"{self._path}/{run.id}/jobs?filter=all"
             try:
@@ -51,7 +54,7 @@ class PastRuns:
             yield int(run.created_at.timestamp()), [job for job in jobs if job.queued_at < until]
 
     async def _runs(self, since: int, until: int) -> AsyncIterator[_Run]:
-        # Not filtered by status: a run that ended meanwhile would shift the pages.
+        # There is no filter by status, because a run that ended meanwhile would shift the pages.
         path = f"{self._path}?exclude_pull_requests=true&created={iso(since)}..{iso(until - 1)}"
         first = await self._page(_Page[_Run], "listing runs", path)
         if first.total_count >= _MAX_LISTED and until - since > 1:

@@ -1,4 +1,4 @@
-"""Hold one scale set's message session, through expiry, conflicts and outages."""
+"""Keeps a scale set's message session open through expiry, conflicts and outages."""
 
 import asyncio
 import logging
@@ -28,11 +28,11 @@ _CLOSE_SECONDS = 2  # a successor can close it too
 
 
 class NotHandledError(Exception):
-    """The audience could not keep what it was told, so the message must come again."""
+    """The handler could not store a message, so GitHub must deliver it again."""
 
 
 class Audience(Protocol):
-    """What a listener needs from the service. The async calls may raise NotHandledError."""
+    """Receives a listener's messages and stores its session id. It may raise NotHandledError."""
 
     async def hear(
         self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
@@ -53,7 +53,9 @@ def scale_set_of(session_name: str) -> tuple[str | None, int]:
 
 
 class SessionHolder(ABC):
-    """What listening to a pool's scale set and to a former one have in common."""
+    """The base class of listeners: opens a scale set's session, polls it and recovers
+    from errors.
+    """
 
     def __init__(
         self,
@@ -77,12 +79,14 @@ class SessionHolder(ABC):
         self._statistics: Statistics | None = None
 
     def view(self) -> ScaleSetView:
-        """Without statistics, which reach the audience in step with their notices."""
+        """Returns the scale set's state. Statistics go to the handler instead, with
+        their notices.
+        """
         return self._view
 
     @property
     def stale(self) -> bool:
-        """Whether the last statistics are too old to believe."""
+        """Whether polling has been failing for so long that the last statistics are out of date."""
         since = self._failing_since
         return since is not None and time.monotonic() - since > self._timings.stale_statistics
 
@@ -100,11 +104,11 @@ class SessionHolder(ABC):
 
     @abstractmethod
     async def _find(self) -> ScaleSet:
-        """Before each session."""
+        """Finds the scale set. It is called before each session is opened."""
 
     @abstractmethod
     async def _claim(self, scale_set_id: int) -> None:
-        """Once it has the session."""
+        """Records the scale set as the fleet's own. It is called once the session is open."""
 
     @abstractmethod
     def _capacity(self) -> int: ...
@@ -120,7 +124,8 @@ class SessionHolder(ABC):
         # Even without a session, webhooks can now be served.
         self._view = replace(self._view, id=scale_set.id, inherited=inherited)
 
-        # No expiry is known for a session, so one whose id is lost may block every later one.
+        # Sessions have no known expiry, so one whose id is lost may block every later one. The call
+        # is therefore shielded from cancellation.
         opening = asyncio.ensure_future(self._open_session(scale_set.id, name, abandoned))
         try:
             session = await asyncio.shield(opening)
@@ -130,7 +135,7 @@ class SessionHolder(ABC):
             raise
         try:
             await self._claim(scale_set.id)
-            await self._tell([], session.statistics)
+            await self._deliver([], session.statistics)
         except NotHandledError:
             await self._close()  # only a new session brings the statistics again
             raise
@@ -177,18 +182,22 @@ class SessionHolder(ABC):
     async def _handle(self, message: Message, queue: httpx.URL) -> None:
         notices = message.notices()
         await self._acquire(notices)
-        await self._tell(notices, message.statistics)
+        await self._deliver(notices, message.statistics)
         receipt = queue.copy_with(path=f"{queue.path}/{message.message_id}")
         await self._unless_absent("acknowledging a message", "DELETE", receipt)
         self._last_message_id = message.message_id
 
-    async def _tell(self, notices: Sequence[Notice], totals: Totals | None) -> None:
+    async def _deliver(self, notices: Sequence[Notice], totals: Totals | None) -> None:
         statistics = totals.as_statistics() if totals else None
         await self._audience.hear(self._pool, notices, statistics)
         self._statistics = statistics or self._statistics
 
     async def _recount(self) -> None:
-        """No message follows a runner's connecting, or the real end of a job announced early."""
+        """Refreshes the statistics after an empty poll.
+
+        GitHub sends no message when a runner connects, or when a job that it reported as completed
+        too early really ends.
+        """
         if (last := self._statistics) is None:
             return
         recounted = _recounted(last, await self._read_statistics() if last.assigned_jobs else None)
@@ -267,8 +276,8 @@ class SessionHolder(ABC):
 
 
 def _recounted(last: Statistics, fresh: Statistics | None) -> Statistics:
-    """The waiting jobs stay as they are, since their count must keep in step with the notices."""
-    # GitHub sometimes answers with zeros throughout, which must cost no waiting job its runner.
+    """Merges fresh statistics in, but keeps the waiting jobs, which must match the notices."""
+    # GitHub sometimes answers with all zeros, which must not take a runner from a waiting job.
     if fresh is None or (last.waiting_jobs and not fresh.waiting_jobs):
         return replace(last, idle_runners=None)
     running = min(last.running_jobs, fresh.running_jobs)

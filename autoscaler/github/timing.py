@@ -1,4 +1,4 @@
-"""How long calls to GitHub take, and how they end."""
+"""Measures the duration and the outcome of calls to GitHub."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from autoscaler.github.errors import GitHubError, RateLimitedError
 
 Timer = Callable[[float, str, str], None]
-"""Takes the seconds, the API and the outcome."""
+"""A callback that takes a call's duration in seconds, its API and its outcome."""
 
 
 @contextmanager
 def timed(timer: Timer | None, api: str) -> Iterator[None]:
-    """A call that is cancelled says nothing of GitHub, and is left out."""
+    """Times the enclosed call. A cancelled call says nothing about GitHub, so it is not
+    reported.
+    """
     began = time.monotonic()
     try:
         yield

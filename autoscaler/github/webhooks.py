@@ -1,4 +1,4 @@
-"""Verify and read webhook deliveries."""
+"""Verifies the signatures of GitHub's webhooks, and parses their payloads."""
 
 import hashlib
 import hmac
@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 
 from pydantic import ValidationError
 
-from autoscaler.github.payloads import Delivery, DeliveryWithSteps, state_named
+from autoscaler.github.payloads import DeliveryWithSteps, WebhookPayload, state_named
 from autoscaler.model.jobs import Job, JobState, Step
 
 _MAX_STEPS = 200
@@ -15,7 +15,7 @@ _MAX_STEP_NAME = 200
 
 
 class MalformedDeliveryError(Exception):
-    pass
+    """A webhook's body is not a valid `workflow_job` payload."""
 
 
 def sign(secret: str, body: bytes) -> str:
@@ -23,16 +23,16 @@ def sign(secret: str, body: bytes) -> str:
 
 
 def is_signed(body: bytes, signature: str, secrets: Sequence[str]) -> bool:
-    """Takes as long whichever secret matches, and however nearly."""
+    """Checks a signature in constant time, whichever of the secrets matches."""
     given = signature.encode(errors="replace")
     matches = [hmac.compare_digest(sign(secret, body).encode(), given) for secret in secrets]
     return any(matches)
 
 
 def read_job(body: bytes, now: float) -> Job | None:
-    """None for an action that GitHub has added since."""
+    """Parses a `workflow_job` payload. Returns None if its action is unknown."""
     try:
-        delivery = Delivery.model_validate_json(_json_of(body))
+        delivery = WebhookPayload.model_validate_json(_json_of(body))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the body"
@@ -46,7 +46,9 @@ def read_job(body: bytes, now: float) -> Job | None:
 
 
 def read_steps(body: bytes) -> list[Step]:
-    """Of a delivery that `read_job` has accepted. Unreadable steps are no reason to refuse it."""
+    """Parses the steps of a payload that `read_job` accepted. Unreadable steps give an
+    empty list.
+    """
     try:
         steps = DeliveryWithSteps.model_validate_json(_json_of(body)).workflow_job.steps
     except ValidationError:
@@ -59,7 +61,7 @@ def read_steps(body: bytes) -> list[Step]:
 
 
 def _json_of(body: bytes) -> bytes | str:
-    """The body tells a form from JSON more reliably than the header, which proxies rewrite."""
+    """Extracts the JSON from a plain or form body, ignoring the header, which proxies rewrite."""
     body = body.removeprefix(b"\xef\xbb\xbf")
     if body.lstrip()[:1] in (b"{", b"["):
         return body

@@ -1,4 +1,4 @@
-"""The Actions service's JSON, cut down to what we use. Expect any optional field to be absent."""
+"""Models of the Actions service's JSON. Any optional field may be absent."""
 
 import json
 import logging
@@ -18,27 +18,39 @@ Number = Annotated[int, BeforeValidator(lambda value: value or 0)]
 
 
 class Wire(BaseModel):
+    """The base class of the Actions service's models, whose JSON keys are in camel case."""
+
     model_config = ConfigDict(alias_generator=to_camel)
 
 
 class Listing(Wire, Generic[T]):
+    """A list in one of the Actions service's answers."""
+
     value: Annotated[list[T], BeforeValidator(lambda value: value or [])] = []
 
 
 class Tenant(Wire):
+    """The Actions service's URL for one GitHub target, with an admin token for it."""
+
     url: str
     token: str = Field(repr=False)
 
 
 class RunnerGroup(Wire):
+    """A runner group."""
+
     id: int
 
 
 class Label(Wire):
+    """One of a scale set's labels."""
+
     name: str
 
 
 class Totals(Wire):
+    """A scale set's counts of jobs and runners, as GitHub reports them."""
+
     total_assigned_jobs: Number = 0
     total_running_jobs: Number = 0
     total_idle_runners: int | None = None
@@ -50,6 +62,8 @@ class Totals(Wire):
 
 
 class ScaleSet(Wire):
+    """A runner scale set, as the Actions service describes it."""
+
     id: int
     labels: list[Label] | None = None
     statistics: Totals | None = None
@@ -60,10 +74,14 @@ class ScaleSet(Wire):
 
     def has_besides(self, labels: tuple[str, ...]) -> tuple[str, ...]:
         wanted = set(map(str.casefold, labels))
-        return tuple(its.name for its in self.labels or () if its.name.casefold() not in wanted)
+        return tuple(
+            label.name for label in self.labels or () if label.name.casefold() not in wanted
+        )
 
 
 class Session(Wire):
+    """A scale set's message session, with the URL and the token of its queue."""
+
     session_id: str
     message_queue_url: str
     message_queue_access_token: str = Field(repr=False)
@@ -71,17 +89,23 @@ class Session(Wire):
 
 
 class Agent(Wire):
+    """A registered runner, which the Actions service calls an agent."""
+
     id: int
     name: str
     runner_scale_set_id: Number = 0
 
 
 class JitConfig(Wire):
+    """A new runner's registration, with its just-in-time configuration."""
+
     runner: Agent
     encoded_jit_config: str = Field(alias="encodedJITConfig", repr=False)
 
 
-class Item(Wire):
+class JobEvent(Wire):
+    """One event in a scale set's message: a job is available, assigned, started or completed."""
+
     message_type: NoticeKind
     runner_request_id: Number = 0
     job_id: Text = ""
@@ -107,13 +131,17 @@ class Item(Wire):
 
 
 class Message(Wire):
+    """One message from a scale set's queue: a batch of job events, with statistics."""
+
     message_id: int
     statistics: Totals | None = None
     body: str | None = None
     """A JSON array, inside a string."""
 
     def notices(self) -> list[Notice]:
-        """Skips what it cannot read: an unacknowledged message would block the queue for good."""
+        """Parses the job events. It skips unreadable ones, or the message would block the queue
+        forever.
+        """
         try:
             items = list(json.loads(self.body or "[]"))
         except (ValueError, TypeError):
@@ -121,7 +149,7 @@ class Message(Wire):
         notices = []
         for item in items:
             try:
-                notices.append(Item.model_validate(item).as_notice())
+                notices.append(JobEvent.model_validate(item).as_notice())
             except ValidationError:
                 log.warning("skipped an unreadable item of message %d", self.message_id)
         return notices

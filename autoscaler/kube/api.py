@@ -1,7 +1,7 @@
-"""One cluster's API server, as plain JSON, with a deadline on every call.
+"""A JSON client for one cluster's API server, with a deadline on every call.
 
-kubernetes-asyncio only reads the kubeconfig. Its client follows redirects and reads answers of any
-size, and its typed models would cost more than everything else that is done with a pod.
+kubernetes-asyncio is used only to read the kubeconfig. Its client follows redirects and reads
+answers of any size, and its typed models would cost more than all other work on a pod.
 """
 
 import asyncio
@@ -31,34 +31,38 @@ APPLY_PATCH = "application/apply-patch+yaml"
 NOT_KUBERNETES = "the answer is not a Kubernetes API server's"
 
 _WATCH_SECONDS = 60  # also the longest that a silently dead watch goes unnoticed
-_PASSING = (401, 408)
+_TRANSIENT = (401, 408)
 _MAX_MESSAGE = 500
 _MALFORMED = (ValueError, TypeError, KeyError, RecursionError, zlib.error)
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": PROJECT}
 
 
 class StatusError(ClusterError):
+    """The API server answered with an HTTP error status."""
+
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
 
 
 class RefusedStatusError(StatusError, ClusterRefusedError):
-    pass
+    """The API server rejected a request with a 4xx status that a retry would not change."""
 
 
 class Api:
+    """Sends requests to one cluster's API server, and watches its objects."""
+
     def __init__(
         self,
         session: aiohttp.ClientSession,
         configuration: Configuration,
         ca: str | None,
         deadline: float,
-        pace: CpuShare,
+        cpu_share: CpuShare,
     ) -> None:
         self.ca = ca
         """A digest of the certificates that this connection checks the server against."""
-        self.pace = pace
+        self.cpu_share = cpu_share
         self._session, self._deadline = session, deadline
         self._configuration: Any = configuration
 
@@ -78,21 +82,21 @@ class Api:
                 ):
                     return await self._read(response)
 
-        # After a wait, a write may no longer be wanted. Its caller decides whether to repeat it.
+        # Only reads are retried. A write may be out of date after the wait, so its caller decides.
         return await (retrying_throttled(once) if method == "GET" else once())
 
     async def watch(self, path: str, query: Mapping[str, object]) -> AsyncGenerator[Json, None]:
-        """Events until the server ends the watch. An expired one raises StatusError(410).
+        """Yields events until the server ends the watch. An expired one raises StatusError(410).
 
-        The caller's work on an event counts as this cluster's, so it must not wait.
+        The caller's work on an event is charged to this cluster's CPU share, so it must not await.
         """
         query = {**query, "watch": 1, "allowWatchBookmarks": 1, "timeoutSeconds": _WATCH_SECONDS}
         with self._translated():
             async with asyncio.timeout(self._deadline):
                 response = await self._send("GET", path, query, None, "application/json")
-            async with response, aclosing(bodies.lines(response, self.pace)) as lines:
+            async with response, aclosing(bodies.lines(response, self.cpu_share)) as lines:
                 async for line in lines:
-                    with self.pace.working():
+                    with self.cpu_share.working():
                         event = bodies.parsed(line)
                         if event["type"] == "ERROR":
                             status = untrusted.part(event, "object")
@@ -112,7 +116,7 @@ class Api:
         headers = _HEADERS | {"Content-Type": content_type}
         if bearer := (await settings.auth_settings()).get("BearerToken"):
             headers["Authorization"] = bearer["value"]
-        await self.pace.rest()
+        await self.cpu_share.throttle()
         response = await self._session.request(
             method,
             settings.host + path,
@@ -135,8 +139,8 @@ class Api:
         raise _status_error(response.status, status)
 
     async def _read(self, response: aiohttp.ClientResponse) -> Json:
-        data = await bodies.whole(response, self.pace)
-        with self.pace.working():
+        data = await bodies.whole(response, self.cpu_share)
+        with self.cpu_share.working():
             return bodies.parsed(data)
 
     @contextmanager
@@ -159,16 +163,16 @@ async def connect(
     context: str,
     kubeconfig: str | None = None,
     deadline: float = DEADLINE_SECONDS,
-    pace: CpuShare | None = None,
+    cpu_share: CpuShare | None = None,
 ) -> AsyncIterator[Api]:
-    """Reads the kubeconfig afresh, so reconnecting picks up rotated credentials."""
+    """Connects to a cluster. The kubeconfig is read each time, to pick up rotated credentials."""
     configuration, trust = await load_context(context, kubeconfig, deadline)
     async with session_for(configuration, trust) as session:
-        yield Api(session, configuration, trust.digest, deadline, pace or CpuShare())
+        yield Api(session, configuration, trust.digest, deadline, cpu_share or CpuShare())
 
 
 def _status_error(code: int, status: Json) -> ClusterError:
-    refused = 400 <= code < 500 and code not in _PASSING
+    refused = 400 <= code < 500 and code not in _TRANSIENT
     why = untrusted.text(status.get("message"), _MAX_MESSAGE)
     message = f"the API server answered {code}: {why}"
     if code == 429:

@@ -1,4 +1,4 @@
-"""From an answer's bytes to JSON, within bounds."""
+"""Reads an API server's response bodies, with limits on their size and their CPU time."""
 
 import json
 import zlib
@@ -12,22 +12,24 @@ from autoscaler.kube.cpu_share import CpuShare
 from autoscaler.model.clusters import ClusterError
 
 MAX_BYTES = 4 * 2**20
-"""Of an answer or an event, once inflated. etcd keeps no object above 1.5 MiB."""
+"""The limit on one answer or event, decompressed. etcd stores no object above 1.5 MiB."""
 _MAX_CONTAINERS = 200_000  # `{}` is 2 bytes on the wire, and 64 in memory
 _PIECE_BYTES = 2**16
 _GZIP = 16 + zlib.MAX_WBITS
-# What TLS and HTTP take, which happens out of sight.
+# Estimates of the CPU time spent in TLS and HTTP, which cannot be measured from here.
 _SECONDS_PER_READ, _SECONDS_PER_BYTE = 5e-5, 1e-8
 
 
 class TooLargeError(ClusterError):
+    """An API server's answer or event exceeds the size limits."""
+
     def __init__(self) -> None:
         super().__init__("the API server's answer is too large")
 
 
-async def whole(response: aiohttp.ClientResponse, pace: CpuShare) -> bytearray:
+async def whole(response: aiohttp.ClientResponse, cpu_share: CpuShare) -> bytearray:
     body = bytearray()
-    async with aclosing(_pieces(response, pace)) as pieces:
+    async with aclosing(_pieces(response, cpu_share)) as pieces:
         async for piece in pieces:
             body += piece
             if len(body) > MAX_BYTES:
@@ -36,16 +38,16 @@ async def whole(response: aiohttp.ClientResponse, pace: CpuShare) -> bytearray:
 
 
 async def lines(
-    response: aiohttp.ClientResponse, pace: CpuShare
+    response: aiohttp.ClientResponse, cpu_share: CpuShare
 ) -> AsyncGenerator[bytearray, None]:
     line = bytearray()
-    async with aclosing(_pieces(response, pace)) as pieces:
+    async with aclosing(_pieces(response, cpu_share)) as pieces:
         async for piece in pieces:
             for index, stretch in enumerate(piece.split(b"\n")):
                 if index:
                     yield line
                     line = bytearray()
-                    await pace.rest()
+                    await cpu_share.throttle()
                 line += stretch
                 if len(line) > MAX_BYTES:
                     raise TooLargeError
@@ -54,7 +56,7 @@ async def lines(
 
 
 def parsed(data: bytearray) -> dict[str, Any]:
-    """Raises ValueError or RecursionError unless it is a JSON object."""
+    """Parses a JSON object. Raises ValueError or RecursionError for anything else."""
     if data.count(b"{") + data.count(b"[") > _MAX_CONTAINERS:
         raise TooLargeError
     value = json.loads(data, parse_constant=_refuse)
@@ -65,17 +67,19 @@ def _refuse(what: str) -> NoReturn:
     raise ValueError(what)
 
 
-async def _pieces(response: aiohttp.ClientResponse, pace: CpuShare) -> AsyncGenerator[bytes, None]:
+async def _pieces(
+    response: aiohttp.ClientResponse, cpu_share: CpuShare
+) -> AsyncGenerator[bytes, None]:
     gzipped = response.headers.get("Content-Encoding") == "gzip"
     inflater = zlib.decompressobj(_GZIP) if gzipped else None
     while data := await response.content.read(_PIECE_BYTES):
-        pace.charge(_SECONDS_PER_READ + len(data) * _SECONDS_PER_BYTE)
-        await pace.rest()
+        cpu_share.charge(_SECONDS_PER_READ + len(data) * _SECONDS_PER_BYTE)
+        await cpu_share.throttle()
         if inflater is None:
             yield data
             continue
         while True:
-            with pace.working():
+            with cpu_share.working():
                 piece = inflater.decompress(data, _PIECE_BYTES)
             if inflater.unused_data:  # zlib would keep all of it
                 _refuse("data after the end")
@@ -83,4 +87,4 @@ async def _pieces(response: aiohttp.ClientResponse, pace: CpuShare) -> AsyncGene
                 break
             yield piece
             data = inflater.unconsumed_tail
-            await pace.rest()
+            await cpu_share.throttle()

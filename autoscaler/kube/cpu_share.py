@@ -1,4 +1,4 @@
-"""One cluster's share of the event loop."""
+"""Limits one cluster's share of the event loop's time, so that it cannot starve the others."""
 
 import asyncio
 import time
@@ -11,7 +11,10 @@ _TURN_SECONDS = 0.002
 
 
 class CpuShare:
-    """Counts processor time, since neither bytes nor events say what an answer costs to read."""
+    """A token bucket of the CPU time that is spent on one cluster's answers.
+
+    It counts time because neither bytes nor events tell what an answer costs to read.
+    """
 
     def __init__(self) -> None:
         self._credit, self._as_of = _BURST_SECONDS, time.monotonic()
@@ -23,15 +26,18 @@ class CpuShare:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Around code that does not wait."""
+        """Charges the CPU time of the enclosed code, which must not await."""
         began = time.thread_time()
         try:
             yield
         finally:
             self.charge(time.thread_time() - began)
 
-    async def rest(self) -> None:
-        """Reading what has arrived already would never let another task run."""
+    async def throttle(self) -> None:
+        """Sleeps if the share is used up, and otherwise yields to other tasks now and then.
+
+        Without this, reading data that has already arrived would never let another task run.
+        """
         now = time.monotonic()
         self._credit = min(self._credit + (now - self._as_of) * _SHARE, _BURST_SECONDS)
         self._as_of = now

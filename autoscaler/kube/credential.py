@@ -1,6 +1,7 @@
-"""The credential that a donor sends back. It is a stranger's kubeconfig, so it is never loaded.
+"""Validates the kubeconfig that a cluster's donor sends back.
 
-A kubeconfig can run programs and read files. Three values are taken from it, and checked.
+A kubeconfig can run programs and read files, so an untrusted one is never loaded. Only the server,
+the CA and the token are taken from it.
 """
 
 import base64
@@ -46,6 +47,8 @@ _DANGERS = {
 
 @dataclass(frozen=True)
 class Credential:
+    """The server address, CA and token that give access to a donated cluster."""
+
     server: str
     ca: str
     """Certificates and nothing else, as base64 of PEM."""
@@ -53,7 +56,9 @@ class Credential:
 
 
 class _RefusedError(Exception):
-    """Its text never quotes the file, any part of which may be a secret."""
+    """The file is not an acceptable credential. The message never quotes it, as it
+    holds secrets.
+    """
 
 
 def read_credential(path: Path) -> Credential:

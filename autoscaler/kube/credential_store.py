@@ -1,4 +1,4 @@
-"""Put a donor's credential into a kubeconfig, and leave the rest of that file as it is."""
+"""Stores a donor's credential in a kubeconfig, and leaves the rest of that file unchanged."""
 
 import io
 import json
@@ -22,6 +22,8 @@ _FILE_KEYS = {"certificate-authority", "client-certificate", "client-key", "toke
 
 
 class Kubeconfig:
+    """A kubeconfig file that can be edited without losing its format or its comments."""
+
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.realpath(path.expanduser()))  # so that a link stays one
         self._yaml = YAML(pure=True)
@@ -36,7 +38,7 @@ class Kubeconfig:
         except OSError as error:
             raise UserError(f"cannot read {path}: {error.strerror}. Check --kubeconfig.") from None
         except (YAMLError, ValueError, TypeError, KeyError, AttributeError):  # these quote secrets
-            raise UserError(f"{path} is not a kubeconfig. Mend it, or name another.") from None
+            raise UserError(f"{path} is not a kubeconfig. Fix it, or name another.") from None
 
     def _entries(self, kind: str) -> dict[str, dict[str, Any]]:
         return {str(e["name"]): dict(e[kind] or {}) for e in self._config.get(f"{kind}s") or ()}
@@ -46,7 +48,7 @@ class Kubeconfig:
         return set(self._entries("context"))
 
     def is_anothers(self, context: str) -> bool:
-        """Whether the context is there, and not from an earlier `join`."""
+        """Whether the context exists, and was not written by an earlier `join`."""
         found = self._entries("context").get(context)
         return found is not None and found.get("user") != _entry_name(context)
 
@@ -88,7 +90,7 @@ def _entry_name(context: str) -> str:
 
 
 def kubeconfig_for(context: str, paths: str | None) -> Kubeconfig:
-    """Of a list of files, the one that has the context, or else the first."""
+    """Returns the listed kubeconfig file that has the context, or else the first one."""
     listed = paths or os.environ.get("KUBECONFIG") or ""
     names = [name for name in listed.split(os.pathsep) if name] or ["~/.kube/config"]
     files = [Kubeconfig(Path(name)) for name in names]
@@ -105,7 +107,7 @@ def store_credential(path: Path, context: str, credential: Credential) -> Kubeco
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """As kubectl does it."""
+    """Locks the kubeconfig with a `.lock` file, as kubectl does."""
     lock = path.with_name(f"{path.name}.lock")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -121,7 +123,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def write_privately(path: Path, text: str) -> None:
-    """Atomically, with mode 0600."""
+    """Writes a file atomically, with mode 0600."""
     try:
         descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
         try:

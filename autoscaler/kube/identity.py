@@ -1,4 +1,4 @@
-"""Which cluster is at the other end."""
+"""Reads a cluster's identity: the digest of its CA and the UID of its kube-system namespace."""
 
 from autoscaler.kube import untrusted
 from autoscaler.kube.api import Api, StatusError
@@ -8,7 +8,9 @@ from autoscaler.model.onboarding import Identity
 
 
 async def read_identity(api: Api) -> Identity:
-    """Only a 403 leaves the UID out: a passing failure must not look like another cluster."""
+    """Reads the identity. Only a 403 omits the UID, so that an outage cannot look like another
+    cluster.
+    """
     try:
         namespace = await api.request("GET", f"/api/v1/namespaces/{IDENTITY_NAMESPACE}")
     except StatusError as error:

@@ -1,4 +1,4 @@
-"""A live copy of one kind of object: list, then watch, and list again."""
+"""An informer, which keeps a live copy of one kind of Kubernetes object by list and watch."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -17,15 +17,15 @@ T = TypeVar("T")
 OURS = ",".join(f"{name}={value}" for name, value in MANAGED_BY.items())
 _PAGE, _MAX_PAGES = 250, 5000
 _PAUSE_SECONDS = 0.1
-_ROOM = 8 * 2**20
-"""Characters, for all that is kept of one kind. 10,000 runners take up to three quarters of it."""
+_MAX_CACHE_SIZE = 8 * 2**20
+"""The limit on the cache of one kind, in characters. 10,000 runners take up to 75% of it."""
 _MAX_TOKEN = 2000
 
 
 class Informer(Generic[T]):
-    """Keeps only what `digest` takes from each object, and reports only changes to that.
+    """Caches what `digest` extracts from each object of one kind, and reports changes to that.
 
-    An object whose digest is None is not kept.
+    An object whose digest is None is not cached.
     """
 
     def __init__(
@@ -42,22 +42,22 @@ class Informer(Generic[T]):
         if fields:
             self._query["fieldSelector"] = fields
         self._digest, self._changed = digest, changed
-        self._version, self._page, self._taken = "", _PAGE, 0
+        self._version, self._page, self._cache_size = "", _PAGE, 0
 
     async def relist(self) -> None:
-        found, taken = dict[str, T](), 0
+        found, size = dict[str, T](), 0
         async for items in self._pages():
-            with self._api.pace.working():
+            with self._api.cpu_share.working():
                 for item in items:
                     if (name := _name_of(item)) and (value := self._digest(item)) is not None:
                         found[name] = value
-                        self._within_room(taken := taken + _size(name, value))
-        with self._api.pace.working():
+                        self._check_size(size := size + _size(name, value))
+        with self._api.cpu_share.working():
             for name in self.items.keys() - found.keys():
                 self._set(name, None)
             for name, value in found.items():
                 self._set(name, value)
-        self._taken = taken
+        self._cache_size = size
 
     async def follow(self) -> None:
         while True:
@@ -102,8 +102,8 @@ class Informer(Generic[T]):
             return
         value = None if kind == "DELETED" else self._digest(item)
         if value != (old := self.items.get(name)):
-            self._within_room(taken := self._taken + _size(name, value) - _size(name, old))
-            self._taken = taken
+            self._check_size(size := self._cache_size + _size(name, value) - _size(name, old))
+            self._cache_size = size
             self._set(name, value)
 
     def _set(self, name: str, value: T | None) -> None:
@@ -115,8 +115,8 @@ class Informer(Generic[T]):
             self.items[name] = value
         self._changed(name)
 
-    def _within_room(self, taken: int) -> None:
-        if taken > _ROOM:
+    def _check_size(self, size: int) -> None:
+        if size > _MAX_CACHE_SIZE:
             raise self._too_many()
 
     def _too_many(self) -> ClusterRefusedError:

@@ -1,4 +1,4 @@
-"""From a kubeconfig's context to a server's address, its CA and credentials."""
+"""Loads a kubeconfig context's server address, CA and credentials, including exec plugins."""
 
 import asyncio
 import base64
@@ -20,7 +20,7 @@ from kubernetes_asyncio.config.kube_config import KubeConfigLoader, KubeConfigMe
 from autoscaler.kube.transport import Trust, trust_of
 from autoscaler.model.clusters import ClusterError
 
-# It logs whole kubeconfig entries, credentials included.
+# The library logs whole kubeconfig entries, credentials included.
 logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
 
 _RENEW_SECONDS = 60
@@ -50,7 +50,9 @@ async def load_context(
 
 
 class _Plugin:
-    """An exec plugin. kubernetes-asyncio would run it only once, and leave a hung one behind."""
+    """Runs an exec plugin. kubernetes-asyncio would run it only once, and not kill one
+    that hangs.
+    """
 
     def __init__(self, spec: dict[str, Any], deadline: float) -> None:
         if not spec.keys() >= {"command", "apiVersion"}:
@@ -66,13 +68,15 @@ class _Plugin:
         self._lock = asyncio.Lock()
 
     async def refresh(self, configuration: Configuration) -> None:
-        """A token with no expiry serves until a 401, which brings a new connection."""
+        """Renews an expiring token. One with no expiry is used until a 401 causes a
+        reconnection.
+        """
         async with self._lock:
             if time.time() >= self._renew_at and (token := (await self.run()).get("token")):
                 configuration.api_key["BearerToken"] = f"Bearer {token}"
 
     async def run(self) -> dict[str, str]:
-        """The credentials, as a kubeconfig's user would hold them."""
+        """Runs the plugin, and returns its credentials in the form of a kubeconfig's user entry."""
         try:
             status = json.loads(await self._output())["status"]
             if expiry := status.get("expirationTimestamp"):
@@ -98,7 +102,7 @@ class _Plugin:
             start_new_session=True,
         )
         try:
-            output, complaint = await asyncio.wait_for(process.communicate(), self._deadline)
+            output, stderr = await asyncio.wait_for(process.communicate(), self._deadline)
         except TimeoutError:
             raise ClusterError(f"{name} did not finish in {self._deadline:g} s") from None
         finally:
@@ -107,7 +111,7 @@ class _Plugin:
                     os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
         if process.returncode:
-            raise ClusterError(f"{name} failed: {complaint.decode(errors='replace').strip()[:300]}")
+            raise ClusterError(f"{name} failed: {stderr.decode(errors='replace').strip()[:300]}")
         return output
 
 
@@ -116,7 +120,7 @@ def _any_exists(paths: str) -> bool:
 
 
 def _without_secrets(error: Exception, context: str) -> ClusterError:
-    """The library quotes whole entries of the file, so only the start of a message is safe."""
+    """Keeps only the start of the library's error, since the rest may quote credentials."""
     text = str(error)
     if isinstance(error, ConfigException) and text.endswith("/contexts list"):
         return ClusterError(f"the kubeconfig has no context '{context}'")

@@ -1,4 +1,4 @@
-"""What is kept of a node: nothing that changes with a heartbeat."""
+"""Parses a Kubernetes Node, keeping nothing that changes with a heartbeat."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,4 +1,4 @@
-"""Watches that runners can be placed without."""
+"""Watches of objects that placement can do without, such as nodes, quotas and events."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class OptionalWatch(Generic[T]):
-    """An informer that a cluster may refuse. What was last seen then stays."""
+    """Runs an informer that the cluster may forbid. It then keeps its last state, and retries."""
 
     def __init__(self, informer: Informer[T]) -> None:
         self._informer, self._loaded = informer, False
@@ -35,7 +35,7 @@ class OptionalWatch(Generic[T]):
 
 
 class OptionalObjects(OptionalWatch[T]):
-    """An optional watch whose objects a view shows as they are."""
+    """An optional watch that exposes its objects as a mapping, for a cluster's view."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class OptionalObjects(OptionalWatch[T]):
 
     @property
     def items(self) -> Mapping[str, T]:
-        """The same object until one of them changes."""
+        """The objects by name. The same mapping is returned until one of them changes."""
         if self._copy is None:
             self._copy = dict(self._informer.items)
         return self._copy

@@ -1,4 +1,4 @@
-"""The ceilings that a cluster's owner has put on a namespace."""
+"""Reads a namespace's ResourceQuotas as ceilings on its runners."""
 
 from collections.abc import Iterable
 
@@ -14,12 +14,12 @@ _BARE = ("cpu", "memory", "ephemeral-storage", "pods")
 
 
 def read_quota(item: Json) -> Resources:
-    """One that may not cover every runner is left for the API server to enforce."""
+    """Returns a quota's ceilings. One that may not cover every runner is left to the API server."""
     spec = part(item, "spec")
     scopes = spec.get("scopes") or []
     if not isinstance(scopes, list):
         return {}
-    # The scopes of runners allow no operator but Exists.
+    # The scopes that cover runners allow only the operator Exists, so the name is enough.
     selectors = parts(part(spec, "scopeSelector").get("matchExpressions"))
     named = (*scopes, *(selector.get("scopeName") for selector in selectors))
     if any(scope not in _SCOPES_OF_RUNNERS for scope in named):
@@ -37,7 +37,7 @@ def lowest(quotas: Iterable[Resources]) -> Resources:
 
 
 def _resources(key: str) -> tuple[str, ...]:
-    """A pod requests no more than its limit, so a ceiling on limits is one on requests too."""
+    """Returns the resources that a quota's key caps. A cap on limits also caps requests."""
     kind, _, name = key.partition(".")
     if name and kind in ("requests", "limits"):
         return (name, key) if kind == "limits" else (name,)

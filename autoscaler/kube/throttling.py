@@ -1,4 +1,4 @@
-"""Waiting out an API server's flow control, which says nothing against its cluster."""
+"""Retries calls that an API server throttles, which does not mean that its cluster is unhealthy."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -13,7 +13,7 @@ _MAX_WAIT_SECONDS = 60  # in all; after that, what is known of the cluster is to
 
 
 class ThrottledError(ClusterError):
-    """The API server answered 429, and so did nothing."""
+    """The API server answered 429, and did not carry out the request."""
 
     def __init__(self, message: str, retry_after: int) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""The HTTP session with one API server, and what it trusts."""
+"""The TLS settings and the HTTP session for one API server."""
 
 import base64
 import hashlib
@@ -17,9 +17,11 @@ _PEM = re.compile(rb"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----
 
 @dataclass(frozen=True)
 class Trust:
+    """The TLS context for one API server, with a digest of the CA certificates that it trusts."""
+
     context: ssl.SSLContext
     digest: str | None
-    """Of exactly the certificates in `context`. None if the kubeconfig pins none."""
+    """The digest is None if the kubeconfig names no CA."""
 
 
 def trust_of(configuration: Configuration) -> Trust:
@@ -27,7 +29,7 @@ def trust_of(configuration: Configuration) -> Trust:
     if configuration.ssl_ca_cert and configuration.verify_ssl:
         found = _PEM.findall(Path(configuration.ssl_ca_cert).read_bytes())
         certificates = b"".join(sorted({base64.b64decode(body) for body in found}))
-        if not certificates:  # the system's authorities would stand in
+        if not certificates:  # the system's authorities would be trusted instead
             raise ClusterError("the kubeconfig's certificate authority holds no certificate")
     context = ssl.create_default_context(cadata=certificates or None)
     # Python 3.13 refuses cluster CAs that kubectl accepts. Chain and host name are still checked.
@@ -40,9 +42,10 @@ def trust_of(configuration: Configuration) -> Trust:
 
 
 def session_for(configuration: Configuration, trust: Trust) -> aiohttp.ClientSession:
-    """It keeps no cookies and inflates nothing, since neither would have a bound."""
+    """Creates a session without cookies or automatic decompression, as neither has a size limit."""
     return aiohttp.ClientSession(
-        # Each watch holds a connection, and the callers bound the rest.
+        # Connections are unlimited here: each watch holds one, and callers limit the other
+        # requests.
         connector=aiohttp.TCPConnector(limit=0, ssl=trust.context),
         trust_env=configuration.trust_env,
         cookie_jar=aiohttp.DummyCookieJar(),

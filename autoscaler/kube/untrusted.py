@@ -1,4 +1,4 @@
-"""Reading what a cluster sends. A value of the wrong type reads as one that is absent."""
+"""Safe accessors for untrusted JSON from a cluster. A value of the wrong type counts as absent."""
 
 import re
 import time
@@ -20,25 +20,25 @@ _MAX_SKEW_SECONDS = 86400
 
 
 def part(value: object, *keys: str) -> dict[str, Any]:
-    """The object at that path."""
+    """Returns the object at that path of keys, or an empty one."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
 
 
 def parts(value: object) -> list[dict[str, Any]]:
-    """The first objects of a list."""
+    """Returns the objects in a list, up to a fixed limit."""
     entries = value[:_MAX_ENTRIES] if isinstance(value, list) else ()
     return [entry for entry in entries if isinstance(entry, dict)]
 
 
 def pairs(value: object) -> Iterator[tuple[str, Any]]:
-    """The first entries of a map of labels or resources."""
+    """Yields the entries of a map of labels or resources, up to a fixed limit."""
     return (pair for pair in islice(part(value).items(), _MAX_ENTRIES) if word(pair[0]))
 
 
 def text(value: object, length: int = DETAIL_LENGTH) -> str:
-    """One line that a terminal, a log and UTF-8 all take as it is."""
+    """Returns a string as one short line that is safe for a terminal, a log and UTF-8."""
     if not isinstance(value, str):
         return ""
     value = value[:length]
@@ -48,12 +48,12 @@ def text(value: object, length: int = DETAIL_LENGTH) -> str:
 
 
 def name(value: object) -> str | None:
-    """An object's name, which is safe in a URL's path."""
+    """Returns a valid object name, which is safe in a URL's path, or None."""
     return value if isinstance(value, str) and _NAME.fullmatch(value) else None
 
 
 def word(value: object) -> str:
-    """A label's key or value, a UID, a type or a reason."""
+    """Returns a short identifier, such as a label's key or value, a UID or a reason, or ""."""
     return value if isinstance(value, str) and _WORD.fullmatch(value) else ""
 
 
@@ -62,7 +62,7 @@ def whole(value: object, default: int = 0) -> int:
 
 
 def quantity(value: object) -> int | None:
-    """In thousandths."""
+    """Parses a Kubernetes quantity into thousandths, or returns None."""
     try:
         return parse_quantity(text(value, 60))
     except BadValueError:
@@ -70,7 +70,7 @@ def quantity(value: object) -> int | None:
 
 
 def moment(value: object) -> float | None:
-    """Of something that has happened."""
+    """Parses the time of a past event. Returns None if it is invalid or implausible."""
     try:
         parsed = datetime.fromisoformat(text(value, 40))
     except ValueError:

@@ -1,1 +1,1 @@
-"""The rules by which a cluster is qualified, admitted and revoked."""
+"""Cluster onboarding: the rules by which a cluster is qualified, admitted and revoked."""

@@ -1,4 +1,4 @@
-"""Whether a new template does worse than the old, or has only been unlucky."""
+"""Compares a new template's failure rates with the old one's, allowing for chance."""
 
 from collections.abc import Iterator
 from math import exp, lgamma
@@ -7,12 +7,14 @@ from typing import NamedTuple
 from autoscaler.model.rollouts import RunnerCounts
 
 _MIN_FAILURES = 3
-_CHANCE = 0.001  # it is asked after every job, so a usual 5% would soon be met by luck
+_CHANCE = 0.001  # the test runs after every job, so the usual 5% would be met by chance
 _TOLERANCE = 0.01
 _ASSUMED_SUCCESSES = 20  # so that a template with no predecessor is held to something
 
 
-class Rate(NamedTuple):
+class FailureRate(NamedTuple):
+    """A number of failures out of a number of attempts."""
+
     failed: int
     of: int
 
@@ -21,20 +23,25 @@ class Rate(NamedTuple):
         return self.failed / self.of if self.of else 0
 
 
-class Comparison(NamedTuple):
+class RateComparison(NamedTuple):
+    """One failure rate of a new template, beside that of the template it replaces."""
+
     what: str
-    new: Rate
-    old: Rate
+    new: FailureRate
+    old: FailureRate
 
     @property
     def clearly_worse(self) -> bool:
-        old = Rate(self.old.failed, self.old.of + _ASSUMED_SUCCESSES)
+        old = FailureRate(self.old.failed, self.old.of + _ASSUMED_SUCCESSES)
         suspect = self.new.failed >= _MIN_FAILURES and not self.no_worse
         return suspect and _chance_of(self.new, old) < _CHANCE
 
     @property
     def no_worse(self) -> bool:
-        """The old one is allowed one more failure, since a short record proves little."""
+        """Whether the new rate is within tolerance of the old.
+
+        The old template is counted with one more failure, since a short record proves little.
+        """
         allowed = (self.old.failed + 1) / (self.old.of + _ASSUMED_SUCCESSES) + _TOLERANCE
         return self.new.share <= max(allowed, self.old.share)
 
@@ -43,17 +50,17 @@ class Comparison(NamedTuple):
         return f"{new.failed} of {new.of} {self.what}, against {old.failed} of {old.of} before"
 
 
-def comparisons(new: RunnerCounts, old: RunnerCounts) -> Iterator[Comparison]:
-    def starts(evidence: RunnerCounts) -> Rate:
-        return Rate(evidence.failed_starts, evidence.failed_starts + evidence.started)
+def comparisons(new: RunnerCounts, old: RunnerCounts) -> Iterator[RateComparison]:
+    def starts(evidence: RunnerCounts) -> FailureRate:
+        return FailureRate(evidence.failed_starts, evidence.failed_starts + evidence.started)
 
-    yield Comparison("runners failed to start", starts(new), starts(old))
-    lost = Rate(new.lost_jobs, new.jobs), Rate(old.lost_jobs, old.jobs)
-    yield Comparison("jobs were lost to the infrastructure", *lost)
+    yield RateComparison("runners failed to start", starts(new), starts(old))
+    lost = FailureRate(new.lost_jobs, new.jobs), FailureRate(old.lost_jobs, old.jobs)
+    yield RateComparison("jobs were lost to the infrastructure", *lost)
 
 
-def _chance_of(new: Rate, old: Rate) -> float:
-    """That so many of all failures fall to the new one, were both alike: Fisher's exact test."""
+def _chance_of(new: FailureRate, old: FailureRate) -> float:
+    """Returns the chance of so many new failures if both rates were equal (Fisher's exact test)."""
     failed, everything = (
         new.failed + old.failed,
         _log_choose(new.of + old.of, new.failed + old.failed),

@@ -1,4 +1,4 @@
-"""Which runner release a cluster uses, for a pool that names no image."""
+"""Chooses each cluster's runner release, for a pool that names no image."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from autoscaler.model.rollouts import Revision, Rollout, TemplateRecord
 from autoscaler.rollouts.verification import Verdict, verify
 
 Stage = Mapping[str, Rollout | None]
-"""By cluster."""
+"""The rollout on each cluster of one promotion stage."""
 
 
 def revision_to_use(
@@ -20,9 +20,10 @@ def revision_to_use(
     *,
     cleared: bool,
 ) -> Revision:
-    """The cluster's template with the newest release, or until that is `cleared`, the one it has.
+    """Returns the cluster's template with the runner release that it should use.
 
-    It is never older than the rendered one. With no release known, nothing changes.
+    That is the newest once it is `cleared`, and until then the one that the cluster has. It is
+    never older than the rendered one. If no release is known, nothing changes.
     """
     if (floor := official_version(rendered.image)) is None:
         return rendered
@@ -38,9 +39,9 @@ def revision_to_use(
 def is_cleared(
     earlier: Sequence[Stage], releases: Releases, promotion: Promotion, now: float
 ) -> bool:
-    """Whether the earlier stages let the newest release through.
+    """Whether the newest release has passed the earlier stages.
 
-    A stage with too few jobs to tell lets it through in the end, or a quiet pool would go stale.
+    A stage with too few jobs for a verdict passes after a timeout, or a quiet pool would go stale.
     """
     image = image_of(releases.newest.version)
     for number, stage in enumerate(earlier, 1):
@@ -54,7 +55,9 @@ def is_cleared(
 def fallback(
     rendered: Revision, rollout: Rollout, releases: Releases, now: float
 ) -> Revision | None:
-    """The release before an untried one, if the cluster has nothing else to go back to."""
+    """Returns the release before an untried one, if the cluster has nothing else to
+    roll back to.
+    """
     good, floor = rollout.last_good, official_version(rendered.image)
     version = official_version(rollout.current.image)
     if not (floor and version) or rendered.flaw or rollout.current.evidence.started:

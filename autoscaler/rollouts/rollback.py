@@ -1,7 +1,7 @@
-"""When a new template is given up for the last one that worked.
+"""Decides when to roll a new template back to the last one that worked.
 
-Going back is also the experiment that tells a bad template from a bad cluster: if the old one
-fails in the same way, the new one is acquitted.
+A rollback also tells a bad template from a bad cluster: if the old template fails in the same way,
+the cluster is at fault, and the new template is tried again.
 """
 
 from collections.abc import Mapping
@@ -19,9 +19,9 @@ from autoscaler.model.rollouts import (
 from autoscaler.model.runners import RetireReason, Runner
 from autoscaler.rollouts.evidence import comparisons
 
-_CRASHES = 3  # any other fault is certain, or has lasted for minutes before it is reported
+_MAX_CRASHES = 3  # any other fault is certain, or has lasted for minutes before it is reported
 _TRIAL_JOBS, _TRIAL_SECONDS = 200, 7 * SECONDS_PER_DAY
-_WHATEVER_THE_IMAGE = (RetireReason.UNSCHEDULABLE, RetireReason.NO_POD)
+_IMAGE_INDEPENDENT = (RetireReason.UNSCHEDULABLE, RetireReason.NO_POD)
 
 
 def after_observation(
@@ -65,7 +65,9 @@ def after_start(rollout: Rollout, runner: Runner) -> Rollout:
 def after_job(rollout: Rollout, runner: Runner, now: float, *, lost: bool) -> Rollout:
     rollout = _counting(rollout, runner, RunnerCounts(jobs=1, lost_jobs=lost))
     return (
-        _by_the_numbers(rollout, now) if lost and runner.template == rollout.current.id else rollout
+        _judge_failure_rates(rollout, now)
+        if lost and runner.template == rollout.current.id
+        else rollout
     )
 
 
@@ -76,10 +78,10 @@ def after_failed_start(
     if runner.template != current.id:
         if blame and blame.fault is fault and not blame.confirmed and _is_control(rollout, runner):
             return replace(retried(rollout), acquitted=True)
-    elif fault in _WHATEVER_THE_IMAGE and (good is None or good.shape == current.shape):
+    elif fault in _IMAGE_INDEPENDENT and (good is None or good.shape == current.shape):
         return rollout
     if fault is RetireReason.UNREGISTERED or (
-        fault in _WHATEVER_THE_IMAGE and _is_proven(rollout, runner)
+        fault in _IMAGE_INDEPENDENT and _is_proven(rollout, runner)
     ):
         return rollout
 
@@ -88,8 +90,8 @@ def after_failed_start(
     if runner.template != current.id or blame:
         return rollout
     if current.evidence.started:
-        return rollout if fault is RetireReason.OUTDATED else _by_the_numbers(rollout, now)
-    if fault is RetireReason.FAILED and rollout.current.evidence.failed_starts < _CRASHES:
+        return rollout if fault is RetireReason.OUTDATED else _judge_failure_rates(rollout, now)
+    if fault is RetireReason.FAILED and rollout.current.evidence.failed_starts < _MAX_CRASHES:
         return rollout
     cause = f"{fault}: {runner.detail}" if runner.detail else fault
     return replace(
@@ -98,18 +100,20 @@ def after_failed_start(
 
 
 def after_refusal(rollout: Rollout, image: str) -> Rollout:
-    """GitHub has called this image's runner obsolete."""
+    """Records that GitHub has refused this image's runner as obsolete."""
     current, good = rollout.current, rollout.last_good
     if current.image == image:
         current = replace(current, obsolete=True, refusals=current.refusals + 1)
-    # What came before one that has worked, and then aged, is older still.
+    # If the current image worked and has become obsolete, the one before it is obsolete too.
     if good and (good.image == image or (current.obsolete and current.evidence.started)):
         good = replace(good, obsolete=True)
     return replace(rollout, current=current, last_good=good)
 
 
 def after_acceptance(rollout: Rollout, image: str) -> Rollout:
-    """GitHub has given a job to this image's runner, so an earlier refusal was a mistake."""
+    """Records that this image's runner got a job, which shows that an earlier refusal was a
+    mistake.
+    """
     current, good = rollout.current, rollout.last_good
     mistaken = current.obsolete and current.image == image
     if good and good.obsolete and (good.image == image or mistaken):
@@ -123,21 +127,22 @@ def after_acceptance(rollout: Rollout, image: str) -> Rollout:
 
 
 def judged_together(stage: Mapping[str, Rollout], now: float) -> dict[str, Rollout]:
-    """By cluster, of those that have one image. Each may have too few failures to tell alone.
+    """Judges one image across a stage's clusters, which may each have too few failures to tell.
 
-    Left in use, an image that failed its stage would be the next one's baseline, and so pass on
-    its defect. A cluster where it never started is left out, since that may be the cluster's fault.
+    If it is clearly worse, returns every cluster's rollout with the fault recorded. Left in use, it
+    would be the next image's baseline, and hide the same defect there. A cluster where it never
+    started is not counted, since that cluster may be at fault.
     """
-    heard = [r for r in stage.values() if not (r.blame and r.blame.fault)]
-    new = sum((r.current.evidence for r in heard), RunnerCounts())
-    old = sum((r.last_good.evidence for r in heard if r.last_good), RunnerCounts())
-    if len(heard) < 2 or not (worse := _clearly_worse(new, old)):
+    counted = [r for r in stage.values() if not (r.blame and r.blame.fault)]
+    new = sum((r.current.evidence for r in counted), RunnerCounts())
+    old = sum((r.last_good.evidence for r in counted if r.last_good), RunnerCounts())
+    if len(counted) < 2 or not (worse := _clearly_worse(new, old)):
         return {}
-    return {name: _blamed(r, f"across its stage {worse}", now) for name, r in stage.items()}
+    return {name: _with_fault(r, f"across its stage {worse}", now) for name, r in stage.items()}
 
 
 def retried(rollout: Rollout, now: float | None = None) -> Rollout:
-    """With nothing held against the current template, and its evidence gone."""
+    """Returns the rollout with the current template's fault and counts cleared."""
     trial = rollout.current
     fresh = TemplateRecord(trial.id, trial.image, trial.shape, now or trial.since)
     return Rollout(rollout.namespace, fresh, rollout.last_good)
@@ -149,31 +154,35 @@ def _is_control(rollout: Rollout, runner: Runner) -> bool:
 
 
 def _is_proven(rollout: Rollout, runner: Runner) -> bool:
-    """If so, a lack of nodes or quota says nothing about its template."""
+    """Whether the runner's template has worked here, so that a lack of nodes or quota is not its
+    fault.
+    """
     return runner.template != rollout.current.id or rollout.current.evidence.started > 0
 
 
-def _counting(rollout: Rollout, runner: Runner, news: RunnerCounts) -> Rollout:
+def _counting(rollout: Rollout, runner: Runner, counts: RunnerCounts) -> Rollout:
     current, good = rollout.current, rollout.last_good
     if runner.template == current.id:
-        return replace(rollout, current=replace(current, evidence=current.evidence + news))
+        return replace(rollout, current=replace(current, evidence=current.evidence + counts))
     if good and runner.template == good.id:
-        return replace(rollout, last_good=replace(good, evidence=good.evidence + news))
+        return replace(rollout, last_good=replace(good, evidence=good.evidence + counts))
     return rollout
 
 
-def _by_the_numbers(rollout: Rollout, now: float) -> Rollout:
+def _judge_failure_rates(rollout: Rollout, now: float) -> Rollout:
     good = rollout.last_good
     worse = good and _clearly_worse(rollout.current.evidence, good.evidence)
-    return _blamed(rollout, worse, now) if worse else rollout
+    return _with_fault(rollout, worse, now) if worse else rollout
 
 
 def _clearly_worse(new: RunnerCounts, old: RunnerCounts) -> str | None:
     return next((str(c) for c in comparisons(new, old) if c.clearly_worse), None)
 
 
-def _blamed(rollout: Rollout, reason: str, now: float) -> Rollout:
-    """Only while it is new, or a bad day would bring back a template of months ago."""
+def _with_fault(rollout: Rollout, reason: str, now: float) -> Rollout:
+    """Records a fault only while the template is new, or a bad day would restore one from months
+    ago.
+    """
     current = rollout.current
     settled = current.evidence.jobs > _TRIAL_JOBS or now - current.since > _TRIAL_SECONDS
     if rollout.last_good is None or settled or rollout.blame:

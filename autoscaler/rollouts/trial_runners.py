@@ -1,4 +1,4 @@
-"""Try a doubtful template with one runner at a time, so that it can delay one job at most."""
+"""Tries a suspect template with one runner at a time, so that it can delay at most one job."""
 
 from autoscaler.model.changes import Stored
 from autoscaler.model.releases import official_version
@@ -8,6 +8,8 @@ from autoscaler.model.timings import Timings
 
 
 class TrialRunners:
+    """Tracks the one trial runner of each cluster and pool, and when the next one is due."""
+
     def __init__(self, stored: Stored, timings: Timings) -> None:
         self._timings = timings
         self._waiting = {
@@ -20,7 +22,9 @@ class TrialRunners:
         self._ended_at: dict[Offer, float] = {}
 
     def claim(self, offer: Offer, rollout: Rollout) -> bool:
-        """True if the offer had no trial runner, and the caller is to place one."""
+        """Returns True if the offer had no trial runner, in which case the caller must
+        place one.
+        """
         if self._waiting.get(offer) == rollout.current.id:
             return False
         self._waiting[offer] = rollout.current.id
@@ -34,7 +38,7 @@ class TrialRunners:
             self._ended_at[offer] = now
 
     def is_due(self, offer: Offer, rollout: Rollout, now: float, *, follows: bool) -> bool:
-        """Whether a template that was given up is to be tried again."""
+        """Whether it is time to retry a template that was rolled back."""
         if (blame := rollout.blame) is None or blame.is_of_a_dry_run:
             return False
         if self._waiting.get(offer) == rollout.current.id:
@@ -47,7 +51,7 @@ class TrialRunners:
 
 
 def is_retried_hourly(rollout: Rollout, *, follows: bool) -> bool:
-    """Whether the template was given up for a fault that may pass without a change to it.
+    """Whether the template was rolled back for a fault that may clear by itself.
 
     A release's image may be published late, and nobody is there to retry it by hand.
     """

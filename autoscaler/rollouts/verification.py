@@ -1,4 +1,4 @@
-"""Whether a stage's own jobs vouch for an image."""
+"""Verifies an image from the results of a promotion stage's own jobs."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -8,11 +8,11 @@ from autoscaler.model.rollouts import Rollout, RunnerCounts
 from autoscaler.model.runners import RetireReason
 from autoscaler.rollouts.evidence import comparisons
 
-_PATIENCE = 10  # times the jobs that are asked for, after which none is steered to the stage
+_MAX_JOBS_FACTOR = 10  # after this multiple of `min_jobs`, no more are steered to the stage
 
 
 class Verdict(StrEnum):
-    """The values are public."""
+    """The outcome of verifying an image. The values are part of the public API."""
 
     PASSED = "passed"
     PENDING = "pending"
@@ -20,6 +20,8 @@ class Verdict(StrEnum):
 
 
 class Verification(NamedTuple):
+    """A stage's verdict on an image, with its reason and the counts behind it."""
+
     verdict: Verdict
     reason: str
     evidence: RunnerCounts
@@ -30,7 +32,10 @@ class Verification(NamedTuple):
 def verify(
     image: str, rollouts: Mapping[str, Rollout | None], min_jobs: int, excused: frozenset[str]
 ) -> Verification:
-    """`rollouts` is by cluster. The `excused` ones take no jobs now, and are not waited for."""
+    """Verifies an image on a stage, given each cluster's rollout.
+
+    The `excused` clusters take no jobs at present, so they are not waited for.
+    """
     having = {name: r for name, r in rollouts.items() if r and r.current.image == image}
     new = sum((r.current.evidence for r in having.values()), RunnerCounts())
     old = sum((r.last_good.evidence for r in having.values() if r.last_good), RunnerCounts())
@@ -57,7 +62,7 @@ def verify(
     if new.jobs < min_jobs:
         reason = f"{new.jobs} of the {min_jobs} jobs that are needed have ended on it"
         return answer(Verdict.PENDING, reason, needs_jobs=new.started < min_jobs)
-    if doubt := next((c for c in compared if not c.no_worse), None):
-        more = new.started < _PATIENCE * min_jobs
-        return answer(Verdict.PENDING, f"more jobs must tell: {doubt}", needs_jobs=more)
+    if inconclusive := next((c for c in compared if not c.no_worse), None):
+        more = new.started < _MAX_JOBS_FACTOR * min_jobs
+        return answer(Verdict.PENDING, f"more jobs must tell: {inconclusive}", needs_jobs=more)
     return answer(Verdict.PASSED, "; ".join(map(str, compared)))

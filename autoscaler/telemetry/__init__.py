@@ -1,17 +1,17 @@
-"""Metrics, logs and traces."""
+"""The service's own metrics, logs and traces, and their export to Prometheus and OTLP."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from autoscaler.telemetry.meter import Meter, Readings
+from autoscaler.telemetry.meter import MetricRecorder, Readings
 from autoscaler.telemetry.spans import Trace
 
 
 @dataclass
 class Telemetry:
-    """Where the service puts what it measures. Neither sender blocks or raises."""
+    """The service's metric recorder and its exporters. Neither exporter blocks or raises."""
 
-    meter: Meter = field(default_factory=Meter)
+    meter: MetricRecorder = field(default_factory=MetricRecorder)
     send_metrics: Callable[[Readings], None] | None = None
     metrics_interval: float = 60
     send_trace: Callable[[Trace], None] | None = None

@@ -1,4 +1,4 @@
-"""Every metric. Names and attributes are public: add to them, and never rename one.
+"""The catalogue of all metrics. Names and attributes are public, so never rename one.
 
 An attribute's values come from the fleet file or from a fixed list, and never from a job.
 """
@@ -7,17 +7,21 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class MetricKind(StrEnum):
+    """The type of a metric."""
+
     GAUGE = "gauge"
     COUNTER = "counter"
     HISTOGRAM = "histogram"
 
 
-class Scope(StrEnum):
+class MetricScope(StrEnum):
+    """Whether a metric describes the whole fleet or one replica."""
+
     FLEET = "fleet"
     """A fact about the whole fleet. Only the leader reports it."""
     REPLICA = "replica"
-    """What one process is, or has itself seen. A sum over replicas counts each event once."""
+    """One process's own state or events. A sum over the replicas counts each event once."""
 
 
 _UNIT_SUFFIXES = {"s": "_seconds", "By": "_bytes"}
@@ -25,9 +29,11 @@ _UNIT_SUFFIXES = {"s": "_seconds", "By": "_bytes"}
 
 @dataclass(frozen=True, eq=False)
 class Metric:
+    """The definition of one metric: its name, type, description, attributes and unit."""
+
     name: str
-    kind: Kind
-    scope: Scope
+    kind: MetricKind
+    scope: MetricScope
     description: str
     attributes: tuple[str, ...] = ()
     unit: str = ""
@@ -35,8 +41,10 @@ class Metric:
 
     @property
     def prometheus_name(self) -> str:
-        """By OpenTelemetry's own rules, so that a collector arrives at the same."""
-        suffix = _UNIT_SUFFIXES.get(self.unit, "") + "_total" * (self.kind is Kind.COUNTER)
+        """The name under OpenTelemetry's translation rules, so that a collector produces the same
+        one.
+        """
+        suffix = _UNIT_SUFFIXES.get(self.unit, "") + "_total" * (self.kind is MetricKind.COUNTER)
         return self.name.replace(".", "_") + suffix
 
     @property
@@ -62,20 +70,30 @@ def _listed(metric: Metric) -> Metric:
 
 
 def _fleet(
-    name: str, description: str, *attributes: str, unit: str = "", kind: Kind = Kind.GAUGE
+    name: str,
+    description: str,
+    *attributes: str,
+    unit: str = "",
+    kind: MetricKind = MetricKind.GAUGE,
 ) -> Metric:
-    return _listed(Metric(name, kind, Scope.FLEET, description, attributes, unit))
+    return _listed(Metric(name, kind, MetricScope.FLEET, description, attributes, unit))
 
 
 def _replica(
-    name: str, description: str, *attributes: str, unit: str = "", kind: Kind = Kind.COUNTER
+    name: str,
+    description: str,
+    *attributes: str,
+    unit: str = "",
+    kind: MetricKind = MetricKind.COUNTER,
 ) -> Metric:
-    return _listed(Metric(name, kind, Scope.REPLICA, description, attributes, unit))
+    return _listed(Metric(name, kind, MetricScope.REPLICA, description, attributes, unit))
 
 
 def _seconds(name: str, description: str, *attributes: str, buckets: tuple[float, ...]) -> Metric:
     return _listed(
-        Metric(name, Kind.HISTOGRAM, Scope.REPLICA, description, attributes, "s", buckets)
+        Metric(
+            name, MetricKind.HISTOGRAM, MetricScope.REPLICA, description, attributes, "s", buckets
+        )
     )
 
 
@@ -96,7 +114,7 @@ JOBS_ENDED = _fleet(
     "cluster",
     "pool",
     "result",
-    kind=Kind.COUNTER,
+    kind=MetricKind.COUNTER,
 )
 JOB_WAIT = _seconds(
     "autoscaler.job.wait",
@@ -379,7 +397,9 @@ QUOTA = _fleet("autoscaler.github.quota.limit", "REST requests allowed in an hou
 
 # The service
 
-LEADER = _replica("autoscaler.leader", "1 on the replica that holds the lease.", kind=Kind.GAUGE)
+LEADER = _replica(
+    "autoscaler.leader", "1 on the replica that holds the lease.", kind=MetricKind.GAUGE
+)
 TERMS = _replica("autoscaler.leader.terms", "Times that this replica became the leader.")
 PASS_DURATION = _seconds(
     "autoscaler.pass.duration",
@@ -401,5 +421,7 @@ EXPORT_FAILURES = _replica(
     "Batches of `metrics`, `logs` or `traces` that the collector did not take.",
     "signal",
 )
-MEMORY = _replica("process.memory.usage", "Resident memory, on Linux.", unit="By", kind=Kind.GAUGE)
+MEMORY = _replica(
+    "process.memory.usage", "Resident memory, on Linux.", unit="By", kind=MetricKind.GAUGE
+)
 CPU = _replica("process.cpu.time", "Processor time, of all threads.", unit="s")

@@ -1,4 +1,4 @@
-"""Set telemetry up from the environment, for as long as the service runs."""
+"""Sets up telemetry export from the environment, for as long as the service runs."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from autoscaler.telemetry import Telemetry, catalogue, settings
 from autoscaler.telemetry.logs import also_logging_to
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +34,10 @@ async def telemetry_from_environment() -> AsyncIterator[Telemetry]:
 
 
 class _ErrorCounter(logging.Handler):
-    def __init__(self, meter: Meter) -> None:
+    def __init__(self, meter: MetricRecorder) -> None:
         super().__init__(logging.ERROR)
         self._meter = meter
-        for component in _COMPONENTS:  # a counter that is born at 1 shows no increase
+        for component in _COMPONENTS:  # a counter that starts at 1 shows no increase
             meter.add(catalogue.ERRORS, 0, component, _NO_EXCEPTION)
 
     def emit(self, record: logging.LogRecord) -> None:

@@ -1,4 +1,4 @@
-"""One line per event, on standard error."""
+"""Configures logging: one line per event on standard error, with secrets redacted."""
 
 import logging
 import re
@@ -24,7 +24,9 @@ _secrets: list[str] = []
 
 
 def conceal(secret: str) -> None:
-    """The last guard: no code should log a secret, but a library or a peer may quote one."""
+    """Registers a secret for redaction. No code should log one, but a library or a peer may quote
+    it.
+    """
     # A PEM's first line is no secret, and hiding it would hide the shape of other keys.
     lines = (line for line in secret.splitlines() if not line.startswith("-----"))
     spellings = {secret, repr(secret)[1:-1], *lines, *_secrets}
@@ -61,7 +63,7 @@ def configure_logs(level: int) -> None:
 
 @contextmanager
 def also_logging_to(handler: logging.Handler) -> Iterator[None]:
-    """It gets our own records from its level up, even if standard error gets fewer."""
+    """Adds a handler for the service's logs at its own level, even if standard error gets fewer."""
     ours = logging.getLogger("autoscaler")
     level = ours.level
     ours.setLevel(min(ours.getEffectiveLevel(), handler.level))

@@ -1,4 +1,4 @@
-"""Measurements as plain numbers, from which both /metrics and OTLP are made.
+"""Records metrics as plain numbers, from which both /metrics and OTLP are produced.
 
 Recording one costs a dictionary update, so that it can be done for every webhook.
 """
@@ -14,17 +14,23 @@ Series = tuple[str, ...]
 
 
 class Distribution(NamedTuple):
+    """The observations of one histogram series."""
+
     counts: tuple[int, ...]
-    """For each bucket by itself, and last for what lies above them all."""
+    """The count in each bucket, not cumulative. The last is for values above every bucket."""
     total: float
 
 
 class Readings(NamedTuple):
+    """A snapshot of every metric's values."""
+
     numbers: dict[Metric, dict[Series, float]]
     distributions: dict[Metric, dict[Series, Distribution]]
 
 
-class Meter:
+class MetricRecorder:
+    """Holds the current values of gauges, counters and histograms."""
+
     def __init__(self) -> None:
         self._numbers: dict[Metric, dict[Series, float]] = {}
         self._distributions: dict[Metric, dict[Series, Distribution]] = {}
@@ -39,7 +45,10 @@ class Meter:
     def choose(
         self, metric: Metric, chosen: str | None, among: Iterable[str], *series: str
     ) -> None:
-        """The others are 0, and not absent, since a pushed series that ends lingers for minutes."""
+        """Sets the chosen option to 1 and the others to 0.
+
+        The others are not omitted, because a pushed series that stops lingers for minutes.
+        """
         for option in among:
             self.set(metric, option == chosen, *series, option)
 
@@ -52,7 +61,7 @@ class Meter:
         values[series] = Distribution(tuple(counts), before.total + value)
 
     def read(self) -> Readings:
-        """A copy, which another thread may keep."""
+        """Returns a copy of the values, which another thread may keep."""
         return Readings(
             {metric: values.copy() for metric, values in self._numbers.copy().items()},
             {metric: values.copy() for metric, values in self._distributions.items()},

@@ -1,4 +1,4 @@
-"""Readings in Prometheus' text format.
+"""Renders metrics in Prometheus' text format.
 
 A large fleet has 100,000 series, and they are written on the scheduler's thread. Prometheus'
 client library writes them all at once, which would hold up a pass.
@@ -18,7 +18,7 @@ _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 
 def exposition(readings: Readings) -> Iterator[str]:
-    """In pieces, between which the caller can let others run."""
+    """Yields the text in pieces, between which the caller can let other tasks run."""
     lines = _lines(readings)
     while piece := "".join(islice(lines, _LINES_PER_PIECE)):
         yield piece

@@ -1,6 +1,6 @@
-"""Which signals the `OTEL_*` variables ask for. The SDK reads the others itself.
+"""Reads which signals the `OTEL_*` variables enable. The SDK reads its other settings itself.
 
-A bad value is logged and passed over, as the specification says: telemetry must not stop CI.
+A bad value is logged and ignored, as the specification says: telemetry must not stop CI.
 """
 
 import logging
@@ -18,7 +18,7 @@ GRPC, HTTP = "grpc", "http/protobuf"
 
 
 def protocols(environment: Mapping[str, str]) -> dict[str, str]:
-    """By signal, for those that are to be sent. With no endpoint set, none is."""
+    """Returns the protocol of each signal to export. With no endpoint set, there is none."""
     if environment.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return {}
     chosen = {signal: _protocol(environment, signal) for signal in SIGNALS}
@@ -42,7 +42,7 @@ def metrics_interval(environment: Mapping[str, str], default: float) -> float:
 
 
 def conceal_headers(environment: Mapping[str, str]) -> None:
-    """They hold vendors' keys, and the SDK quotes one that it cannot read."""
+    """Redacts the OTLP headers, which hold API keys: the SDK logs any that it cannot parse."""
     for name, text in environment.items():
         if name.startswith("OTEL_EXPORTER_OTLP_") and name.endswith("HEADERS"):
             for header in text.split(","):

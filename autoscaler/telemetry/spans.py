@@ -1,4 +1,4 @@
-"""A finished trace as plain data, and the ids by which logs point to it."""
+"""A job's trace as plain data, and the ids that link logs to it."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Attributes = Mapping[str, str | int | float | None]
-"""One that is None or empty is left out."""
+"""Attributes of a span or a log record. Those that are None or empty are not sent."""
 
 
 @dataclass(frozen=True)
 class Span:
+    """One finished span of a job's trace, with its children."""
+
     name: str
     start: float
     end: float
@@ -20,23 +22,29 @@ class Span:
 
 
 class Trace(NamedTuple):
+    """The finished trace of one job."""
+
     job_id: int
     root: Span
 
 
 class Ids(NamedTuple):
+    """The ids of a job's trace and of its root span."""
+
     trace: int
     root_span: int
 
 
 def ids_of(job_id: int) -> Ids:
-    """The same on every replica, and known long before the trace is sent."""
+    """Derives the ids from the job's id, so that every replica knows them before the
+    trace is sent.
+    """
     digest = hashlib.sha256(f"job/{job_id}".encode()).digest()
     return Ids(int.from_bytes(digest[:16]), int.from_bytes(digest[16:24]))
 
 
 def present(attributes: Attributes) -> dict[str, str | int | float]:
-    """Enumerations become plain text, which is all that the encoders know."""
+    """Drops empty attributes, and turns enums into plain strings, which the encoders require."""
     return {
         name: str(value) if isinstance(value, str) else value
         for name, value in attributes.items()

@@ -3,13 +3,13 @@
 import pytest
 from promql_parser import AggregateExpr, BinaryExpr, Call, VectorSelector
 
-from autoscaler.telemetry.catalogue import METRICS, Kind, Scope
+from autoscaler.telemetry.catalogue import METRICS, MetricKind, MetricScope
 from tests.dashboards.committed import PROMQL, QUERIES, listed_as_outside
 
 OURS = {
     metric.prometheus_name + suffix: metric
     for metric in METRICS
-    for suffix in (("_bucket", "_count", "_sum") if metric.kind is Kind.HISTOGRAM else ("",))
+    for suffix in (("_bucket", "_count", "_sum") if metric.kind is MetricKind.HISTOGRAM else ("",))
 }
 AGENTS_LABELS = {"k8s_cluster_name", "k8s_node_name", "k8s_namespace_name"}
 UNBOUNDED = {"pool", "cluster", "account", "target", *AGENTS_LABELS}
@@ -20,7 +20,7 @@ def _labels(name):
         return AGENTS_LABELS
     labels = {*metric.labels, *(["le"] if name.endswith("_bucket") else [])}
     # Through a collector, the fleet's metrics have no instance.
-    return labels | ({"instance"} if metric.scope is Scope.REPLICA else set())
+    return labels | ({"instance"} if metric.scope is MetricScope.REPLICA else set())
 
 
 def _scope(node):
@@ -60,11 +60,11 @@ def test_every_label_exists():
 
 def test_the_fleets_metrics_are_reduced_across_replicas_before_anything_else():
     for query in PROMQL:
-        read = [node for node in query.nodes(VectorSelector) if _scope(node) is Scope.FLEET]
+        read = [node for node in query.nodes(VectorSelector) if _scope(node) is MetricScope.FLEET]
         reduced = [
             node
             for node in query.nodes(AggregateExpr)
-            if str(node.op) in ("max", "min") and _scope(node.expr) is Scope.FLEET
+            if str(node.op) in ("max", "min") and _scope(node.expr) is MetricScope.FLEET
         ]
         assert len(reduced) == len(read), str(query)
 

@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
-from autoscaler.diagnostics.cluster_checks import examine_cluster
-from autoscaler.diagnostics.doctor import examine
-from autoscaler.diagnostics.github_checks import examine_github
+from autoscaler.diagnostics.cluster_checks import check_cluster
+from autoscaler.diagnostics.doctor import run_checks
+from autoscaler.diagnostics.github_checks import check_github
 from autoscaler.fleet.addresses import parse_scope
 from autoscaler.github.actions import Actions
 from autoscaler.github.rest import Rest
@@ -52,7 +52,7 @@ async def test_a_sound_fleet_passes_and_nothing_is_changed(
         "AUTOSCALER_GITHUB_APP_PRIVATE_KEY": github.tokens.app.private_key,
     }
 
-    checks = await examine(
+    checks = await run_checks(
         fleet, Environment(variables), partial(cluster_manifests, fleet), lambda done, total: None
     )
 
@@ -64,7 +64,7 @@ async def test_a_sound_fleet_passes_and_nothing_is_changed(
 async def test_with_nothing_set_up_every_subject_fails_with_a_fix(valkey):
     valkey.kill()
 
-    checks = await examine(
+    checks = await run_checks(
         make_fleet(),
         Environment({"AUTOSCALER_REDIS_URL": valkey.url}),
         lambda name: [],
@@ -105,7 +105,7 @@ async def test_each_fault_of_a_cluster_is_found(plane, cluster, tmp_path, damage
     found = findings(
         [
             c
-            async for c in examine_cluster(
+            async for c in check_cluster(
                 fleet, "a", cluster_manifests(fleet, "a"), str(tmp_path / "kubeconfig")
             )
         ]
@@ -125,7 +125,7 @@ async def test_a_cluster_without_arc_is_found(planes, tmp_path):
         found = findings(
             [
                 check
-                async for check in examine_cluster(
+                async for check in check_cluster(
                     fleet, "a", cluster_manifests(fleet, "a"), kubeconfig
                 )
             ]
@@ -157,7 +157,7 @@ async def test_each_fault_at_github_is_found(github, fault, name, words):
     scope = replace(parse_scope(github.url), hosted=True)
     actions = Actions(Rest(scope, (Tokens() if fault == "wrong key" else github.tokens).app))
 
-    found = findings([check async for check in examine_github(fleet, None, actions)])
+    found = findings([check async for check in check_github(fleet, None, actions)])
     await actions.close()
 
     assert found.keys() == {name}

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from autoscaler.diagnostics.doctor import examine
+from autoscaler.diagnostics.doctor import run_checks
 from autoscaler.manifests import cluster_manifests
 from autoscaler.manifests.manifest import manifest
 from autoscaler.model.objects import ARC_API_VERSION
@@ -48,7 +48,7 @@ class Scene:
             "AUTOSCALER_GITHUB_APP_PRIVATE_KEY": app.private_key,
         }
         rendered = partial(cluster_manifests, self.fleet)
-        checks = await examine(self.fleet, Environment(variables), rendered, lambda *_: None)
+        checks = await run_checks(self.fleet, Environment(variables), rendered, lambda *_: None)
         stock = (check for check in checks if check.name.startswith("stock scale set"))
         return {check.name.rpartition("/")[2]: check for check in stock}
 

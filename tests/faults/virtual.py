@@ -12,7 +12,7 @@ from datetime import datetime
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from autoscaler.github.errors import Brake
+from autoscaler.github.errors import RateLimitBackoff
 from tests.support.fleets import NOW
 
 _READERS_OF_DATETIME = ("jwt.api_jwt", "githubkit.auth.app", "githubkit.cache.mem_cache")
@@ -117,6 +117,6 @@ def run(main, seed):
     with ExitStack() as stack:
         for name, replacement in replacements.items():
             stack.enter_context(patch(name, replacement))
-        stack.enter_context(patch.object(Brake.__init__, "__defaults__", (loop.time,)))
+        stack.enter_context(patch.object(RateLimitBackoff.__init__, "__defaults__", (loop.time,)))
         random.seed(seed)
         return stack.enter_context(asyncio.Runner(loop_factory=lambda: loop)).run(main)

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from autoscaler.fleet.addresses import parse_scope
-from autoscaler.github.budget import Budget, Priority
+from autoscaler.github.budget import Priority, RestBudget
 from autoscaler.github.errors import RateLimitedError
 from autoscaler.github.rest import Rest
 from tests.support.fleets import make_job
@@ -35,14 +35,14 @@ def admits(budget, priority, method="GET"):
     ],
 )
 def test_the_least_urgent_calls_stop_first(said, admitted):
-    budget = Budget()
-    budget.hear(headers(**said))
+    budget = RestBudget()
+    budget.on_response(headers(**said))
 
     assert [p for p in Priority if admits(budget, p)] == list(Priority)[:admitted]
 
 
 def test_writes_stay_within_the_secondary_limit():
-    budget = Budget()
+    budget = RestBudget()
 
     assert sum(admits(budget, Priority.ESSENTIAL, "POST") for _ in range(100)) == 80
     assert admits(budget, Priority.REPLAY)

@@ -5,7 +5,7 @@ from math import comb
 import pytest
 
 from autoscaler.model.rollouts import Rollout, RunnerCounts, TemplateRecord
-from autoscaler.rollouts.evidence import Comparison, Rate, _chance_of
+from autoscaler.rollouts.evidence import FailureRate, RateComparison, _chance_of
 from autoscaler.rollouts.verification import Verdict, verify
 
 
@@ -23,7 +23,7 @@ from autoscaler.rollouts.verification import Verdict, verify
     ],
 )
 def test_a_comparison(new, old, verdict):
-    compared = Comparison("", Rate(*new), Rate(*old))
+    compared = RateComparison("", FailureRate(*new), FailureRate(*old))
 
     assert (compared.no_worse, compared.clearly_worse) == (
         verdict == "no worse",
@@ -34,7 +34,7 @@ def test_a_comparison(new, old, verdict):
 def test_the_chance_is_the_hypergeometric_tail():
     exact = sum(Fraction(comb(12, k) * comb(50, 7 - k), comb(62, 7)) for k in range(5, 8))
 
-    assert _chance_of(Rate(5, 12), Rate(2, 50)) == pytest.approx(float(exact))
+    assert _chance_of(FailureRate(5, 12), FailureRate(2, 50)) == pytest.approx(float(exact))
 
 
 def outcome(chance, old_rate, new_rate):

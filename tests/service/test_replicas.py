@@ -23,7 +23,7 @@ from autoscaler.service.runtime.tasks import background
 from autoscaler.store import Store, StoreError
 from autoscaler.store.connection import connect
 from autoscaler.store.lease import LEASE, Holder
-from autoscaler.telemetry.catalogue import METRICS, Scope
+from autoscaler.telemetry.catalogue import METRICS, MetricScope
 from tests.support.fleets import grant, make_fleet
 from tests.support.harness import FAST, delivery, signed
 from tests.support.programs import eventually
@@ -106,7 +106,7 @@ async def test_status_names_the_replicas_and_only_the_leader_has_gauges(harness,
     assert [member["name"] for member in status["replicas"]["alive"]] == [first, second]
     assert not status["warnings"]
     assert {"autoscaler_leader 1.0", 'autoscaler_jobs_queued{pool="cpu"} 0.0'} <= set(metrics[0])
-    of_the_fleet = tuple(m.prometheus_name for m in METRICS if m.scope is Scope.FLEET)
+    of_the_fleet = tuple(m.prometheus_name for m in METRICS if m.scope is MetricScope.FLEET)
     assert "autoscaler_leader 0.0" in metrics[1]
     assert not [line for line in metrics[1] if line.startswith(of_the_fleet)]
 

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from autoscaler.telemetry import catalogue
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 from autoscaler.telemetry.prometheus import exposition
 
 
@@ -14,14 +14,14 @@ def samples(meter):
 
 @given(st.text(st.sampled_from('a"\\\n{},= #né'), min_size=1))
 def test_any_value_stays_one_label(text):
-    meter = Meter()
+    meter = MetricRecorder()
     meter.set(catalogue.ACCOUNT_INFO, 1, "x", text, "")
 
     assert [sample.labels for sample in samples(meter)] == [{"account": "x", "sponsor": text}]
 
 
 def test_a_bucket_holds_all_up_to_and_including_its_bound():
-    meter = Meter()
+    meter = MetricRecorder()
     for seconds in -3, 1, 1.5, 10**6:
         meter.observe(catalogue.WEBHOOK_LAG, seconds)
 

@@ -1,4 +1,4 @@
-"""Whether the autoscaler's credential can do more than it was meant to."""
+"""Checks that the autoscaler's credential has no more permissions than it was meant to."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -12,10 +12,10 @@ from autoscaler.model.objects import IDENTITY_NAMESPACE, Permission
 from autoscaler.model.qualification import Item
 
 _READS = ("get", "list", "watch")
-_TELLING = ("*", "secrets", "configmaps", "pods", "nodes/proxy")
-_EVERYONES = ("selfsubject", "clustertrustbundles")
+_SENSITIVE = ("*", "secrets", "configmaps", "pods", "nodes/proxy")
+_OPEN_TO_ALL = ("selfsubject", "clustertrustbundles")
 _MAX_RIGHTS, _MAX_SHOWN = 5000, 4
-_FEARED = (
+_HIGH_RISK = (
     Permission("", "secrets", ("get", "list")),
     Permission("", "pods/exec", ("create",)),
     Permission("", "resourcequotas", ("delete",)),
@@ -23,8 +23,8 @@ _FEARED = (
 )
 
 
-async def excess_check(api: Api, meant: Sequence[Right], say: Examiner) -> Check:
-    """In the namespaces that it was meant for, and in two that it was not."""
+async def excess_check(api: Api, meant: Sequence[Right], report: Examiner) -> Check:
+    """Looks for excess permissions in the autoscaler's namespaces, `kube-system` and `default`."""
     namespaces = sorted(
         {r.namespace for r in meant if r.namespace} | {IDENTITY_NAMESPACE, "default"}
     )
@@ -32,32 +32,35 @@ async def excess_check(api: Api, meant: Sequence[Right], say: Examiner) -> Check
     excess = [
         right
         for right in dict.fromkeys(held)
-        if not right.resource.startswith(_EVERYONES) and not any(own.covers(right) for own in meant)
+        if not right.resource.startswith(_OPEN_TO_ALL)
+        and not any(own.covers(right) for own in meant)
     ]
     fix = "Use the autoscaler's own credential, and remove any other binding to its account."
-    if grave := [right for right in excess if _is_grave(right)]:
-        return say.failed(Item.RBAC_NO_MORE, f"it may also {_listed(grave)}", fix)
+    if serious := [right for right in excess if _is_serious(right)]:
+        return report.failed(Item.RBAC_NO_MORE, f"it may also {_listed(serious)}", fix)
     if excess:
-        return say.warning(Item.RBAC_NO_MORE, f"it may also {_listed(excess)}", fix)
-    return say.ok(Item.RBAC_NO_MORE, f"it has no further right in {', '.join(namespaces)}")
+        return report.warning(Item.RBAC_NO_MORE, f"it may also {_listed(excess)}", fix)
+    return report.ok(Item.RBAC_NO_MORE, f"it has no further right in {', '.join(namespaces)}")
 
 
 async def _rights(api: Api, namespace: str) -> list[Right]:
-    """A cloud's own authoriser lists no rules, so the worst are also asked about one by one."""
+    """Lists the rights held. A cloud's authoriser lists none, so the riskiest are asked for one by
+    one.
+    """
     body = {"spec": {"namespace": namespace}}
     review = await api.request("POST", f"{REVIEWS}/selfsubjectrulesreviews", body=body)
     rules = parts(part(review, "status").get("resourceRules"))
     return list(islice(rights_in(rules, namespace), _MAX_RIGHTS)) + [
-        Right(namespace, verb, feared.resource, feared.group)
-        for feared in _FEARED
-        for verb in feared.verbs
-        if await may(api, namespace, verb, feared)
+        Right(namespace, verb, risky.resource, risky.group)
+        for risky in _HIGH_RISK
+        for verb in risky.verbs
+        if await may(api, namespace, verb, risky)
     ]
 
 
-def _is_grave(right: Right) -> bool:
+def _is_serious(right: Right) -> bool:
     kind = right.resource.partition("/")[0]
-    return right.verb not in _READS or right.resource in _TELLING or kind in _TELLING
+    return right.verb not in _READS or right.resource in _SENSITIVE or kind in _SENSITIVE
 
 
 def _listed(rights: Sequence[Right]) -> str:

@@ -1,4 +1,4 @@
-"""All of a qualification that is asked of the cluster itself."""
+"""The checks of `cluster qualify` that run against the cluster's API server."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 
@@ -21,7 +21,7 @@ from autoscaler.model.checks import Check, Examiner
 from autoscaler.model.onboarding import Identity, machine_type
 from autoscaler.model.qualification import Item
 
-_OLDEST_KUBERNETES = 1, 30
+_MIN_KUBERNETES = 1, 30
 _SCRIPT_SECONDS = 60
 _FROM_DOCTOR = {
     "CRD": Item.VERSIONS,
@@ -32,7 +32,7 @@ _FROM_DOCTOR = {
 
 
 class Checklist:
-    """`expected` is what `render` prints for the cluster."""
+    """Runs the qualification checks on one cluster. `expected` is what `render` prints for it."""
 
     def __init__(
         self, api: Api, fleet: Fleet, cluster: str, pools: Sequence[str], expected: Sequence[Json]
@@ -44,21 +44,21 @@ class Checklist:
     async def run(
         self, identity: Identity, progress: Callable[[str], None]
     ) -> AsyncIterator[Check]:
-        api, fleet, say = self._api, self._fleet, self._say
+        api, fleet, report = self._api, self._fleet, self._say
         yield self._identity(identity)
         yield await self._kubernetes()
-        examination = ClusterChecks(api, fleet, self._cluster, self._expected)
-        async for check in examination.run():
+        cluster_checks = ClusterChecks(api, fleet, self._cluster, self._expected)
+        async for check in cluster_checks.run():
             if adopted := self._adopted(check):
                 yield adopted
-        yield await excess_check(api, granted(self._expected)[AUTOSCALER], say)
-        usable = {pool: t for pool, t in examination.usable.items() if pool in self._pools}
+        yield await excess_check(api, granted(self._expected)[AUTOSCALER], report)
+        usable = {pool: t for pool, t in cluster_checks.usable.items() if pool in self._pools}
         for namespace, pools in fleet.namespaces(self._cluster).items():
             if here := [pool for pool in pools if pool in usable]:
                 specs = [fleet.pools[pool] for pool in pools]
-                yield await pod_security_check(api, namespace, specs, say)
+                yield await pod_security_check(api, namespace, specs, report)
                 yield await self._admission_policy(namespace, usable[here[0]])
-                yield await quota_check(api, namespace, [usable[pool] for pool in here], say)
+                yield await quota_check(api, namespace, [usable[pool] for pool in here], report)
                 for pool in self._largest_of_each_type(here):
                     progress(f"Probing with a pod like {pool}'s. It may have to wait for a node.")
                     for check in await self._probed(namespace, usable[pool]):
@@ -78,13 +78,15 @@ class Checklist:
         numbers = (text(version.get(key), 6).rstrip("+") for key in ("major", "minor"))
         major, minor = (int(number) if number.isdecimal() else 0 for number in numbers)
         detail = f"Kubernetes {major}.{minor}"
-        if (major, minor) < _OLDEST_KUBERNETES:
-            fix = "Upgrade to {}.{} or later.".format(*_OLDEST_KUBERNETES)
+        if (major, minor) < _MIN_KUBERNETES:
+            fix = "Upgrade to {}.{} or later.".format(*_MIN_KUBERNETES)
             return self._say.failed(Item.VERSIONS, f"{detail} has no admission policies", fix)
         return self._say.ok(Item.VERSIONS, detail)
 
     def _adopted(self, check: Check) -> Check | None:
-        """What `doctor` only warns of fails here, but for a template that a promotion changed."""
+        """Converts a `doctor` check. Warnings become failures, except for a template that has
+        drifted.
+        """
         kind, _, pool = check.name.partition(" ")
         if item := _FROM_DOCTOR.get(check.name):
             detail = text(check.detail, 600)

@@ -1,4 +1,4 @@
-"""Where a probe is to dial, and what its findings mean."""
+"""Chooses the addresses that a qualification probe dials, and turns its report into checks."""
 
 from collections.abc import Iterator
 from ipaddress import ip_address
@@ -12,7 +12,7 @@ from autoscaler.model.nodes import Probe
 from autoscaler.model.qualification import Item
 
 API_SERVER = "kubernetes.default.svc:443"
-"""Something listens there in every cluster, so only a policy can close it."""
+"""This address answers in every cluster, so only a network policy can block it."""
 _METADATA = "169.254.169.254"
 _SLOW_SECONDS = 300  # at which a job's wait raises an alert
 _NOT_ENFORCED = (
@@ -22,7 +22,7 @@ _NOT_ENFORCED = (
 
 
 def destinations(fleet: Fleet, cluster: str, pool: str) -> dict[str, bool]:
-    """Each `host:port`, with whether a job should reach it."""
+    """Returns each `host:port` to dial, with whether a job should be able to reach it."""
     network, wanted = fleet.clusters[cluster].network, {API_SERVER: False}
     if not any(rule.metadata and ip_address(_METADATA) in rule.cidr for rule in network.allow):
         wanted[f"{_METADATA}:80"] = False
@@ -33,47 +33,49 @@ def destinations(fleet: Fleet, cluster: str, pool: str) -> dict[str, bool]:
 
 
 def probe_checks(
-    fleet: Fleet, cluster: str, pool: str, probe: Probe, say: Examiner
+    fleet: Fleet, cluster: str, pool: str, probe: Probe, report: Examiner
 ) -> Iterator[Check]:
     if probe.problem:
         fix = "See that a node has room for this pool, and can pull its image."
-        yield say.failed(Item.START_UP, f"a probe of {pool}: {probe.problem}", fix)
+        yield report.failed(Item.START_UP, f"a probe of {pool}: {probe.problem}", fix)
         return
-    yield _start_up(pool, probe, fleet.start_timeout(cluster, pool), say)
-    yield _network(pool, probe, destinations(fleet, cluster, pool), say)
+    yield _start_up(pool, probe, fleet.start_timeout(cluster, pool), report)
+    yield _network(pool, probe, destinations(fleet, cluster, pool), report)
     promised = fleet.pools[pool].resources
     lacking = dict(shortfalls(probe, promised))
     for item, resource, found in ((Item.CPUS, "cpu", probe.cpus), (Item.GPUS, GPU, probe.gpus)):
         if item in lacking:
-            fix = "Mend the node or its driver, or offer only the pools that it can hold."
+            fix = "Fix the node or its driver, or offer only the pools that it can hold."
             if resource == GPU and not found:
                 fix += " A GKE cluster needs 'provider: gcp', for jobs to find the driver."
-            yield say.failed(item, f"a probe of {pool} on {probe.node}: {lacking[item]}", fix)
+            yield report.failed(item, f"a probe of {pool} on {probe.node}: {lacking[item]}", fix)
         elif promised.get(resource):
-            yield say.ok(item, f"a probe of {pool} on {probe.node} found {found:g}")
+            yield report.ok(item, f"a probe of {pool} on {probe.node} found {found:g}")
 
 
-def _start_up(pool: str, probe: Probe, limit: float, say: Examiner) -> Check:
+def _start_up(pool: str, probe: Probe, limit: float, report: Examiner) -> Check:
     detail = f"a probe of {pool} started in {probe.start_seconds:.0f} s"
     fix = "Keep a node warm, or put an image cache near the cluster."
     if probe.start_seconds > limit:
-        return say.failed(Item.START_UP, f"{detail}, and start_timeout is {limit:g} s", fix)
+        return report.failed(Item.START_UP, f"{detail}, and start_timeout is {limit:g} s", fix)
     if probe.start_seconds > _SLOW_SECONDS:
-        return say.warning(Item.START_UP, detail, fix)
-    return say.ok(Item.START_UP, detail)
+        return report.warning(Item.START_UP, detail, fix)
+    return report.ok(Item.START_UP, detail)
 
 
-def _network(pool: str, probe: Probe, wanted: dict[str, bool], say: Examiner) -> Check:
+def _network(pool: str, probe: Probe, wanted: dict[str, bool], report: Examiner) -> Check:
     subject = f"a probe of {pool}"
     if leaks := [target for target, should in wanted.items() if probe.reached[target] > should]:
-        return say.failed(
+        return report.failed(
             Item.NETWORK_POLICY, f"{subject} reached {', '.join(leaks)}", _NOT_ENFORCED
         )
     if cut := [target for target, should in wanted.items() if probe.reached[target] < should]:
         fix = "Look at DNS and the way out. A private GitHub or proxy belongs in network.allow."
-        return say.failed(Item.NETWORK_POLICY, f"{subject} did not reach {cut[0]}", fix)
+        return report.failed(Item.NETWORK_POLICY, f"{subject} did not reach {cut[0]}", fix)
     closed = f"{subject} could not reach {' or '.join(t for t in wanted if not wanted[t])}"
     if not any(wanted.values()):
         fix = "Run a job there, to see that it reaches GitHub."
-        return say.warning(Item.NETWORK_POLICY, f"{closed}; no open address was tried", fix)
-    return say.ok(Item.NETWORK_POLICY, f"{closed}, and reached {next(filter(wanted.get, wanted))}")
+        return report.warning(Item.NETWORK_POLICY, f"{closed}; no open address was tried", fix)
+    return report.ok(
+        Item.NETWORK_POLICY, f"{closed}, and reached {next(filter(wanted.get, wanted))}"
+    )

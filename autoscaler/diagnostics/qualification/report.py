@@ -1,4 +1,4 @@
-"""A qualification as a page, for the cluster's owner and for the record."""
+"""Formats a qualification's result as Markdown, for the cluster's owner and for the record."""
 
 import re
 from datetime import UTC, datetime
@@ -30,5 +30,5 @@ def qualification_report(result: Qualification) -> str:
 
 
 def _escaped(text: str) -> str:
-    """A cluster wrote some of it, so none may be read as Markdown or HTML."""
+    """Escapes Markdown and HTML, since some of the text comes from the cluster."""
     return re.sub(r"[\\`*_<>\[\]|&~@#]|:(?=//)", r"\\\g<0>", " ".join(text.split()))

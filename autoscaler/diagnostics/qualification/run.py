@@ -24,7 +24,7 @@ async def qualify(
     prometheus: str | None,
     progress: Callable[[str], None],
 ) -> Qualification:
-    """A cluster that cannot be asked gets no verdict: the fault may be on this side."""
+    """Qualifies a cluster. An unreachable one raises UserError, since the fault may be local."""
     context = fleet.clusters[cluster].context or cluster
     try:
         async with connect(context, kubeconfig) as api:
@@ -41,7 +41,7 @@ async def qualify(
 
 
 def _refuse_if_only_full(cluster: str, checks: Sequence[Check]) -> None:
-    """Or a sound cluster would be barred for being busy."""
+    """Raises UserError if every failure is a full quota, so that a busy cluster does not fail."""
     failures = [check.detail for check in checks if check.result == "failed"]
     if failures and all("exceeded quota" in detail for detail in failures):
         raise UserError(
@@ -51,10 +51,10 @@ def _refuse_if_only_full(cluster: str, checks: Sequence[Check]) -> None:
 
 
 async def _telemetry(fleet: Fleet, cluster: str, prometheus: str | None) -> Check:
-    say = Examiner(f"cluster {cluster}")
+    report = Examiner(f"cluster {cluster}")
     if prometheus is None or "telemetry" in fleet.clusters[cluster].skip:
         detail = "not checked, since it has no agents of ours or the fleet has no Prometheus"
-        return say.warning(Item.TELEMETRY, detail, "See for yourself that its metrics arrive.")
+        return report.warning(Item.TELEMETRY, detail, "See for yourself that its metrics arrive.")
     try:
         count = await series_from(cluster, prometheus, Environment().get("PROMETHEUS_TOKEN"))
     except QueryError as error:
@@ -63,5 +63,7 @@ async def _telemetry(fleet: Fleet, cluster: str, prometheus: str | None) -> Chec
         fix = (
             "Look at its agents' logs, and see that the central collector trusts their certificate."
         )
-        return say.failed(Item.TELEMETRY, "Prometheus has no current series from its agents", fix)
-    return say.ok(Item.TELEMETRY, f"Prometheus has {count} current series from its agents")
+        return report.failed(
+            Item.TELEMETRY, "Prometheus has no current series from its agents", fix
+        )
+    return report.ok(Item.TELEMETRY, f"Prometheus has {count} current series from its agents")

@@ -5,18 +5,18 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from autoscaler.errors import UserError
-from autoscaler.github.route import Route
+from autoscaler.github.route import GitHubRoute
 from autoscaler.service.config.settings import Environment
 from autoscaler.telemetry.logs import conceal
 
 _NO_PROXY = "none"
 
 
-def github_route(environment: Environment, target: str | None = None) -> Route:
+def github_route(environment: Environment, target: str | None = None) -> GitHubRoute:
     """A target that lacks either setting uses the main one."""
     own = environment.of_target(target) if target else environment
     ca = _certificates(own if own.get("GITHUB_CA") else environment)
-    return Route(ca, _proxy(own if own.get("GITHUB_PROXY") else environment), own.prefix)
+    return GitHubRoute(ca, _proxy(own if own.get("GITHUB_PROXY") else environment), own.prefix)
 
 
 def _certificates(environment: Environment) -> str | None:

@@ -10,10 +10,10 @@ from autoscaler.github.actions import Actions
 from autoscaler.github.credentials import Credentials
 from autoscaler.github.errors import GitHubError
 from autoscaler.github.rest import Rest
-from autoscaler.github.route import Route
+from autoscaler.github.route import GitHubRoute
 from autoscaler.service.config.fleet_file import FleetSource
 from autoscaler.telemetry.catalogue import GITHUB_REQUESTS, MAIN_TARGET
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 
 
 class Targets:
@@ -23,11 +23,11 @@ class Targets:
         self,
         source: FleetSource,
         credentials: Callable[[str | None], Credentials],
-        meter: Meter | None = None,
-        routes: Callable[[str | None], Route] = lambda _: Route(),
+        meter: MetricRecorder | None = None,
+        routes: Callable[[str | None], GitHubRoute] = lambda _: GitHubRoute(),
     ) -> None:
         self._source, self._credentials, self._routes = source, credentials, routes
-        self._meter = meter or Meter()
+        self._meter = meter or MetricRecorder()
         self._clients: dict[str | None, Actions] = {}
 
     def __getitem__(self, name: str | None) -> Actions:

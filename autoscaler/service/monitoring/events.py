@@ -20,7 +20,7 @@ from autoscaler.service.monitoring.tracer import Tracer
 from autoscaler.state.fleet_state import FleetState
 from autoscaler.state.results import infra_failure_of, result_of
 from autoscaler.telemetry import catalogue
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class EventRecorder:
     """For one set of books, from when they are loaded."""
 
     def __init__(
-        self, fleet_state: FleetState, meter: Meter, tracer: Tracer, timings: Timings
+        self, fleet_state: FleetState, meter: MetricRecorder, tracer: Tracer, timings: Timings
     ) -> None:
         self._fleet_state, self._meter, self._tracer, self._timings = (
             fleet_state,

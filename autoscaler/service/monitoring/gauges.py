@@ -21,7 +21,7 @@ from autoscaler.service.monitoring.money import read_money
 from autoscaler.service.reports.status import cluster_state
 from autoscaler.service.reports.waits import wait_of
 from autoscaler.telemetry import catalogue as m
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 
 _CLUSTER_STATES = (
     "ready",
@@ -40,7 +40,7 @@ _WORKER_STATES = {state: "offline" for state in RunnerState if state is not Runn
 }
 
 
-async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
+async def read_fleet(meter: MetricRecorder, plan: Plan, leader: Leader) -> None:
     """In turns with the scheduler and the webhooks, since a large fleet takes a while."""
     snapshot = plan.snapshot
     meter.choose(m.STRATEGY, "lowest-cash" if snapshot.credit_plan else "proportional", _STRATEGIES)
@@ -75,7 +75,7 @@ async def read_fleet(meter: Meter, plan: Plan, leader: Leader) -> None:
             meter.set(m.QUOTA_LEFT, quota["remaining"], report["target"] or m.MAIN_TARGET)
 
 
-def _read_pool(meter: Meter, plan: Plan, pool: str) -> None:
+def _read_pool(meter: MetricRecorder, plan: Plan, pool: str) -> None:
     snapshot, demand = plan.snapshot, plan.demands[pool]
     scale_set, capacity = snapshot.scale_set(pool), usable_capacity(snapshot, pool)
     listening = scale_set.id is not None and scale_set.problem is None
@@ -102,7 +102,7 @@ def _is_ours_to_serve(job: Job, pool: str, snapshot: Snapshot) -> bool:
     return snapshot.assignments.get(job.key) == pool or not (unapproved or given_up(job, snapshot))
 
 
-def _read_offers(meter: Meter, plan: Plan, pool: str) -> None:
+def _read_offers(meter: MetricRecorder, plan: Plan, pool: str) -> None:
     fleet, scores = plan.snapshot.fleet, score_clusters(plan.tracker, pool)
     for cluster, share in scores.shares.items():
         offer = (*place(fleet, cluster), pool)
@@ -114,7 +114,7 @@ def _read_offers(meter: Meter, plan: Plan, pool: str) -> None:
         meter.set(m.OFFER_PASSED_OVER, 1, *place(fleet, cluster), pool, reason)
 
 
-def _read_cluster(meter: Meter, plan: Plan, name: str) -> None:
+def _read_cluster(meter: MetricRecorder, plan: Plan, name: str) -> None:
     snapshot, used = plan.snapshot, plan.tracker.used[name]
     spec, here = snapshot.fleet.clusters[name], place(snapshot.fleet, name)
     facts = (spec.region, spec.account, spec.owner, spec.trust)
@@ -130,7 +130,7 @@ def _read_cluster(meter: Meter, plan: Plan, name: str) -> None:
         meter.set(m.CLUSTER_USED, used.get(resource, 0) / 1000, *here, resource)
 
 
-def _read_upkeep(meter: Meter, snapshot: Snapshot, manager: QuarantineManager) -> None:
+def _read_upkeep(meter: MetricRecorder, snapshot: Snapshot, manager: QuarantineManager) -> None:
     here, held = place(snapshot.fleet, manager.cluster), manager.quarantined
     admission = snapshot.restrictions.admissions.get(manager.cluster)
     meter.choose(
@@ -143,7 +143,7 @@ def _read_upkeep(meter: Meter, snapshot: Snapshot, manager: QuarantineManager) -
 
 
 def _read_runners(
-    meter: Meter,
+    meter: MetricRecorder,
     snapshot: Snapshot,
     cluster: str,
     pools: list[str],

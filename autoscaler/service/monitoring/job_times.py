@@ -6,17 +6,17 @@ from autoscaler.fleet import Fleet
 from autoscaler.model.jobs import Job
 from autoscaler.service.monitoring.attributes import place, run_result
 from autoscaler.telemetry import catalogue
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 
 log = logging.getLogger(__name__)
 
 
-def note_wait(meter: Meter, job: Job, pool: str) -> None:
+def note_wait(meter: MetricRecorder, job: Job, pool: str) -> None:
     if job.created_at and job.started_at and not job.gated:
         meter.observe(catalogue.JOB_WAIT, job.started_at - job.created_at, pool)
 
 
-def note_observed(meter: Meter, job: Job, pool: str, fleet: Fleet) -> None:
+def note_observed(meter: MetricRecorder, job: Job, pool: str, fleet: Fleet) -> None:
     """An observer measures the runners that it would replace."""
     note_wait(meter, job, pool)
     if job.started_at and job.completed_at:

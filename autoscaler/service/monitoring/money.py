@@ -8,11 +8,11 @@ from autoscaler.scheduling import Snapshot
 from autoscaler.service.monitoring.attributes import place
 from autoscaler.service.reports.money import money
 from autoscaler.telemetry import catalogue as m
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 
 
 def read_money(
-    meter: Meter, snapshot: Snapshot, balance_forecasts: Mapping[str, BalanceForecast]
+    meter: MetricRecorder, snapshot: Snapshot, balance_forecasts: Mapping[str, BalanceForecast]
 ) -> None:
     fleet = snapshot.fleet
     for name, account in fleet.accounts.items():
@@ -39,7 +39,7 @@ def read_money(
 
 
 def _read_balance_forecast(
-    meter: Meter, name: str, balance_forecast: BalanceForecast, snapshot: Snapshot
+    meter: MetricRecorder, name: str, balance_forecast: BalanceForecast, snapshot: Snapshot
 ) -> None:
     today = snapshot.today
     near = (

@@ -13,7 +13,7 @@ from autoscaler.service.monitoring.error_guard import ErrorGuard
 from autoscaler.service.monitoring.gauges import read_fleet
 from autoscaler.store import StoreError
 from autoscaler.telemetry import Telemetry, catalogue
-from autoscaler.telemetry.meter import Meter, Readings, Series
+from autoscaler.telemetry.meter import MetricRecorder, Readings, Series
 from autoscaler.telemetry.prometheus import CONTENT_TYPE, exposition
 
 _LINGERING_SECONDS = 360  # a little over Prometheus' own five minutes
@@ -51,14 +51,14 @@ class Reporter:
 
     async def _read(self) -> Readings:
         """Only the leader has the fleet's metrics, so that a sum over replicas counts them once."""
-        now, replica = Meter(), self._replica
+        now, replica = MetricRecorder(), self._replica
         if replica.leading and (leader := replica.term):
             now.set(catalogue.PASS_AGE, max(time.time() - leader.last_pass_at, 0))
             if leader.plan:
                 with self._error_guard:
                     await read_fleet(now, leader.plan, leader)
         if not replica.leading:  # perhaps only since
-            now = Meter()
+            now = MetricRecorder()
         now.set(catalogue.LEADER, replica.leading)
         now.set(catalogue.CPU, time.process_time())
         with suppress(OSError):

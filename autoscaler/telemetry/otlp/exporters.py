@@ -1,4 +1,4 @@
-"""The SDK's exporters, which take their address, headers and certificates from the environment."""
+"""Wraps the SDK's OTLP exporters, which read their settings from the environment."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -14,7 +14,7 @@ _CLASSES = {
 
 
 class Exporter:
-    """For any signal. It tells of each batch that is lost, which the SDK only logs."""
+    """An OTLP exporter for any signal that reports each lost batch, which the SDK only logs."""
 
     def __init__(self, signal: str, protocol: str, note_failure: Callable[[], None]) -> None:
         module, name = _CLASSES[signal]

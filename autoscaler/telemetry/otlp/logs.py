@@ -1,4 +1,4 @@
-"""Our log records as OTLP logs.
+"""Exports the service's log records as OTLP logs.
 
 One that is logged with `extra={"job_id": ...}` is linked to that job's trace, and
 `extra={"attributes": ...}` are sent with it.
@@ -26,6 +26,8 @@ _SEVERITIES = {
 
 
 class LogSender(logging.Handler):
+    """A logging handler that sends records over OTLP, with secrets redacted."""
+
     def __init__(self, processor: LogRecordProcessor, resource: Resource) -> None:
         super().__init__(min(logging.INFO, logging.getLogger("autoscaler").getEffectiveLevel()))
         self._provider = LoggerProvider(resource, shutdown_on_exit=False)

@@ -1,4 +1,4 @@
-"""Readings as OTLP metrics. All are cumulative, so a batch that is lost loses no count."""
+"""Exports metrics over OTLP. All are cumulative, so a lost batch loses no count."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from autoscaler import __version__
-from autoscaler.telemetry.catalogue import Kind, Metric, Scope
+from autoscaler.telemetry.catalogue import Metric, MetricKind, MetricScope
 from autoscaler.telemetry.meter import Distribution, Readings, Series
 from autoscaler.telemetry.otlp.exporters import Exporter
 
@@ -28,18 +28,21 @@ _OF_ONE_PROCESS = ("service.instance.", "host.", "process.", "container.", "k8s.
 
 
 class MetricSender:
+    """Sends the latest metric readings over OTLP from a background thread."""
+
     def __init__(self, exporter: Exporter, resource: Resource) -> None:
         self._exporter, self._started_at = exporter, time.time_ns()
-        # Whoever leads writes the same series, so an old leader's cannot linger beside them.
+        # Every leader writes the same fleet series, so that a former leader's do not linger beside
+        # them.
         shared = {k: v for k, v in resource.attributes.items() if not k.startswith(_OF_ONE_PROCESS)}
-        self._resources = {Scope.REPLICA: resource, Scope.FLEET: Resource(shared)}
+        self._resources = {MetricScope.REPLICA: resource, MetricScope.FLEET: Resource(shared)}
         self._latest: deque[tuple[Readings, int]] = deque(maxlen=1)
         self._wake, self._closed = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="metrics", daemon=True)
         self._thread.start()
 
     def send(self, readings: Readings) -> None:
-        """They replace any that are still waiting."""
+        """Queues readings for export, in place of any that are still waiting."""
         self._latest.append((readings, time.time_ns()))
         self._wake.set()
 
@@ -65,7 +68,7 @@ class MetricSender:
                 log.error("metrics were not sent: %r", error)
 
     def _encoded(self, readings: Readings, now: int) -> sdk.MetricsData:
-        metrics: dict[Scope, list[sdk.Metric]] = {}
+        metrics: dict[MetricScope, list[sdk.Metric]] = {}
         for metric, data in self._data(readings, now):
             entry = sdk.Metric(metric.name, metric.description, metric.unit, data)
             metrics.setdefault(metric.scope, []).append(entry)
@@ -81,12 +84,12 @@ class MetricSender:
     def _data(self, readings: Readings, now: int) -> Iterator[tuple[Metric, Any]]:
         for metric, numbers in readings.numbers.items():
             # The fleet's totals began before this process, at a time that is not recorded.
-            start = self._started_at if metric.scope is Scope.REPLICA else 0
+            start = self._started_at if metric.scope is MetricScope.REPLICA else 0
             points = [
                 sdk.NumberDataPoint(_attributes(metric, series), start, now, float(value))
                 for series, value in numbers.items()
             ]
-            counts = metric.kind is Kind.COUNTER
+            counts = metric.kind is MetricKind.COUNTER
             yield metric, sdk.Sum(points, _CUMULATIVE, True) if counts else sdk.Gauge(points)
         for metric, distributions in readings.distributions.items():
             spreads = [self._spread(metric, *pair, now) for pair in distributions.items()]

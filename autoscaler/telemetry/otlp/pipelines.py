@@ -1,4 +1,4 @@
-"""Start a sender for each signal, and stop them all within a deadline."""
+"""Starts an OTLP sender for each signal, and stops them all within a deadline."""
 
 import asyncio
 import logging
@@ -37,7 +37,7 @@ Stop = Callable[[], object]
 @asynccontextmanager
 async def sending(protocols: Mapping[str, str], telemetry: Telemetry) -> AsyncIterator[None]:
     stops: list[Stop] = []
-    with _complaints_rationed():
+    with _sdk_logs_rate_limited():
         try:
             with ExitStack() as stack:
                 resource = _resource()
@@ -87,7 +87,7 @@ def _resource() -> Resource:
 
 
 async def _flush(stops: Sequence[Stop]) -> None:
-    """In threads that can be left behind, which an executor's cannot."""
+    """Stops the senders in daemon threads, which can be abandoned, unlike an executor's."""
     threads = [threading.Thread(target=stop, daemon=True) for stop in stops]
     for thread in threads:
         thread.start()
@@ -96,23 +96,23 @@ async def _flush(stops: Sequence[Stop]) -> None:
         await asyncio.sleep(0.02)
 
 
-class _Rationed(logging.Handler):
-    """With its collector gone, the SDK would log every retry and every record that it drops."""
+class _RateLimitedHandler(logging.Handler):
+    """Rate-limits the SDK's logs, which report every retry and drop while a collector is down."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self._said_at: dict[tuple[str, int], float] = {}
+        self._logged_at: dict[tuple[str, int], float] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
         place, now = (record.pathname, record.lineno), time.monotonic()
-        if now - self._said_at.get(place, -math.inf) >= _QUIET_SECONDS:
-            self._said_at[place] = now
+        if now - self._logged_at.get(place, -math.inf) >= _QUIET_SECONDS:
+            self._logged_at[place] = now
             logging.getLogger().log(record.levelno, "OpenTelemetry: %s", record.getMessage())
 
 
 @contextmanager
-def _complaints_rationed() -> Iterator[None]:
-    library, handler = logging.getLogger("opentelemetry"), _Rationed()
+def _sdk_logs_rate_limited() -> Iterator[None]:
+    library, handler = logging.getLogger("opentelemetry"), _RateLimitedHandler()
     library.addHandler(handler)
     library.propagate = False
     try:

@@ -1,4 +1,4 @@
-"""Text as it may be sent: with no secret, of a bounded length, and encodable."""
+"""Prepares text for OTLP: redacted, truncated and valid as UTF-8."""
 
 from autoscaler.telemetry.logs import redact
 from autoscaler.telemetry.spans import Attributes, present
@@ -7,7 +7,9 @@ _MAX_TEXT = 8192
 
 
 def fit(text: str) -> str:
-    """Half of a surrogate pair, which a cluster's JSON can hold, would spoil a whole batch."""
+    """Sanitises text. A lone surrogate, which a cluster's JSON can hold, would fail a
+    whole batch.
+    """
     return redact(text)[:_MAX_TEXT].encode(errors="replace").decode()
 
 

@@ -1,4 +1,4 @@
-"""Finished traces as OTLP spans."""
+"""Exports finished job traces as OTLP spans."""
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
@@ -12,7 +12,7 @@ from autoscaler.telemetry.spans import Ids, Span, Trace, ids_of
 
 
 class _JobIds(RandomIdGenerator):
-    """The root gets the ids that the job's logs already carry."""
+    """Gives a trace's root span the ids that the job's logs already carry."""
 
     root: Ids | None = None
 
@@ -24,6 +24,8 @@ class _JobIds(RandomIdGenerator):
 
 
 class TraceSender:
+    """Sends each finished trace over OTLP, as a tree of spans."""
+
     def __init__(self, processor: SpanProcessor, resource: Resource) -> None:
         self._ids = _JobIds()
         provider = TracerProvider(resource=resource, id_generator=self._ids, shutdown_on_exit=False)

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from autoscaler.diagnostics.cluster_checks import examine_cluster
+from autoscaler.diagnostics.cluster_checks import check_cluster
 from autoscaler.gitops.addons import arc
 from autoscaler.gitops.folder import Folder
 from autoscaler.manifests import cluster_manifests
@@ -109,7 +109,7 @@ async def doctor_knows_them_by_their_listeners(plane, fleet, user, world, folder
     for group, result in ((1, "ok"), (2, "failed")):
         ids = asyncio.Future()
         ids.set_result({"linux.2xlarge": world.scale_set_named("linux.2xlarge", group).id})
-        checks = examine_cluster(fleet, "a", cluster_manifests(fleet, "a"), kubeconfig, ids)
+        checks = check_cluster(fleet, "a", cluster_manifests(fleet, "a"), kubeconfig, ids)
         assert [c.result async for c in checks if c.name.startswith("stock")] == [result]
 
 

@@ -8,7 +8,7 @@ from typer.main import get_command
 from autoscaler.cli import app
 from autoscaler.observability.alerts import alert_files, rule_groups
 from autoscaler.scheduling.reasons import Reason, Wait
-from autoscaler.telemetry.catalogue import METRICS, Kind, Scope
+from autoscaler.telemetry.catalogue import METRICS, MetricKind, MetricScope
 from tests.observability.alerts.promtool import ALERTS, RULES, rules_behind, run
 from tests.support.fleets import make_fleet
 from tests.support.programs import ROOT
@@ -16,7 +16,7 @@ from tests.support.programs import ROOT
 SERIES = {
     metric.prometheus_name + suffix: metric
     for metric in METRICS
-    for suffix in (("_bucket", "_count", "_sum") if metric.kind is Kind.HISTOGRAM else ("",))
+    for suffix in (("_bucket", "_count", "_sum") if metric.kind is MetricKind.HISTOGRAM else ("",))
 }
 RECORDED = {rule["record"]: rule for rule in RULES if "record" in rule}
 RUNBOOKS = ROOT / "docs/runbooks.md"
@@ -77,7 +77,7 @@ def test_rules_match_only_values_that_exist():
 def test_the_leaders_metrics_are_read_only_as_held():
     for rule in RULES:
         raw = [one.name for one in selectors(rule) if one.name in SERIES]
-        of_the_fleet = {f"{name}:held" for name in raw if SERIES[name].scope is Scope.FLEET}
+        of_the_fleet = {f"{name}:held" for name in raw if SERIES[name].scope is MetricScope.FLEET}
 
         assert of_the_fleet <= {rule.get("record")}, rule
 

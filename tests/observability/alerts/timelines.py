@@ -2,12 +2,12 @@
 
 import re
 
-from autoscaler.telemetry.catalogue import METRICS, Scope
+from autoscaler.telemetry.catalogue import METRICS, MetricScope
 
 HOUR = 60
 DAY = 24 * HOUR
 LEADER = "autoscaler_leader{}"
-_OF_THE_FLEET = {metric.prometheus_name for metric in METRICS if metric.scope is Scope.FLEET}
+_OF_THE_FLEET = {metric.prometheus_name for metric in METRICS if metric.scope is MetricScope.FLEET}
 _TERM = 4
 """Samples between hand-overs: few enough that one falls within every `for`."""
 

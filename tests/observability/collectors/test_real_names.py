@@ -5,7 +5,7 @@ import time
 import pytest
 
 from autoscaler.observability.collectors import layout
-from autoscaler.telemetry.catalogue import METRICS, Kind, Scope
+from autoscaler.telemetry.catalogue import METRICS, MetricKind, MetricScope
 from tests.support.collector import HOST, attributes
 from tests.support.processes import autoscaler
 
@@ -16,9 +16,9 @@ def expected_labels():
     """By the name of each series in Prometheus."""
     expected = {}
     for metric in METRICS:
-        labels = {"job", *metric.labels, *["instance"] * (metric.scope is Scope.REPLICA)}
+        labels = {"job", *metric.labels, *["instance"] * (metric.scope is MetricScope.REPLICA)}
         name = metric.prometheus_name
-        if metric.kind is Kind.HISTOGRAM:
+        if metric.kind is MetricKind.HISTOGRAM:
             expected[f"{name}_bucket"] = labels | {"le"}
             expected |= {f"{name}_sum": labels, f"{name}_count": labels}
         else:
@@ -40,9 +40,9 @@ def one_point_of(metric):
     spread = {"count": 1, "sum": 1, "explicitBounds": [1], "bucketCounts": [1, 0]}
     number, cumulative = {"dataPoints": [point | {"asDouble": 1}]}, {"aggregationTemporality": 2}
     data = {
-        Kind.GAUGE: {"gauge": number},
-        Kind.COUNTER: {"sum": number | cumulative | {"isMonotonic": True}},
-        Kind.HISTOGRAM: {"histogram": {"dataPoints": [point | spread]} | cumulative},
+        MetricKind.GAUGE: {"gauge": number},
+        MetricKind.COUNTER: {"sum": number | cumulative | {"isMonotonic": True}},
+        MetricKind.HISTOGRAM: {"histogram": {"dataPoints": [point | spread]} | cumulative},
     }
     return {"name": metric.name, "unit": metric.unit, **data[metric.kind]}
 
@@ -50,7 +50,10 @@ def one_point_of(metric):
 def test_every_metric_has_the_catalogues_name_and_labels(live):
     """A demo leaves some without a series, so these points are made up."""
     service = ("service.name", "autoscaler")
-    resources = {Scope.FLEET: [service], Scope.REPLICA: [service, ("service.instance.id", "one")]}
+    resources = {
+        MetricScope.FLEET: [service],
+        MetricScope.REPLICA: [service, ("service.instance.id", "one")],
+    }
     sources = [
         {
             "resource": {"attributes": attributes(*resource)},

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from autoscaler.diagnostics.doctor import examine
+from autoscaler.diagnostics.doctor import run_checks
 from autoscaler.errors import UserError
 from autoscaler.sandbox.rig import free_port
 from autoscaler.service.config.github_route import github_route
@@ -88,7 +88,7 @@ async def findings(site, url=None, **variables):
     fleet = make_fleet(github={"url": url or site.url}).model_copy(update={"clusters": {}})
     settings = {f"AUTOSCALER_GITHUB_{name}": str(value) for name, value in variables.items()}
     environment = Environment(site.credentials | settings)
-    checks = await examine(fleet, environment, lambda name: [], lambda done, total: None)
+    checks = await run_checks(fleet, environment, lambda name: [], lambda done, total: None)
     return [f"{c.detail} | {c.fix}" for c in checks if c.subject == "GitHub" and c.result != "ok"]
 
 

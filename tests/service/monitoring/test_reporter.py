@@ -8,7 +8,7 @@ from autoscaler.sandbox.github.payloads import iso
 from autoscaler.service.loop import Leader
 from autoscaler.service.monitoring import reporter
 from autoscaler.store import StoreError
-from autoscaler.telemetry.catalogue import METRICS, Kind, label_of
+from autoscaler.telemetry.catalogue import METRICS, MetricKind, label_of
 from tests.support.fleets import grant
 from tests.support.harness import FAST, delivery, signed
 from tests.support.programs import eventually, program
@@ -114,7 +114,7 @@ async def test_otlp_has_the_same_series_as_a_scrape(harness, sink):
     for series in sink.series:
         metric = by_name[series.metric.name]
         assert series.metric.unit == metric.unit
-        name = metric.prometheus_name + "_count" * (metric.kind is Kind.HISTOGRAM)
+        name = metric.prometheus_name + "_count" * (metric.kind is MetricKind.HISTOGRAM)
         sent.add((name, frozenset((label_of(k), v) for k, v in series.labels.items())))
     scraped = {
         (sample.name, frozenset(sample.labels.items()))

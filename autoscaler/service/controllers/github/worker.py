@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from autoscaler.github.budget import Allowance, Priority
+from autoscaler.github.budget import Priority, RateLimit
 from autoscaler.github.errors import GitHubError
 from autoscaler.model.jobs import Job, JobState
 from autoscaler.model.runners import Runner
@@ -69,7 +69,7 @@ class GitHubWorker:
         subject = f"GitHub target {self._target}" if self._target else "GitHub"
         return [f"{subject}: {warning}" for warning in found]
 
-    def _allowance(self) -> Allowance | None:
+    def _allowance(self) -> RateLimit | None:
         with suppress(GitHubError):  # the target has left the fleet file
             return self._targets[self._target].rest.budget.allowance
         return None

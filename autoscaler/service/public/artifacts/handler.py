@@ -16,7 +16,7 @@ from autoscaler.service.public.artifacts.signers import Signers
 from autoscaler.service.runtime.http import RefusalError
 from autoscaler.store.artifacts import ArtifactIndex
 from autoscaler.telemetry import catalogue
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class ArtifactHandler:
         index: ArtifactIndex,
         signers: Signers,
         timings: Timings,
-        meter: Meter,
+        meter: MetricRecorder,
     ) -> None:
         self._caller, self._index, self._signers = caller, index, signers
         self._timings, self._meter, self._policy = timings, meter, fleet.artifacts

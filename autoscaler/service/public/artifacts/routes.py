@@ -24,7 +24,7 @@ from autoscaler.service.runtime.http import RefusalError, credential, parse, rea
 from autoscaler.store import Store, StoreError
 from autoscaler.store.artifacts import RunFullError
 from autoscaler.telemetry import catalogue
-from autoscaler.telemetry.meter import Meter
+from autoscaler.telemetry.meter import MetricRecorder
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,9 @@ _RUNNER_RATE = Rate(per_second=50, burst=500)  # at the usual part size, 800 MB 
 
 
 class ArtifactRoutes:
-    def __init__(self, source: FleetSource, store: Store, timings: Timings, meter: Meter) -> None:
+    def __init__(
+        self, source: FleetSource, store: Store, timings: Timings, meter: MetricRecorder
+    ) -> None:
         self._source, self._store, self._timings, self._meter = source, store, timings, meter
         self._signers, self._runners = Signers(Environment()), RateLimiter(_RUNNER_RATE)
         # So that the first bytes show as an increase.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from autoscaler.diagnostics.doctor import examine
+from autoscaler.diagnostics.doctor import run_checks
 from autoscaler.fleet.schema import DEFAULT_RUNNER_IMAGE
 from autoscaler.fleet.schema.pools import RUNNER_REPOSITORY
 from autoscaler.model.clusters import Phase
@@ -140,7 +140,7 @@ async def test_a_pinned_image_stays_and_is_warned_of(harness, github):
 async def image_checks(github, pools):
     fleet = make_fleet(pools=pools, github={"url": github.url}).model_copy(update={"clusters": {}})
     environment = Environment({"AUTOSCALER_GITHUB_TOKEN": github.tokens.personal.token})
-    checks = await examine(fleet, environment, lambda name: [], lambda done, total: None)
+    checks = await run_checks(fleet, environment, lambda name: [], lambda done, total: None)
     return [f"{c.result}: {c.detail} | {c.fix}" for c in checks if c.name == "runner image"]
 
 
