@@ -25,7 +25,7 @@ from autoscaler.service.config.settings import Address
 from autoscaler.telemetry.logs import configure_logs
 
 if TYPE_CHECKING:
-    from autoscaler.sandbox.demo.environment import Stage
+    from autoscaler.sandbox.demo.environment import DemoEnvironment
     from autoscaler.sandbox.demo.run import Frame
 
 _MAX_POOLS_SHOWN = 12
@@ -47,7 +47,7 @@ def demo(
     ] = None,
 ) -> None:
     """Run the real service against a simulated GitHub and simulated clouds."""
-    from autoscaler.sandbox.demo.environment import SPEED, demo_stage
+    from autoscaler.sandbox.demo.environment import SPEED, demo_environment
     from autoscaler.sandbox.demo.fleet import PAST_DAYS, demo_fleet
     from autoscaler.sandbox.demo.history import simulated_past
     from autoscaler.store.private_server import find_server
@@ -65,7 +65,7 @@ def demo(
     if not find_server():
         tell("No Valkey or Redis server is on PATH, so fakeredis stands in.")
 
-    staging = demo_stage(fleet, Changes() if path else simulated_past(fleet, today), admin)
+    staging = demo_environment(fleet, Changes() if path else simulated_past(fleet, today), admin)
     if keep_running:
         asyncio.run(_until_stopped(staging, jobs, as_json))
     else:
@@ -83,13 +83,15 @@ def _loopback_address(text: str | None) -> Address | None:
     return address
 
 
-async def _once(staging: AbstractAsyncContextManager["Stage"], jobs: int, as_json: bool) -> "Frame":
+async def _once(
+    staging: AbstractAsyncContextManager["DemoEnvironment"], jobs: int, as_json: bool
+) -> "Frame":
     async with staging as stage:
         return await _burst(stage, jobs, as_json)
 
 
 async def _until_stopped(
-    staging: AbstractAsyncContextManager["Stage"], jobs: int, as_json: bool
+    staging: AbstractAsyncContextManager["DemoEnvironment"], jobs: int, as_json: bool
 ) -> None:
     from autoscaler.sandbox.demo.stream import Stream
     from autoscaler.service.runtime.tasks import background
@@ -111,7 +113,7 @@ async def _until_stopped(
             await stop.wait()
 
 
-async def _burst(stage: "Stage", jobs: int, as_json: bool) -> "Frame":
+async def _burst(stage: "DemoEnvironment", jobs: int, as_json: bool) -> "Frame":
     from autoscaler.sandbox.demo.run import play_burst
 
     screen = console(stderr=as_json)

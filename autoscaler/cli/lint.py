@@ -12,8 +12,8 @@ from autoscaler.errors import UserError
 from autoscaler.fleet import load_fleet
 
 if TYPE_CHECKING:
-    from autoscaler.portability.placement import Placement
-    from autoscaler.portability.run import Report
+    from autoscaler.portability.placement import JobPlacement
+    from autoscaler.portability.run import LintReport
 
 _STYLES = {"error": "red", "warning": "yellow", "note": "dim"}
 _WITHOUT_CLUSTERS = {
@@ -78,7 +78,7 @@ def lint(
     raise typer.Exit(1 if report.failing else 0)
 
 
-def _print(report: "Report", annotate: bool) -> None:
+def _print(report: "LintReport", annotate: bool) -> None:
     from autoscaler.portability.formats import annotation, counts, path_of
 
     screen = console()
@@ -99,7 +99,7 @@ def _print(report: "Report", annotate: bool) -> None:
     say(f"Read {plural(report.files, 'file')}: {', '.join(totals)}.")
 
 
-def _where(one: "Placement") -> str:
+def _where(one: "JobPlacement") -> str:
     labels = f" ({one.request})" if str(one.request) else ""
     clusters = ", ".join(one.clusters) or _WITHOUT_CLUSTERS[one.status]
     risk = f"; it would fail on {', '.join(one.unsuitable)}" if one.unsuitable else ""

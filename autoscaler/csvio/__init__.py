@@ -1,1 +1,1 @@
-"""CSV files as people and spreadsheets save them: traces, bills and reports."""
+"""Reads and writes CSV files, as people and spreadsheets save them: traces, bills and reports."""

@@ -1,4 +1,4 @@
-"""What each cluster cost on each day, according to billing exports."""
+"""Reads billing exports into each cluster's cost per day."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from autoscaler.csvio.opening import Progress
 from autoscaler.csvio.payers import Payer, Payers
 from autoscaler.csvio.reading import open_sheet
 from autoscaler.csvio.spelling import AS_FOUND, Spelling
-from autoscaler.csvio.tally import Period, Tally, Usage
+from autoscaler.csvio.tally import BillTotals, ChargePeriod, UsageKey
 from autoscaler.csvio.times import DAY, day_of
 from autoscaler.errors import UserError
 from autoscaler.model.adjustments import Billed
@@ -29,11 +29,15 @@ _LAST_MINUTE = 60  # some end a day at 23:59
 
 @dataclass(frozen=True)
 class Bill:
+    """The result of reading billing exports: each cluster's daily cost, and what was left out."""
+
     lines: tuple[Billed, ...]
     left_out: Mapping[str, Decimal]
-    """Under 'prepayments', 'tax', 'credits', 'adjustments' and 'unrelated', if there are any."""
+    """Sums under 'prepayments', 'tax', 'credits', 'adjustments' and 'unrelated', where there are
+    any.
+    """
     incomplete_days: tuple[date, ...]
-    """On these, some cluster has no line: part of a day's cost would pass for all of it."""
+    """Days that the export covers only in part for some cluster, which gets no line for them."""
     rows: int
 
 
@@ -45,12 +49,12 @@ def read_bills(
     spelling: Spelling = AS_FOUND,
     progress: Progress | None = None,
 ) -> Bill:
-    """The files are parts of one bill. `progress` gets each further number of bytes read."""
+    """Reads the files as parts of one bill. `progress` is called with the bytes of each read."""
     matcher = Payers(payers)
-    tallies: dict[Path, Tally] = {}
+    tallies: dict[Path, BillTotals] = {}
     with localcontext(prec=_DIGITS):
         for path in paths:
-            tally = Tally()
+            tally = BillTotals()
             with open_sheet(path, FOCUS, spelling, progress) as sheet:
                 try:
                     for charge in charges(sheet):
@@ -65,9 +69,9 @@ def read_bills(
         return _bill(list(tallies.values()), today)
 
 
-def _bill(tallies: Sequence[Tally], today: date) -> Bill:
+def _bill(tallies: Sequence[BillTotals], today: date) -> Bill:
     usage = [entry for tally in tallies for entry in tally.usage.items()]
-    reach = _reach((period for tally in tallies for period in tally.periods), dict(usage))
+    coverage = _coverage((period for tally in tallies for period in tally.periods), dict(usage))
     amounts: defaultdict[tuple[date, str, str, str], Decimal] = defaultdict(Decimal)
     incomplete = set()
     for (payer, period, corrected_in), amount in usage:
@@ -77,7 +81,7 @@ def _bill(tallies: Sequence[Tally], today: date) -> Bill:
             if day >= today:
                 incomplete.add(key)
             elif not corrected_in:
-                start, end = reach[payer, period.billing_account]
+                start, end = coverage[payer, period.billing_account]
                 if midnight < start or end < midnight + DAY - _LAST_MINUTE:
                     incomplete.add(key)
     left_out: defaultdict[str, Decimal] = defaultdict(Decimal)
@@ -96,13 +100,13 @@ def _bill(tallies: Sequence[Tally], today: date) -> Bill:
     )
 
 
-def _reach(
-    periods: Iterable[Period], usage: Iterable[Usage]
+def _coverage(
+    periods: Iterable[ChargePeriod], usage: Iterable[UsageKey]
 ) -> dict[tuple[Payer, str], tuple[float, float]]:
-    """From when to when the export covers each payer in each billing account.
+    """Returns the time span that the export covers for each payer in each billing account.
 
-    A monthly row reaches past the end of the hourly ones, so it counts only for a payer that has
-    nothing finer.
+    A monthly row extends past the last hourly one, so it counts only for a payer that has nothing
+    finer.
     """
     fine = defaultdict(list)
     for period in filter(_is_fine, periods):
@@ -111,19 +115,19 @@ def _reach(
     for payer, period, corrected_in in usage:
         if not corrected_in:
             own[payer, period.billing_account].append(period)
-    reach = {}
+    coverage = {}
     for (payer, account), its in own.items():
         known = fine[account] if any(map(_is_fine, its)) else its
-        reach[payer, account] = min(p.start for p in known), max(p.end for p in known)
-    return reach
+        coverage[payer, account] = min(p.start for p in known), max(p.end for p in known)
+    return coverage
 
 
-def _is_fine(period: Period) -> bool:
+def _is_fine(period: ChargePeriod) -> bool:
     return period.end - period.start <= _MAX_DAY
 
 
-def _spread(amount: Decimal, period: Period) -> Iterator[tuple[int, Decimal]]:
-    """Each UTC day's start and share. Rounding the running total keeps the sum exact."""
+def _spread(amount: Decimal, period: ChargePeriod) -> Iterator[tuple[int, Decimal]]:
+    """Yields each UTC day's start and share. Rounding the running total keeps the sum exact."""
     start, end = round(period.start), round(period.end)
     midnights = range(start - start % DAY, max(end, start + 1), DAY)
     so_far = (round(amount * (at - start) / (end - start), _SHARE_PLACES) for at in midnights[1:])
@@ -135,8 +139,8 @@ def _trimmed(amount: Decimal) -> Decimal:
     return Decimal(f"{amount.normalize():f}")
 
 
-def _refuse_overlap(tallies: Mapping[Path, Tally]) -> None:
-    """The parts of one export share days, but only two downloads of it share rows."""
+def _refuse_overlap(tallies: Mapping[Path, BillTotals]) -> None:
+    """Rejects files that share rows. The parts of one export share days, but never rows."""
     for (first, one), (second, other) in combinations(tallies.items(), 2):
         if shared := one.fingerprints.items() & other.fingerprints.items():
             (cluster, days), _ = min(shared)
@@ -146,15 +150,15 @@ def _refuse_overlap(tallies: Mapping[Path, Tally]) -> None:
             )
 
 
-def _nothing_matches(tallies: Mapping[Path, Tally]) -> UserError:
+def _nothing_matches(tallies: Mapping[Path, BillTotals]) -> UserError:
     names = ", ".join(map(str, tallies))
     accounts: Counter[str] = Counter()
     tags: Counter[str] = Counter()
-    for account, sub_account, cells in sorted(s for t in tallies.values() for s in t.strangers):
+    for account, sub_account, cells in sorted(s for t in tallies.values() for s in t.unmatched):
         accounts.update(name.rpartition("/")[2] for name in (account, sub_account) if name)
         with suppress(RowError):
             tags.update(f"{key}={value}" for key, value in tags_in(cells))
-    if not any(tally.strangers for tally in tallies.values()):
+    if not any(tally.unmatched for tally in tallies.values()):
         return UserError(f"there is no usage in {names}. Export a period in which clusters ran.")
     return UserError(
         f"no row of {names} matches a cluster.\n"
@@ -164,6 +168,6 @@ def _nothing_matches(tallies: Mapping[Path, Tally]) -> UserError:
     )
 
 
-def _commonest(counts: Counter[str], most: int = 10) -> str:
-    shown = ", ".join(name for name, _ in counts.most_common(most))
-    return f"{shown}, ..." if len(counts) > most else shown or "none"
+def _commonest(counts: Counter[str], limit: int = 10) -> str:
+    shown = ", ".join(name for name, _ in counts.most_common(limit))
+    return f"{shown}, ..." if len(counts) > limit else shown or "none"

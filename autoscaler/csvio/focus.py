@@ -1,4 +1,4 @@
-"""The rows of a billing export in FOCUS, the FinOps Open Cost and Usage Specification."""
+"""Parses billing exports in FOCUS, the FinOps Open Cost and Usage Specification."""
 
 import json
 from collections.abc import Iterator
@@ -6,11 +6,11 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from autoscaler.csvio.reading import Sheet
-from autoscaler.csvio.table import Layout
+from autoscaler.csvio.table import CsvLayout
 from autoscaler.csvio.times import day_of
 from autoscaler.errors import suggest
 
-FOCUS = Layout(
+FOCUS = CsvLayout(
     "a FOCUS export",
     required=(
         "BilledCost",
@@ -39,14 +39,20 @@ _LARGEST = Decimal("1e15")
 
 
 class RowError(Exception):
-    """The cause and the fix. Whoever catches it knows the file and the row."""
+    """A row is invalid. The message gives the cause and the fix, and the caller adds the file and
+    row.
+    """
 
 
 class Charge(NamedTuple):
+    """One row of a FOCUS export."""
+
     category: str
     cost: Decimal
     promotion: Decimal
-    """The credit, below zero, that Google has taken off the cost already."""
+    """The promotional credit, as a negative amount, that Google has already deducted
+    from the cost.
+    """
     currency: str
     start: float
     end: float
@@ -55,7 +61,7 @@ class Charge(NamedTuple):
     sub_account: str
     resource: str
     tags: tuple[str, ...]
-    """Unparsed: see `tags_in`."""
+    """The cells that hold tags, which `tags_in` parses."""
 
 
 def charges(sheet: Sheet) -> Iterator[Charge]:
@@ -90,7 +96,7 @@ def charges(sheet: Sheet) -> Iterator[Charge]:
 
 
 def tags_in(cells: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    """From JSON objects, or Google's lists of keys and values."""
+    """Yields the tags in JSON objects, or in Google's lists of keys and values."""
     for cell in filter(None, cells):
         try:
             # Azure's older exports leave out the braces.

@@ -1,4 +1,4 @@
-"""What a cell may mean as a number."""
+"""Parses numbers in CSV cells, with either decimal mark, currency symbols and digit groups."""
 
 import re
 from decimal import Decimal
@@ -17,16 +17,16 @@ _NOT_DIGIT = re.compile(r"\D")
 _WHOLE = re.compile(r"(\d+)[.,]0+")
 
 ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)
-"""What a spreadsheet leaves of an id of twelve digits or more."""
+"""Matches an id of twelve digits or more that a spreadsheet has rounded."""
 
 
 def id_in(cell: str) -> str:
-    """Without the '.0' of a program that took the id for a number."""
+    """Returns an id without the '.0' that is added by a program that took it for a number."""
     return match[1] if (match := _WHOLE.fullmatch(cell)) else cell
 
 
 def number_readings(cell: str) -> dict[str, Decimal]:
-    """The value under each decimal mark that fits."""
+    """Returns the cell's value under each decimal mark that fits it."""
     text = _CURRENCY.sub("", cell).replace("\u2212", "-").strip()
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = f"-{text[1:-1].strip()}"

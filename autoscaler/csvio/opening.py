@@ -1,4 +1,4 @@
-"""A file as a stream of text, however it was packed and encoded."""
+"""Opens a CSV file as text, whether it is gzipped, UTF-8, UTF-16 or Windows-1252."""
 
 import codecs
 import gzip
@@ -12,7 +12,7 @@ from typing import Any, TextIO
 from autoscaler.errors import UserError
 
 Progress = Callable[[int], None]
-"""Is told of each further number of bytes read."""
+"""A callback that gets the number of bytes of each read."""
 
 _GZIP = b"\x1f\x8b"
 _NOT_CSV = {

@@ -1,4 +1,4 @@
-"""Which cluster a row of a bill belongs to."""
+"""Matches the rows of a bill to clusters, by billing account and tags."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ _PROVIDER_PREFIX = re.compile(r"^(resourcetags/)?(user:|aws:)?\s*")
 
 @dataclass(frozen=True)
 class Payer:
-    """A cluster, and how to know its rows."""
+    """A cluster, with the billing account and tags that identify its rows in a bill."""
 
     account: str
     cluster: str
@@ -22,6 +22,8 @@ class Payer:
 
 
 class Payers:
+    """Finds the cluster that a bill's row belongs to."""
+
     def __init__(self, payers: Sequence[Payer]) -> None:
         self._known = [
             (payer, account_key(payer.billing_account or ""), _tag_keys(*payer.tags.items()))
@@ -31,7 +33,9 @@ class Payers:
         self.match = lru_cache(maxsize=1 << 14)(self._match)
 
     def _match(self, account: str, sub_account: str, tags: tuple[str, ...]) -> Payer | None:
-        """More tags win, then a sub-account over its billing account."""
+        """Prefers the cluster with the most matching tags, then a sub-account over its billing
+        account.
+        """
         for cell in (account, sub_account):
             if ROUNDED_ID.fullmatch(cell) and any(key.isdecimal() for _, key, _ in self._known):
                 raise RowError(
@@ -57,7 +61,9 @@ class Payers:
 
 @lru_cache(maxsize=4096)
 def account_key(text: str) -> str:
-    """Azure writes a path that ends in the id, and spreadsheets drop leading zeros."""
+    """Normalises an account's id: Azure writes it as a path, and spreadsheets drop
+    leading zeros.
+    """
     name = id_in(text.strip("/' ").rpartition("/")[2]).casefold()
     return (name.lstrip("0") or "0") if name.isdecimal() else name
 

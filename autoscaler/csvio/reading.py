@@ -1,4 +1,4 @@
-"""Reading times and numbers by one convention per file, which its clear cells reveal."""
+"""Reads a CSV file's times and numbers in one format, inferred from its unambiguous cells."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from autoscaler.csvio.numbers import number_readings
 from autoscaler.csvio.opening import Progress, open_text
 from autoscaler.csvio.spelling import Spelling
-from autoscaler.csvio.table import Layout, Table
+from autoscaler.csvio.table import CsvLayout, Table
 from autoscaler.csvio.times import iso_time, time_readings
 from autoscaler.errors import UserError
 
@@ -27,13 +27,15 @@ class _Convention(Generic[T]):
     columns: tuple[str, ...]
     readings: Callable[[str], Mapping[str, T]]
     custom: Callable[[str], str | None]
-    """The style that such a cell is always in, unless the file shows otherwise."""
+    """Returns the style to assume for an ambiguous cell if no other cell settles it."""
     style: str | None
-    witness: str = ""
+    evidence: str = ""
     """The cell that revealed the style, if the flag did not give it."""
 
 
 class Sheet:
+    """A CSV table whose times and numbers are parsed in one consistent format."""
+
     def __init__(self, table: Table, spelling: Spelling) -> None:
         self.table = table
         self._dates = _Convention(
@@ -71,27 +73,27 @@ class Sheet:
             raise self.error(column, cell, f"which is not {convention.expected}.")
         styles = list(readings)
         if convention.style:
-            cause = convention.witness or convention.flag
+            cause = convention.evidence or convention.flag
             clash = f"which is written {styles[0]}-style, but {cause} says {convention.style}"
             raise self.error(column, cell, f"{clash}. Keep to one spelling in a file.")
         if len(styles) == 1:
-            convention.style, convention.witness = styles[0], f"{cell!r} in row {self.table.row}"
+            convention.style, convention.evidence = styles[0], f"{cell!r} in row {self.table.row}"
         elif readings[styles[0]] != readings[styles[1]] and not self._settle(convention, cell):
             flags = " or ".join(f"{convention.flag} {style}" for style in styles)
             raise self.error(column, cell, f"which can be read in two ways. Add {flags}.")
         return readings[convention.style or styles[0]]
 
-    def _settle(self, convention: _Convention[T], doubtful: str) -> bool:
+    def _settle(self, convention: _Convention[T], ambiguous: str) -> bool:
         for row, cell in self._look_ahead(convention.columns):
             if len(readings := convention.readings(cell)) == 1:
-                (convention.style,), convention.witness = readings, f"{cell!r} in row {row}"
+                (convention.style,), convention.evidence = readings, f"{cell!r} in row {row}"
                 return True
-        convention.style = convention.custom(doubtful)
-        convention.witness = f"{doubtful!r} in row {self.table.row}"
+        convention.style = convention.custom(ambiguous)
+        convention.evidence = f"{ambiguous!r} in row {self.table.row}"
         return convention.style is not None
 
     def _look_ahead(self, columns: tuple[str, ...]) -> Iterator[tuple[int, str]]:
-        """A second pass, since holding rows back could fill memory. A pipe allows none."""
+        """Reads the file again, since buffering rows could fill memory. A pipe yields nothing."""
         path, layout = self.table.path, self.table.layout
         if path.is_file():
             places = [layout.columns.index(column) for column in columns]
@@ -102,7 +104,7 @@ class Sheet:
 
 @contextmanager
 def open_sheet(
-    path: Path, layout: Layout, spelling: Spelling, progress: Progress | None = None
+    path: Path, layout: CsvLayout, spelling: Spelling, progress: Progress | None = None
 ) -> Iterator[Sheet]:
     with open_text(path, progress) as file:
         yield Sheet(Table(path, file, layout), spelling)

@@ -1,4 +1,6 @@
-"""A statement as CSV. Nothing is in two rows and there is no total, so columns can be summed."""
+"""Writes a statement as CSV. Rows do not overlap and there is no total, so columns can
+be summed.
+"""
 
 from collections.abc import Mapping
 from typing import Any, TextIO
@@ -16,7 +18,7 @@ _FIGURES = "cpu_hours", "gpu_hours", "idle_cost", "charged", "credit_used", "cas
 
 
 def write_statement(file: TextIO, statement: Mapping[str, Any], by: str | None = None) -> None:
-    """One breakdown, or else all of them crossed, for a pivot table."""
+    """Writes one breakdown or, without `by`, every combination, for a pivot table."""
     names, rows = [*BREAKDOWNS], statement["lines"]
     if by:
         names, rows = [by], [row | {by: row["name"]} for row in statement[BREAKDOWNS[by]]]

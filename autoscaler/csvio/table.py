@@ -1,4 +1,4 @@
-"""Finding the header and the rows of a CSV file."""
+"""Finds a CSV file's delimiter and header, and yields its rows."""
 
 import csv
 import re
@@ -17,9 +17,11 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
+    """The columns of one kind of CSV file, and which of them hold times and numbers."""
+
     kind: str
-    """For messages: 'a trace'."""
+    """The kind of file, as messages name it, such as 'a trace'."""
     required: tuple[str, ...]
     optional: tuple[str, ...]
     times: tuple[str, ...]
@@ -31,9 +33,9 @@ class Layout:
 
 
 class Table:
-    """Yields each row's cells in the layout's order. An absent column's are empty."""
+    """The rows of a CSV file, with cells in the layout's order. An absent column's are empty."""
 
-    def __init__(self, path: Path, file: TextIO, layout: Layout) -> None:
+    def __init__(self, path: Path, file: TextIO, layout: CsvLayout) -> None:
         self.path, self.layout, self._file = path, layout, file
         self.row = 0
         self.delimiter, self._heads = self._find_header()
@@ -50,7 +52,7 @@ class Table:
         wanted = map(_key, self.layout.columns)
         places = [self._keys.index(key) if key in self._keys else width for key in wanted]
         required = len(self.layout.required)
-        pick, least = itemgetter(*places), max(places[:required]) + 1
+        pick, min_cells = itemgetter(*places), max(places[:required]) + 1
         first_head = self._heads[places[0]].strip()
         rows = csv.reader(self._file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         try:
@@ -59,7 +61,7 @@ class Table:
                 if len(cells) != width:
                     if not "".join(cells).strip():
                         continue
-                    if len(cells) < least or "".join(cells[width:]).strip():
+                    if len(cells) < min_cells or "".join(cells[width:]).strip():
                         raise self._ragged(len(cells), width)
                     cells += [""] * (width - len(cells))
                 cells.append("")

@@ -1,4 +1,4 @@
-"""Sums of a bill's rows, which stay small however many rows there are."""
+"""Adds up a bill's rows as they are read, so that a large export takes little memory."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -18,52 +18,61 @@ _LEFT_OUT = {
 _MAX_SAMPLES = 1000
 
 
-class Period(NamedTuple):
+class ChargePeriod(NamedTuple):
+    """The time span of a charge, in one billing account."""
+
     billing_account: str
     start: float
     end: float
 
 
-class Usage(NamedTuple):
+class UsageKey(NamedTuple):
+    """What usage is summed by: the cluster, the time span, and the billing period of a
+    correction.
+    """
+
     payer: Payer
-    period: Period
+    period: ChargePeriod
     corrected_in: str
 
 
 @dataclass
-class Tally:
-    """Of one file. Two are equal if their files hold the same rows, in any order or spelling."""
+class BillTotals:
+    """The totals of one billing file.
+
+    Two are equal if their files hold the same rows, in any order or format.
+    """
 
     rows: int = 0
-    usage: defaultdict[Usage, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
+    usage: defaultdict[UsageKey, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
     left_out: defaultdict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
-    periods: set[Period] = field(default_factory=set)
-    """Of all usage, ours or not: they show how far the export reaches."""
+    periods: set[ChargePeriod] = field(default_factory=set)
+    """The periods of all usage, matched or not, which show what time the export covers."""
     fingerprints: Counter[tuple[str, float]] = field(default_factory=Counter)
-    """Of the rows of each cluster and day."""
-    strangers: set[tuple[str, str, tuple[str, ...]]] = field(default_factory=set, compare=False)
-    """Some of the accounts and tags that matched nothing."""
+    """A hash of the rows of each cluster and day, to detect files that overlap."""
+    unmatched: set[tuple[str, str, tuple[str, ...]]] = field(default_factory=set, compare=False)
+    """A sample of the accounts and tags that matched no cluster."""
 
     def add(self, charge: Charge, payers: Payers, currency: str) -> None:
         self.rows += 1
         payer = None
         if charge.category == "Usage":
-            period = Period(account_key(charge.account), charge.start, charge.end)
+            period = ChargePeriod(account_key(charge.account), charge.start, charge.end)
             if not charge.corrected_in:
                 self.periods.add(period)
             owner = charge.account, charge.sub_account, charge.tags
-            if not (payer := payers.match(*owner)) and len(self.strangers) < _MAX_SAMPLES:
-                self.strangers.add(owner)
+            if not (payer := payers.match(*owner)) and len(self.unmatched) < _MAX_SAMPLES:
+                self.unmatched.add(owner)
         if payer is None:
             if charge.currency == currency:
                 self.left_out[_LEFT_OUT.get(charge.category, "unrelated")] += charge.cost
             return
         if charge.currency != currency:
             raise RowError(
-                f"BillingCurrency is {charge.currency or 'empty'}, but the books are in "
+                f"BillingCurrency is {charge.currency or 'empty'}, but the ledger is in "
                 f"{currency}. Export the bill in {currency}, or convert BilledCost."
             )
-        self.usage[Usage(payer, period, charge.corrected_in)] += charge.cost - charge.promotion
+        self.usage[UsageKey(payer, period, charge.corrected_in)] += charge.cost - charge.promotion
         if charge.promotion:
             self.left_out["credits"] += charge.promotion
         if charge.cost:

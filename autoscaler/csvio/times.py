@@ -1,4 +1,4 @@
-"""What a cell may mean as a time. Nothing is filled in or swapped to make it fit."""
+"""Parses dates and times in CSV cells. No part is guessed or swapped to make a cell fit."""
 
 import re
 from contextlib import suppress
@@ -30,7 +30,7 @@ def day_of(seconds: float) -> date:
 
 
 def iso_time(cell: str) -> float | None:
-    """The quick way, for the usual spelling. A time without a zone is in UTC."""
+    """Parses ISO 8601, the fast path for most cells. A time without a zone is in UTC."""
     try:
         moment = datetime.fromisoformat(cell)
     except ValueError:
@@ -41,7 +41,7 @@ def iso_time(cell: str) -> float | None:
 
 @lru_cache(maxsize=4096)
 def time_readings(cell: str) -> dict[str, float]:
-    """Seconds since 1970, under each order of day and month that fits."""
+    """Returns the cell's time in Unix seconds, under each order of day and month that fits."""
     readings = {}
     for order in ORDERS:
         with suppress(ValueError, LookupError, OverflowError):
@@ -52,7 +52,9 @@ def time_readings(cell: str) -> dict[str, float]:
 
 
 def _counted(cell: str) -> float:
-    """A spreadsheet's days, or Unix seconds or milliseconds: their ranges are far apart."""
+    """Parses a spreadsheet's day number, Unix seconds or milliseconds, whose ranges do
+    not overlap.
+    """
     count = float(cell.replace(",", "."))
     if count < 1e5:
         return round((count - _SPREADSHEET_DAYS_TO_1970) * DAY)

@@ -1,4 +1,4 @@
-"""A trace, which lists jobs, and the runs that a replay of it made."""
+"""Reads and writes job traces as CSV, and writes the runs of a replay."""
 
 import json
 import re
@@ -12,13 +12,13 @@ from typing import TextIO
 from autoscaler.csvio.numbers import ROUNDED_ID, id_in
 from autoscaler.csvio.reading import Sheet, open_sheet
 from autoscaler.csvio.spelling import AS_FOUND, Spelling
-from autoscaler.csvio.table import Layout
+from autoscaler.csvio.table import CsvLayout
 from autoscaler.csvio.times import DAY
-from autoscaler.csvio.writing import unguarded, write_rows
+from autoscaler.csvio.writing import unescaped, write_rows
 from autoscaler.errors import UserError
 from autoscaler.model.traces import Run, TracedJob
 
-_TRACE = Layout(
+_TRACE = CsvLayout(
     "a trace",
     required=("job_id", "queued_at", "labels", "duration_seconds"),
     optional=("repository",),
@@ -32,12 +32,12 @@ _BETWEEN_LABELS = re.compile(r"[,;|\r\n]")
 
 
 def in_order(jobs: Iterable[TracedJob]) -> list[TracedJob]:
-    """By time, then by id, with 9 before 10."""
+    """Sorts jobs by time and then by id, with 9 before 10."""
     return sorted(jobs, key=lambda job: (job.queued_at, len(job.id), job.id))
 
 
 def read_trace(path: Path, spelling: Spelling = AS_FOUND) -> list[TracedJob]:
-    """A row that repeats another counts once, so traces that overlap can be joined."""
+    """Reads a trace. A repeated row counts once, so that overlapping traces can be joined."""
     jobs: dict[str, TracedJob] = {}
     with open_sheet(path, _TRACE, spelling) as sheet:
         for job_id, queued_at, labels, duration, repository in sheet.table:
@@ -46,7 +46,7 @@ def read_trace(path: Path, spelling: Spelling = AS_FOUND) -> list[TracedJob]:
                 sheet.time("queued_at", queued_at),
                 _labels(sheet, labels),
                 _seconds(sheet, duration),
-                sys.intern(unguarded(repository)),
+                sys.intern(unescaped(repository)),
             )
             if jobs.setdefault(job.id, job) != job:
                 raise sheet.error("job_id", job_id, "as is an earlier job's. Give each its own.")
@@ -63,7 +63,7 @@ def _id(sheet: Sheet, cell: str) -> str:
     if ROUNDED_ID.fullmatch(cell):
         fix = "Import the column as text, or number the rows."
         raise sheet.error("job_id", cell, f"so a spreadsheet has rounded it. {fix}")
-    return id_in(unguarded(cell))
+    return id_in(unescaped(cell))
 
 
 def _seconds(sheet: Sheet, cell: str) -> float:
@@ -88,7 +88,7 @@ def _labels(sheet: Sheet, cell: str) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def _split(cell: str) -> tuple[str, ...]:
     if not (cell.startswith("[") and cell.endswith("]")):
-        return tuple(filter(None, map(str.strip, _BETWEEN_LABELS.split(unguarded(cell)))))
+        return tuple(filter(None, map(str.strip, _BETWEEN_LABELS.split(unescaped(cell)))))
     try:
         return tuple(map(str, json.loads(cell)))
     except (ValueError, RecursionError):  # a list as a workflow file or Python writes it

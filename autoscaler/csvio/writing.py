@@ -1,4 +1,4 @@
-"""Writing CSV that is safe to open in a spreadsheet, and files that are never half written."""
+"""Writes CSV that is safe to open in a spreadsheet, and replaces files atomically."""
 
 import csv
 import os
@@ -15,13 +15,16 @@ from typing import TextIO
 
 from autoscaler.errors import UserError
 
-# Text that already looks guarded is guarded again, so that `unguarded` is an exact inverse.
+# Text that already looks escaped is escaped again, so that `unescaped` is an exact inverse.
 _FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
 _STANDARD = {"/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
 
 def write_rows(file: TextIO, heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Pass numbers as numbers: the text '-1' is kept from being one. None is an empty cell."""
+    """Writes a header and rows. None is an empty cell.
+
+    Pass numbers as numbers: the text '-1' would be escaped, as a possible formula.
+    """
     plain = csv.writer(file, lineterminator="\n")
     # Before Python 3.13 a carriage return is left unquoted, and would start a new row.
     quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
@@ -37,14 +40,14 @@ def _cell(value: object) -> str:
     return f"'{text}" if _FORMULA.match(text) and not isinstance(value, Number) else text
 
 
-def unguarded(cell: str) -> str:
-    """The text that `write_rows` was given."""
+def unescaped(cell: str) -> str:
+    """Removes the escaping that `write_rows` adds to text that looks like a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
-    """A file that takes the place of `path` if the block succeeds."""
+    """Yields a file that replaces `path` if the block succeeds."""
     try:
         if stream := _stream(path):
             with stream:
@@ -67,10 +70,12 @@ def replacing(path: Path) -> Iterator[TextIO]:
 
 
 def _stream(path: Path) -> TextIO | None:
-    """None for an ordinary file, which is the only kind that can be replaced."""
+    """Opens a pipe or a device for writing. Returns None for a regular file, which can
+    be replaced.
+    """
     name = _STANDARD.get(str(path), str(path))
     if descriptor := re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,5})", name):
-        # Opened anew, a redirected stdout would have two positions, and overwrite itself.
+        # If it were opened again, a redirected stdout would have two offsets, and overwrite itself.
         return os.fdopen(os.dup(int(descriptor[1])), "w", encoding="utf-8", newline="")
     if path.exists() and not path.is_file():
         return path.open("w", encoding="utf-8", newline="")

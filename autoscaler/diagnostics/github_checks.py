@@ -6,7 +6,7 @@ from autoscaler.fleet import Fleet
 from autoscaler.github.actions import Actions
 from autoscaler.github.errors import GitHubError
 from autoscaler.github.rest import Rest
-from autoscaler.github.wire import ScaleSet
+from autoscaler.github.wire import RunnerScaleSet
 from autoscaler.model.checks import Check, Examiner
 
 _RUNNER_PERMISSION = {
@@ -78,7 +78,7 @@ def _reading_jobs(report: Examiner, permissions: dict[str, str]) -> Check:
 
 
 def _scale_set(
-    report: Examiner, fleet: Fleet, pool: str, scale_set: ScaleSet | None, *, hosted: bool
+    report: Examiner, fleet: Fleet, pool: str, scale_set: RunnerScaleSet | None, *, hosted: bool
 ) -> Check:
     name, labels = f"scale set {pool}", fleet.labels_of(pool)
     if scale_set is None:

@@ -15,7 +15,15 @@ from autoscaler.github.connections import Connections
 from autoscaler.github.errors import GitHubError, RateLimitBackoff, error_from
 from autoscaler.github.rest import DEADLINE_SECONDS, USER_AGENT, Rest
 from autoscaler.github.timing import timed
-from autoscaler.github.wire import Agent, JitConfig, Listing, RunnerGroup, ScaleSet, Session, Tenant
+from autoscaler.github.wire import (
+    Agent,
+    JitConfig,
+    Listing,
+    RunnerGroup,
+    RunnerScaleSet,
+    Session,
+    Tenant,
+)
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -78,18 +86,20 @@ class Actions:
             raise GitHubError(f"{what}: there is none", 404)
         return groups[0].id
 
-    async def find_scale_set(self, group_id: int, name: str) -> ScaleSet | None:
+    async def find_scale_set(self, group_id: int, name: str) -> RunnerScaleSet | None:
         what = f"finding scale set '{name}'"
         query = {"runnerGroupId": str(group_id), "name": name}
         response = await self._call(what, "GET", SCALE_SETS, query)
-        return next(iter(read(what, response, Listing[ScaleSet]).value), None)
+        return next(iter(read(what, response, Listing[RunnerScaleSet]).value), None)
 
-    async def scale_set(self, scale_set_id: int) -> ScaleSet | None:
+    async def scale_set(self, scale_set_id: int) -> RunnerScaleSet | None:
         what, path = f"reading scale set {scale_set_id}", f"{SCALE_SETS}/{scale_set_id}"
         response = await self._call(what, "GET", path, absent_is_fine=True)
-        return None if response.status_code == 404 else read(what, response, ScaleSet)
+        return None if response.status_code == 404 else read(what, response, RunnerScaleSet)
 
-    async def create_scale_set(self, group_id: int, name: str, labels: Sequence[str]) -> ScaleSet:
+    async def create_scale_set(
+        self, group_id: int, name: str, labels: Sequence[str]
+    ) -> RunnerScaleSet:
         what = f"creating scale set '{name}'"
         body = {
             "name": name,
@@ -97,7 +107,7 @@ class Actions:
             "labels": [{"name": label, "type": "System"} for label in labels],
             "RunnerSetting": {"disableUpdate": True},  # a pod would update anew for every job
         }
-        return read(what, await self._call(what, "POST", SCALE_SETS, body=body), ScaleSet)
+        return read(what, await self._call(what, "POST", SCALE_SETS, body=body), RunnerScaleSet)
 
     async def rename_scale_set(self, scale_set_id: int, name: str) -> None:
         what, path = f"renaming scale set {scale_set_id}", f"{SCALE_SETS}/{scale_set_id}"

@@ -3,7 +3,7 @@
 from autoscaler.github.actions import Actions
 from autoscaler.github.errors import GitHubError
 from autoscaler.github.sessions import Audience, SessionHolder
-from autoscaler.github.wire import ScaleSet
+from autoscaler.github.wire import RunnerScaleSet
 from autoscaler.model.footprint import UsedScaleSet
 from autoscaler.model.scale_sets import Notice
 from autoscaler.model.timings import Timings
@@ -36,7 +36,7 @@ class DrainingListener(SessionHolder):
         await self._actions.delete_scale_set(self._view.id)
         self._session, self.gone = None, True
 
-    async def _find(self) -> ScaleSet:
+    async def _find(self) -> RunnerScaleSet:
         if self._id is None:
             group_id = await self._actions.runner_group_id(self._address.runner_group)
             scale_set = await self._actions.find_scale_set(group_id, self._address.name)

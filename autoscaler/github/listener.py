@@ -7,7 +7,7 @@ from typing import Protocol
 from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.actions import Actions
 from autoscaler.github.sessions import Audience, SessionHolder
-from autoscaler.github.wire import ScaleSet
+from autoscaler.github.wire import RunnerScaleSet
 from autoscaler.model.footprint import UsedScaleSet
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
 from autoscaler.model.timings import Timings
@@ -51,7 +51,7 @@ class Listener(SessionHolder):
         missing = self._scale_set.lacks(self._audience.labels(self._pool))
         return replace(self._view, missing_labels=missing)
 
-    async def _find(self) -> ScaleSet:
+    async def _find(self) -> RunnerScaleSet:
         """Returns the pool's scale set, creating it if necessary."""
         group_id = await self._actions.runner_group_id(self._address.runner_group)
         scale_set = await self._actions.find_scale_set(group_id, self._address.name)
@@ -66,7 +66,7 @@ class Listener(SessionHolder):
             log.info("created scale set %s (%d)", self._address.name, scale_set.id)
         return scale_set
 
-    def _is_relabelled(self, scale_set: ScaleSet) -> bool:
+    def _is_relabelled(self, scale_set: RunnerScaleSet) -> bool:
         """Whether the pool's labels have been edited since the scale set was claimed.
 
         A mere difference may be GHES dropping labels, which it would do to a new scale set too.
@@ -77,7 +77,7 @@ class Listener(SessionHolder):
         edited = claimed.labels != {label.casefold() for label in labels}
         return edited and bool(scale_set.lacks(labels) or scale_set.has_besides(labels))
 
-    async def _set_aside(self, scale_set: ScaleSet) -> None:
+    async def _set_aside(self, scale_set: RunnerScaleSet) -> None:
         """Renames a scale set so that it can drain beside its replacement. Labels
         cannot be edited.
         """

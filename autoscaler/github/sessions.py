@@ -16,7 +16,7 @@ from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.actions import API_VERSION, Actions, bearer, read
 from autoscaler.github.errors import GitHubError, RateLimitedError
-from autoscaler.github.wire import Message, ScaleSet, Session, Totals
+from autoscaler.github.wire import Message, RunnerScaleSet, Session, Totals
 from autoscaler.model.scale_sets import Notice, ScaleSetView, Statistics
 from autoscaler.model.timings import Timings, doubling
 
@@ -69,7 +69,7 @@ class SessionHolder(ABC):
         self._audience, self._timings = audience, timings
         self._subject = f"pool {pool}"
         self._view = ScaleSetView(problem="connecting")
-        self._scale_set: ScaleSet | None = None
+        self._scale_set: RunnerScaleSet | None = None
         self._session: Session | None = None
         self._created_id: int | None = None
         self._last_message_id = 0
@@ -103,7 +103,7 @@ class SessionHolder(ABC):
             await self._close()
 
     @abstractmethod
-    async def _find(self) -> ScaleSet:
+    async def _find(self) -> RunnerScaleSet:
         """Finds the scale set. It is called before each session is opened."""
 
     @abstractmethod

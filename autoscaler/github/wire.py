@@ -61,7 +61,7 @@ class Totals(Wire):
         )
 
 
-class ScaleSet(Wire):
+class RunnerScaleSet(Wire):
     """A runner scale set, as the Actions service describes it."""
 
     id: int

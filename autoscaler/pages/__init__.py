@@ -1,4 +1,4 @@
-"""Self-contained HTML: the reports and the status page."""
+"""Renders self-contained HTML pages: statements, simulation reports and the status page."""
 
 from autoscaler.pages.simulation import simulation_page
 from autoscaler.pages.statement import statement_page

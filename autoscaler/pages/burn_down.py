@@ -1,16 +1,16 @@
-"""An account's credit: so far, as forecast, and at an even pace."""
+"""Builds an account's burn-down chart: its credit so far, the forecast, and an even pace."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from autoscaler.pages.charts import Chart, Point, Series, time_of
+from autoscaler.pages.charts import Point, Series, TimeChart, time_of
 from autoscaler.pages.rendering import Json
 
-_FURTHEST_DAYS = 3 * 366  # a grant that never expires would leave no room for its past
+_MAX_DAYS_AHEAD = 3 * 366  # a grant that never expires would leave no room for its past
 
 
 class Slope(NamedTuple):
-    """One grant: live from `starts` to `expires`, and falling in a line from `high` to `low`."""
+    """One grant's line: live from `starts` to `expires`, and falling from `high` to `low`."""
 
     starts: float
     expires: float
@@ -23,18 +23,18 @@ class Slope(NamedTuple):
         return full + (rest - full) * done
 
 
-def burn_down(account: Json, now: float, period: tuple[float, float] | None = None) -> Chart:
+def burn_down(account: Json, now: float, period: tuple[float, float] | None = None) -> TimeChart:
     grants = account["grants"]
     even = [_even(grant) for grant in grants]
     known = (time_of(entry["day"]) for entry in account["burn_down"])
     start = min(known, default=min(slope.starts for slope in even))
-    end = min(max(slope.expires for slope in even), max(start, now) + _FURTHEST_DAYS)
+    end = min(max(slope.expires for slope in even), max(start, now) + _MAX_DAYS_AHEAD)
     lines = [
         Series("Credit left", "credit filled", [p for p in _past(account, now) if p[0] <= end]),
         Series("Forecast", "credit dashed", _summed(_forecast(grants, now), max(now, start), end)),
         Series("Even pace", "quiet dotted", _summed(even, start, end)),
     ]
-    return Chart(start, end, lines, band=period)
+    return TimeChart(start, end, lines, band=period)
 
 
 def _even(grant: Json) -> Slope:
@@ -43,15 +43,17 @@ def _even(grant: Json) -> Slope:
 
 
 def _past(account: Json, now: float) -> list[Point]:
-    """A grant that starts or expires is a step at midnight, and no slope over the day."""
+    """Returns the past balances. A grant that starts or expires is a step at midnight,
+    not a slope.
+    """
     points: list[Point] = []
     for entry in account["burn_down"]:
-        day, dawn = entry["day"], time_of(entry["day"])
+        day, day_start = entry["day"], time_of(entry["day"])
         step = sum(g["amount"] for g in account["grants"] if g["starts"] == day)
         step -= sum(g["left"] for g in account["grants"] if g["expires"] == day)
         if step:
-            points.append((dawn, max(step + (points[-1][1] if points else 0), 0)))
-        points.append((min(dawn + 1, now), entry["credit_left"]))
+            points.append((day_start, max(step + (points[-1][1] if points else 0), 0)))
+        points.append((min(day_start + 1, now), entry["credit_left"]))
     return points
 
 

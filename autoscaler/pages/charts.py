@@ -1,4 +1,4 @@
-"""Charts over time. They are laid out in per cent, to fit any width without shrinking text."""
+"""Lays out charts over time. They use percentages, to fit any width without shrinking text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ Point = tuple[float, float]
 
 
 class Series(NamedTuple):
+    """One labelled line, or set of bars, in a chart."""
+
     label: str
     style: str
     """Its CSS classes."""
@@ -21,15 +23,17 @@ class Series(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Chart:
+class TimeChart:
+    """A chart of lines or daily bars, with its axes and SVG paths."""
+
     start: float
     end: float
     lines: Sequence[Series] = ()
     bars: Sequence[Series] = ()
-    """Each is a day wide, and the later series stand behind the earlier."""
+    """Each bar is a day wide, and later series are drawn behind earlier ones."""
     band: tuple[float, float] | None = None
-    """The time that the page is about."""
-    most_dates: int = 5  # what a phone has room for
+    """The highlighted period that the page is about."""
+    max_dates: int = 5  # what a phone has room for
 
     @property
     def series(self) -> list[Series]:
@@ -37,7 +41,7 @@ class Chart:
 
     @cached_property
     def levels(self) -> list[tuple[float, str]]:
-        """Round values from nought to above the highest, with their labels."""
+        """The labelled ticks of the value axis: round numbers from 0 to above the highest value."""
         highest = max((value for s in self.series for _, value in s.points), default=0)
         rough = max(highest, 0.01) / 5 if highest else 1
         power = 10.0 ** floor(log10(rough))
@@ -53,7 +57,7 @@ class Chart:
         long = self.end - self.start > 330
         return [
             (day.toordinal() + middle, f"{day:%b %Y}" if long else f"{day.day} {day:%b}")
-            for day in days[:: ceil(len(days) / self.most_dates) or 1]
+            for day in days[:: ceil(len(days) / self.max_dates) or 1]
         ]
 
     def x(self, time: float) -> float:
@@ -74,7 +78,7 @@ class Chart:
 
 
 def time_of(iso: str) -> float:
-    """Of a UTC day's beginning, or of a moment."""
+    """Converts an ISO date or time to a chart's time. A date means the start of its UTC day."""
     moment = datetime.fromisoformat(iso)
     seconds = moment.hour * 3600 + moment.minute * 60 + moment.second
     return moment.toordinal() + seconds / SECONDS_PER_DAY

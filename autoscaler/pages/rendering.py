@@ -1,4 +1,4 @@
-"""The templates, and how they write numbers and dates. Every value is escaped."""
+"""Renders the HTML templates, with filters for money, numbers and dates. Every value is escaped."""
 
 import re
 from datetime import date
@@ -11,7 +11,7 @@ Json = dict[str, Any]
 
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
 _NOTHING = "\N{EN DASH}"
-# Controls, those that reorder the text around them, and surrogates, which UTF-8 cannot carry.
+# Control characters, those that reorder text, and surrogates, which UTF-8 cannot encode.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
@@ -61,7 +61,7 @@ def number(value: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Never rounds a part to nothing or to the whole."""
+    """Formats a share as a percentage, never rounding a part to 0% or to 100%."""
     if share is None:
         return _NOTHING
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"

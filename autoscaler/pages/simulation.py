@@ -1,10 +1,10 @@
-"""A replay's results as a page."""
+"""Renders the results of `autoscaler simulate` as an HTML page."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from autoscaler.pages.charts import Chart, Point, Series, time_of
+from autoscaler.pages.charts import Point, Series, TimeChart, time_of
 from autoscaler.pages.rendering import Json, render
 
 _STYLES = {"lowest-cash": "credit", "proportional": "other", "race": "cash dashed"}
@@ -28,10 +28,12 @@ def simulation_page(summary: Json) -> str:
     )
 
 
-def _compared(results: Sequence[Json], points_of: Callable[[Json], list[Point]]) -> Chart | None:
+def _compared(
+    results: Sequence[Json], points_of: Callable[[Json], list[Point]]
+) -> TimeChart | None:
     lines = [Series(r["strategy"], _STYLES[r["strategy"]], points_of(r)) for r in results]
     times = [time for line in lines for time, _ in line.points]
-    return Chart(min(times), max(times), lines) if times else None
+    return TimeChart(min(times), max(times), lines) if times else None
 
 
 def _cash_so_far(result: Json) -> list[Point]:
@@ -40,8 +42,8 @@ def _cash_so_far(result: Json) -> list[Point]:
         for day in account["days"]:
             by_day[time_of(day["day"])] += day["cash"]
     points, total = [], 0.0
-    for dawn, cash in sorted(by_day.items()):
-        points += [(dawn, total), (dawn + 1, total + cash)]
+    for day_start, cash in sorted(by_day.items()):
+        points += [(day_start, total), (day_start + 1, total + cash)]
         total += cash
     return list(dict.fromkeys(points))
 
@@ -49,13 +51,13 @@ def _cash_so_far(result: Json) -> list[Point]:
 def _credit_left(name: str, result: Json) -> list[Point]:
     points = []
     for day in next(account["days"] for account in result["accounts"] if account["name"] == name):
-        dawn, left = time_of(day["day"]), day["credit_left"]
-        points += [(dawn, left + day["credit_used"]), (dawn + 1, left)]
+        day_start, left = time_of(day["day"]), day["credit_left"]
+        points += [(day_start, left + day["credit_used"]), (day_start + 1, left)]
     return points
 
 
 def _placements(results: Sequence[Json]) -> list[tuple[str, list[Counter[str]]]]:
-    """The busiest pool first, each with its jobs by cluster under every strategy."""
+    """Returns the pools, busiest first, each with its jobs by cluster under every strategy."""
     pools: defaultdict[str, list[Counter[str]]] = defaultdict(lambda: [Counter() for _ in results])
     for index, result in enumerate(results):
         for cluster in result["clusters"]:

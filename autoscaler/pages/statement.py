@@ -1,9 +1,9 @@
-"""A statement as a page to send to a sponsor."""
+"""Renders a statement as an HTML page to send to a sponsor."""
 
 from math import floor
 
 from autoscaler.pages.burn_down import burn_down
-from autoscaler.pages.charts import Chart, Series, time_of
+from autoscaler.pages.charts import Series, TimeChart, time_of
 from autoscaler.pages.rendering import Json, render
 
 
@@ -19,8 +19,8 @@ def statement_page(statement: Json) -> str:
     )
 
 
-def _daily(statement: Json, end: float) -> Chart | None:
-    """Spending, or else the hours of hardware that costs nothing."""
+def _daily(statement: Json, end: float) -> TimeChart | None:
+    """Charts the daily spending or, if nothing was charged, the daily CPU hours."""
     days = statement["total"]["days"]
     if len(days) < 2:
         return None
@@ -38,4 +38,4 @@ def _daily(statement: Json, end: float) -> Chart | None:
             bars("Cash, estimated", "cash pale", "charged", "cash", billed=False),
         ]
     start = max(time_of(statement["first_day"]), time_of(days[0]["day"]) - 31)
-    return Chart(start, end, bars=series)
+    return TimeChart(start, end, bars=series)

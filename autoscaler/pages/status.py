@@ -1,4 +1,4 @@
-"""The status page's HTML, and the policy that lets nothing run in it but its own script."""
+"""Renders the status page, with a Content-Security-Policy that allows only its own script."""
 
 import base64
 import hashlib
@@ -11,7 +11,7 @@ from math import ceil
 from typing import NamedTuple
 
 from autoscaler.pages.burn_down import burn_down
-from autoscaler.pages.charts import Chart, time_of
+from autoscaler.pages.charts import TimeChart, time_of
 from autoscaler.pages.rendering import Json, render
 
 _STALE_SECONDS = 15
@@ -21,9 +21,11 @@ _BETWEEN_TAGS = re.compile(r">\n\s*<")
 
 
 class Page(NamedTuple):
+    """A rendered status page, with its Content-Security-Policy."""
+
     html: str
     policy: str
-    """Its Content-Security-Policy, which goes with it since replicas may differ in version."""
+    """The policy travels with the HTML, since replicas may run different versions."""
 
 
 def status_page(overview: Json, credit: Mapping[str, Json], age: float, *, paused: bool) -> Page:
@@ -44,20 +46,22 @@ def trouble_page(message: str, *, passing: bool) -> Page:
 
 
 def _forecast(credit: Json | None, now: float) -> Json:
-    """The grants are a statement's, which also say when each runs out."""
+    """Builds an account's chart and forecasts from its statement, which says when
+    grants run out.
+    """
     if not credit or not credit["grants"] or credit["balance_unknown"]:
         return {"chart": None, "forecasts": []}
     ahead = sorted((g for g in credit["grants"] if g["left"]), key=lambda grant: grant["expires"])
     return {"chart": _thinned(burn_down(credit, now)), "forecasts": ahead}
 
 
-def _thinned(chart: Chart) -> Chart:
+def _thinned(chart: TimeChart) -> TimeChart:
     def thinned(points: int) -> slice:
         step = ceil(points / _MAX_POINTS) or 1
         return slice((points - 1) % step, None, step)  # the last, which is today's, stays
 
     lines = [line._replace(points=line.points[thinned(len(line.points))]) for line in chart.lines]
-    return replace(chart, lines=lines, most_dates=4)
+    return replace(chart, lines=lines, max_dates=4)
 
 
 def _page(template: str, currency: str, **values: object) -> Page:
@@ -68,7 +72,7 @@ def _page(template: str, currency: str, **values: object) -> Page:
         "frame-ancestors 'none'"
     )
     html = render(template, currency, style=style, script=script, edition=_digest(policy), **values)
-    # Without text between rows, the script can drop one and leave its neighbours untouched.
+    # With no text between rows, the script can remove one and leave its neighbours untouched.
     return Page(_BETWEEN_TAGS.sub("><", html), policy)
 
 

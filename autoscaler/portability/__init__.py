@@ -1,1 +1,3 @@
-"""`lint`: what ties a workflow to one cloud, and what replaces it."""
+"""`autoscaler lint`: finds what ties a workflow to one cloud, and suggests a portable
+replacement.
+"""

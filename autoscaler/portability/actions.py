@@ -1,15 +1,15 @@
-"""What other people's actions do with a cloud, going by their names and inputs."""
+"""Recognises third-party actions that use or log in to a cloud, by their names and inputs."""
 
 import re
 from collections.abc import Iterator, Mapping
 
 from autoscaler.portability.findings import Cloud, Login, Sign, Tie
-from autoscaler.portability.rules import Rule
+from autoscaler.portability.rules import LintRule
 
 KEY_INPUTS: dict[tuple[str, str], Cloud] = {("azure/login", "creds"): "azure"}
-"""Those whose own names do not give them away."""
+"""Inputs that hold a cloud's key, although their names do not show it."""
 
-# Each with the input that asks for OIDC, and those that bring other credentials.
+# Each login action has its cloud, the input that selects OIDC, and those for other credentials.
 _LOGINS: dict[str, tuple[Cloud, str, set[str]]] = {
     "aws-actions/configure-aws-credentials": (
         "aws",
@@ -19,20 +19,20 @@ _LOGINS: dict[str, tuple[Cloud, str, set[str]]] = {
     "google-github-actions/auth": ("gcp", "workload_identity_provider", {"credentials_json"}),
     "azure/login": ("azure", "client-id", {"creds"}),
 }
-_USERS: list[tuple[str, Rule, Cloud]] = [
-    (r"aws-actions/amazon-ecr-login", Rule.CLOUD_REGISTRY, "aws"),
-    (r"aws-actions/(?!setup-|.*render|stale-|closed-).*", Rule.CLOUD_CLI, "aws"),
-    (r".*/(?:[\w.-]*-)?s3(?:-[^/]*)?", Rule.BUCKET, "aws"),
-    (r"google-github-actions/upload-cloud-storage", Rule.BUCKET, "gcp"),
-    (r"google-github-actions/(?:deploy|get|ssh|create)-.*", Rule.CLOUD_CLI, "gcp"),
-    (r"azure/(?:cli|powershell|arm-deploy|aks-set-context)", Rule.CLOUD_CLI, "azure"),
+_USERS: list[tuple[str, LintRule, Cloud]] = [
+    (r"aws-actions/amazon-ecr-login", LintRule.CLOUD_REGISTRY, "aws"),
+    (r"aws-actions/(?!setup-|.*render|stale-|closed-).*", LintRule.CLOUD_CLI, "aws"),
+    (r".*/(?:[\w.-]*-)?s3(?:-[^/]*)?", LintRule.BUCKET, "aws"),
+    (r"google-github-actions/upload-cloud-storage", LintRule.BUCKET, "gcp"),
+    (r"google-github-actions/(?:deploy|get|ssh|create)-.*", LintRule.CLOUD_CLI, "gcp"),
+    (r"azure/(?:cli|powershell|arm-deploy|aks-set-context)", LintRule.CLOUD_CLI, "azure"),
 ]
 _MAY_LOG_IN = re.compile(r"log-?in|auth|credential|oidc|vault|assume")
 _NO_CLOUD = re.compile(r"(?:docker|redhat-actions|actions)/")
 
 
 def action_signs(action: str, inputs: Mapping[str, object]) -> Iterator[Sign]:
-    """`action` is in lower case, and has no version."""
+    """Yields an action's cloud uses and logins. `action` is in lower case, without a version."""
     if action in _LOGINS:
         yield _login(action, inputs)
     elif known := next((use for use in _USERS if re.fullmatch(use[0], action)), None):
@@ -45,9 +45,9 @@ def action_signs(action: str, inputs: Mapping[str, object]) -> Iterator[Sign]:
 def _login(action: str, inputs: Mapping[str, object]) -> Sign:
     cloud, federated, others = _LOGINS[action]
     if str(inputs.get("auth-type")).upper() == "IDENTITY":
-        return Tie(Rule.NODE_CREDENTIALS, cloud, action)
+        return Tie(LintRule.NODE_CREDENTIALS, cloud, action)
     if any(inputs.get(name) for name in others):
         return Login(cloud, "other")
     if inputs.get(federated) and str(inputs.get("role-chaining")).lower() != "true":
         return Login(cloud, "oidc", action)
-    return Tie(Rule.CLOUD_CLI, cloud, action, needs_login=True)
+    return Tie(LintRule.CLOUD_CLI, cloud, action, needs_login=True)

@@ -1,11 +1,11 @@
-"""The registries, buckets, metadata services and regions that a piece of text names."""
+"""Finds cloud registries, buckets, metadata services and regions in text."""
 
 import re
 from collections.abc import Iterator
 
 from autoscaler.portability.expressions import EXPRESSION
 from autoscaler.portability.findings import Cloud, Tie
-from autoscaler.portability.rules import Rule
+from autoscaler.portability.rules import LintRule
 
 _HOST = r"(?<![\w.$-])(?:[\w.$-]{0,200}\.)?"
 _PART = r"[\w.$-]{1,200}"
@@ -20,36 +20,38 @@ _AZURE_LANDS = (
 
 
 def _region(pattern: str) -> str:
-    """Not as part of a longer name, but as the default in ${REGION:-here}."""
+    """Matches a region that is not part of a longer name, including the default in
+    ${REGION:-here}.
+    """
     return rf"(?:(?<![\w-])|(?<=:-))(?:{pattern})(?![\w-])"
 
 
 # An earlier match hides a later one that overlaps it, such as the region in a registry's host.
-_SOURCES: list[tuple[Rule | None, Cloud | None, str]] = [
-    (Rule.CLOUD_REGISTRY, "aws", rf"{_HOST}dkr[.-]ecr(?:-fips)?\.{_PART}{_PATH}"),
-    (Rule.CLOUD_REGISTRY, "gcp", rf"{_HOST}(?<!k8s\.)(?<!mirror\.)gcr\.io\b{_PATH}"),
-    (Rule.CLOUD_REGISTRY, "gcp", rf"{_HOST}[\w$-]{{0,200}}docker\.pkg\.dev\b{_PATH}"),
-    (Rule.CLOUD_REGISTRY, "azure", rf"{_HOST}azurecr\.(?:io|cn|us)\b{_PATH}"),
-    (Rule.BUCKET, "aws", rf"\bs3[an]?://{_PART}"),
-    (Rule.BUCKET, "aws", rf"{_HOST}s3(?:[.-]{_PART})?\.amazonaws\.com\b{_PATH}"),
-    (Rule.BUCKET, "gcp", rf"\bgc?s://{_PART}"),
-    (Rule.BUCKET, "gcp", rf"{_HOST}storage\.(?:googleapis|cloud\.google)\.com\b{_PATH}"),
-    (Rule.BUCKET, "azure", rf"{_HOST}(?:blob|dfs|file)\.core\.windows\.net\b{_PATH}"),
-    (Rule.BUCKET, "azure", rf"\b(?:az|azblob|abfss?|wasbs?)://{_PART}"),
-    (Rule.METADATA, "aws", rf"(?:{_METADATA}|\binstance-data)/(?:latest|20\d\d-)"),
-    (Rule.METADATA, "aws", r"\bfd00:ec2::254\b|\b169\.254\.170\.23?\b"),
-    (Rule.METADATA, "gcp", rf"(?:{_METADATA}|\bmetadata)/computeMetadata"),
-    (Rule.METADATA, "gcp", r"\bmetadata\.(?:google\.internal|goog)\b|\bfd20:ce::254\b"),
-    (Rule.METADATA, "azure", rf"{_METADATA}/metadata|\b168\.63\.129\.16\b"),
-    (Rule.METADATA, None, _METADATA),
+_SOURCES: list[tuple[LintRule | None, Cloud | None, str]] = [
+    (LintRule.CLOUD_REGISTRY, "aws", rf"{_HOST}dkr[.-]ecr(?:-fips)?\.{_PART}{_PATH}"),
+    (LintRule.CLOUD_REGISTRY, "gcp", rf"{_HOST}(?<!k8s\.)(?<!mirror\.)gcr\.io\b{_PATH}"),
+    (LintRule.CLOUD_REGISTRY, "gcp", rf"{_HOST}[\w$-]{{0,200}}docker\.pkg\.dev\b{_PATH}"),
+    (LintRule.CLOUD_REGISTRY, "azure", rf"{_HOST}azurecr\.(?:io|cn|us)\b{_PATH}"),
+    (LintRule.BUCKET, "aws", rf"\bs3[an]?://{_PART}"),
+    (LintRule.BUCKET, "aws", rf"{_HOST}s3(?:[.-]{_PART})?\.amazonaws\.com\b{_PATH}"),
+    (LintRule.BUCKET, "gcp", rf"\bgc?s://{_PART}"),
+    (LintRule.BUCKET, "gcp", rf"{_HOST}storage\.(?:googleapis|cloud\.google)\.com\b{_PATH}"),
+    (LintRule.BUCKET, "azure", rf"{_HOST}(?:blob|dfs|file)\.core\.windows\.net\b{_PATH}"),
+    (LintRule.BUCKET, "azure", rf"\b(?:az|azblob|abfss?|wasbs?)://{_PART}"),
+    (LintRule.METADATA, "aws", rf"(?:{_METADATA}|\binstance-data)/(?:latest|20\d\d-)"),
+    (LintRule.METADATA, "aws", r"\bfd00:ec2::254\b|\b169\.254\.170\.23?\b"),
+    (LintRule.METADATA, "gcp", rf"(?:{_METADATA}|\bmetadata)/computeMetadata"),
+    (LintRule.METADATA, "gcp", r"\bmetadata\.(?:google\.internal|goog)\b|\bfd20:ce::254\b"),
+    (LintRule.METADATA, "azure", rf"{_METADATA}/metadata|\b168\.63\.129\.16\b"),
+    (LintRule.METADATA, None, _METADATA),
     (None, None, r"\barn:aws[\w-]*:[\w-]+:[\w-]+:"),  # a resource's name, the same everywhere
     (
-        Rule.REGION,
+        LintRule.REGION,
         "aws",
         _region(rf"(?:us|eu|ap|sa|ca|me|af|il|mx|cn)(?:-gov)?-(?:{_COMPASS})-\d[a-f]?"),
     ),
     (
-        Rule.REGION,
+        LintRule.REGION,
         "gcp",
         _region(
             "(?:us|europe|asia|australia|(?:north|south)america|me|africa)"
@@ -57,7 +59,7 @@ _SOURCES: list[tuple[Rule | None, Cloud | None, str]] = [
         ),
     ),
     (
-        Rule.REGION,
+        LintRule.REGION,
         "azure",
         _region(
             rf"(?:{_COMPASS})(?:central)?(?:us[23]?|europe|asia|india)"
@@ -76,7 +78,7 @@ _PUBLIC_IMAGES = re.compile(r"gcr\.io/(?:distroless|kaniko-project|oss-fuzz-base
 
 
 def addresses(text: str) -> Iterator[tuple[int, Tie]]:
-    """Each with its offset."""
+    """Yields each cloud address in the text, with its offset."""
     if not _ANY_CLUE.search(text):
         return
     # A variable is part of the name around it, whatever spaces and braces it is written with.

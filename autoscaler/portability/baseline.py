@@ -1,4 +1,4 @@
-"""The findings that a repository already had, so that only new ones fail."""
+"""Reads and writes a baseline: a repository's known findings, so that only new ones fail."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from autoscaler.errors import UserError
 from autoscaler.fleet.source import saved_text
-from autoscaler.portability.findings import Finding
+from autoscaler.portability.findings import LintFinding
 
 
 class _Entry(BaseModel):
@@ -26,11 +26,11 @@ class _Baseline(BaseModel):
     findings: list[_Entry]
 
 
-def fingerprinted(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """By what was found and how often, and not by where in its file, so that lines may move."""
+def fingerprinted(findings: Iterable[LintFinding]) -> Iterator[LintFinding]:
+    """Fingerprints findings by content and count, and not by line, so that lines may move."""
     seen = Counter[str]()
     for found in findings:
-        # A note that becomes a warning has lost its login, and that is new.
+        # The severity is included: a note that becomes a warning has lost its login, which is new.
         identity = json.dumps([found.place.file, found.rule, found.severity, found.subject])
         seen[identity] += 1
         digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
@@ -48,8 +48,8 @@ def read_baseline(path: Path) -> set[str]:
     return {entry.fingerprint for entry in baseline.findings}
 
 
-def write_baseline(path: Path, findings: Iterable[Finding]) -> None:
-    """One to a line, and sorted, for the sake of diffs and merges."""
+def write_baseline(path: Path, findings: Iterable[LintFinding]) -> None:
+    """Writes one finding to a line, sorted, so that the file diffs and merges well."""
     entries = sorted(
         json.dumps({"file": f.place.file, "rule": f.rule, "fingerprint": f.fingerprint})
         for f in findings
@@ -63,6 +63,9 @@ def write_baseline(path: Path, findings: Iterable[Finding]) -> None:
 
 
 def _refuse_to_replace_another_file(path: Path) -> None:
-    """As `--write-baseline ci.yml other.yml` would. One with a merge conflict may be replaced."""
+    """Keeps `--write-baseline ci.yml other.yml` from overwriting a workflow.
+
+    The test is loose, so that a baseline with a merge conflict can be replaced.
+    """
     if b'"findings"' not in path.read_bytes():
         raise UserError(f"{path} exists and is not a baseline. Name another file.")

@@ -1,4 +1,4 @@
-"""A file's text and data, and the line on which each part of a value was written."""
+"""Parses a workflow, action or script, and maps parts of its values back to line numbers."""
 
 import re
 from bisect import bisect_right
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from autoscaler.fleet import FleetError, Problem
 from autoscaler.fleet.source import Budget, parse, saved_text
 from autoscaler.fleet.tree import Map, Scalar, Seq, as_map
-from autoscaler.portability.findings import Finding, Place, finding
-from autoscaler.portability.rules import Rule
+from autoscaler.portability.findings import LintFinding, Place, finding
+from autoscaler.portability.rules import LintRule
 
 _MAX_VALUES = 50_000  # after aliases are expanded
 _LITERAL_BLOCK = re.compile(r"[:-]\s+(?:&\S+\s+)?\|[-+\d]{0,2}\s*(?:#.*)?$")
@@ -18,14 +18,16 @@ _ALIAS = re.compile(r"[:-]\s+\*([\w-]+)\s*(?:#.*)?$")
 
 
 class Value(NamedTuple):
+    """One scalar value in a YAML file, with the name of its key."""
+
     name: str
     text: str
     line: int
-    """Of its key."""
+    """The line of its key."""
 
 
 def values(parent: Map, *keys: str) -> Iterator[Value]:
-    """All the text under these keys, at any depth."""
+    """Yields every scalar value under these keys, at any depth."""
     for key in keys:
         if key in parent:
             yield from _leaves(key, parent[key], parent.origins[key].line)
@@ -42,9 +44,11 @@ def _leaves(name: str, node: Any, line: int) -> Iterator[Value]:
 
 
 class Document:
+    """One file being linted: its text, its YAML data and the problems met in reading it."""
+
     def __init__(self, file: str, content: bytes) -> None:
         self.file = file
-        self.problems: list[Finding] = []
+        self.problems: list[LintFinding] = []
         try:
             text = saved_text(content)
         except UnicodeDecodeError as error:
@@ -55,7 +59,7 @@ class Document:
 
     @cached_property
     def data(self) -> Map:
-        """Empty if the file is no YAML mapping."""
+        """The parsed YAML, or an empty mapping if the file is not a mapping."""
         data, problems = None, list[Problem]()
         try:
             data, problems = parse(self.text.encode(), self.file, Budget(_MAX_VALUES))
@@ -68,13 +72,15 @@ class Document:
         return as_map(data)
 
     def reject(self, line: int, message: str, fix: str) -> None:
-        self.problems.append(finding(Rule.BAD_FILE, Place(self.file, line), message, fix))
+        self.problems.append(finding(LintRule.BAD_FILE, Place(self.file, line), message, fix))
 
     def place(self, parent: Map, key: str) -> Place:
         return Place(self.file, parent.origins[key].line)
 
     def locator(self, value: Value) -> Callable[[int], Place]:
-        """From an offset in the value. At line 0, the value is the whole file."""
+        """Returns a function from an offset in the value to its place. Line 0 means the
+        whole file.
+        """
         line = self._anchor_of(value.line)
         if not line or _LITERAL_BLOCK.search(self.line(line)):
             starts = [0, *(match.end() for match in re.finditer("\n", value.text))]
@@ -93,7 +99,9 @@ class Document:
         return next((n for n in range(line, 0, -1) if anchor.search(self.line(n))), line)
 
     def _align(self, text: str, line: int) -> tuple[list[int], list[int]]:
-        """Folding loses line breaks and keeps the words, so each is looked for after the last."""
+        """Finds each word's line in a folded scalar, which keeps its words but not its
+        line breaks.
+        """
         starts, numbers, column = [0], [line], self.line(line).find(": ") + 1
         for word in re.finditer(r"[^\s'\"\\]+", text):
             for number in range(line, line + 4):

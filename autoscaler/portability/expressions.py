@@ -1,4 +1,4 @@
-"""Every value that one of GitHub's ${{ }} expressions can have, as far as the files tell."""
+"""Evaluates GitHub's ${{ }} expressions to every value that the files show they can have."""
 
 import json
 import math
@@ -26,13 +26,13 @@ Contexts = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class OneOf:
-    """In a context, a value that differs from run to run."""
+    """A context value that may be any of several, depending on the run."""
 
     values: list[Any]
 
 
 def resolve(value: Any, contexts: Contexts) -> list[Any]:
-    """What a value may be once its expressions are replaced. UNKNOWN stands for anything."""
+    """Returns what a value may be once its expressions are replaced. UNKNOWN means anything."""
     if isinstance(value, list):
         return _combine(lambda *items: list(items), [resolve(item, contexts) for item in value])
     if isinstance(value, dict):
@@ -52,7 +52,7 @@ def resolve(value: Any, contexts: Contexts) -> list[Any]:
 
 
 def may_hold(condition: Any, contexts: Iterable[Contexts]) -> bool:
-    """Whether an `if` can be true in any of them."""
+    """Whether an `if` condition can be true in any of the contexts."""
     if not isinstance(condition, str) or not condition:
         return True
     source = condition if "${{" in condition else f"${{{{ {condition} }}}}"
@@ -147,7 +147,7 @@ def _apply(name: str, arguments: list[list[Any]]) -> list[Any]:
 
 
 class _Parser:
-    """Evaluates as it descends."""
+    """A recursive-descent parser that evaluates an expression as it reads it."""
 
     def __init__(self, source: str, contexts: Contexts) -> None:
         self.tokens: list[str] = _TOKEN.findall(source)[::-1]

@@ -1,35 +1,39 @@
-"""What reading a job yields, and what is reported of it."""
+"""The linter's records: the cloud uses and logins seen in a job, and the findings reported."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from autoscaler.portability.rules import ADVICE, Rule, Severity
+from autoscaler.portability.rules import ADVICE, LintRule, Severity
 
 Cloud = Literal["aws", "gcp", "azure"]
 CLOUDS: dict[Cloud, str] = {"aws": "AWS", "gcp": "Google Cloud", "azure": "Azure"}
 
 
 class Place(NamedTuple):
+    """A line in one of a repository's files."""
+
     file: str
-    """From the repository's root."""
+    """The path from the repository's root."""
     line: int
 
 
 class Tie(NamedTuple):
-    """Something of one cloud's. What it amounts to depends on how its job logs in."""
+    """A use of something in one cloud. Whether it is a finding depends on how its job logs in."""
 
-    rule: Rule
+    rule: LintRule
     cloud: Cloud | None
     subject: str
-    """Never a whole line, a URL's query or a key: reports are public."""
+    """What was used. Reports are public, so this is never a whole line, a URL's query or a key."""
     needs_login: bool = False
     before_steps: bool = False
-    """The runner fetches it before any step can log in."""
+    """Whether the runner fetches it before any step can log in."""
 
 
 class Login(NamedTuple):
+    """A job's login to a cloud, through OIDC or with other credentials."""
+
     cloud: Cloud | None
-    """None where code that is not read may log in to any."""
+    """None if code that the linter cannot read may log in to any cloud."""
     way: Literal["oidc", "other"]
     subject: str = ""
 
@@ -38,8 +42,10 @@ Sign = Tie | Login
 
 
 @dataclass(frozen=True)
-class Finding:
-    rule: Rule
+class LintFinding:
+    """One problem that the linter reports, with its place, severity and fix."""
+
+    rule: LintRule
     place: Place
     message: str
     severity: Severity
@@ -47,15 +53,17 @@ class Finding:
     subject: str = ""
     cloud: Cloud | None = None
     jobs: tuple[str, ...] = ()
-    """Those that reach it."""
+    """The jobs that reach this line."""
     fingerprint: str = ""
     root: str = "."
-    """Its repository, from the working directory."""
+    """The path of its repository, relative to the working directory."""
 
 
-Event = tuple[Place, Sign] | Finding
+Event = tuple[Place, Sign] | LintFinding
 
 
-def finding(rule: Rule, place: Place, message: str, fix: str = "", subject: str = "") -> Finding:
+def finding(
+    rule: LintRule, place: Place, message: str, fix: str = "", subject: str = ""
+) -> LintFinding:
     advice = ADVICE[rule]
-    return Finding(rule, place, message, advice.severity, fix or advice.fix, subject)
+    return LintFinding(rule, place, message, advice.severity, fix or advice.fix, subject)

@@ -1,4 +1,4 @@
-"""A report for programs: JSON, SARIF 2.1.0 and GitHub's annotations."""
+"""Formats a lint report for programs: as JSON, SARIF 2.1.0 or GitHub annotations."""
 
 import os
 from collections import Counter
@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from autoscaler import __version__
-from autoscaler.portability.findings import Finding
-from autoscaler.portability.placement import Placement
-from autoscaler.portability.rules import ADVICE, WORST_FIRST, Rule
-from autoscaler.portability.run import Report
+from autoscaler.portability.findings import LintFinding
+from autoscaler.portability.placement import JobPlacement
+from autoscaler.portability.rules import ADVICE, WORST_FIRST, LintRule
+from autoscaler.portability.run import LintReport
 
 _SARIF_SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -20,16 +20,16 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 _IN_SARIF = str.maketrans({"{": "{{", "}": "}}"})  # or they are placeholders
 
 
-def path_of(item: Finding | Placement) -> str:
+def path_of(item: LintFinding | JobPlacement) -> str:
     return str(PurePath(item.root, item.place.file))
 
 
-def counts(report: Report) -> dict[str, int]:
+def counts(report: LintReport) -> dict[str, int]:
     found = Counter(found.severity for found in report.findings)
     return {severity: found[severity] for severity in WORST_FIRST}
 
 
-def as_json(report: Report) -> dict[str, Any]:
+def as_json(report: LintReport) -> dict[str, Any]:
     findings = [
         {
             "rule": found.rule,
@@ -63,7 +63,7 @@ def as_json(report: Report) -> dict[str, Any]:
     return {"files": report.files, "counts": totals, "findings": findings, "jobs": jobs}
 
 
-def as_sarif(report: Report) -> dict[str, Any]:
+def as_sarif(report: LintReport) -> dict[str, Any]:
     rules = [
         {
             "id": rule,
@@ -72,14 +72,14 @@ def as_sarif(report: Report) -> dict[str, Any]:
             "help": {"text": ADVICE[rule].fix},
             "defaultConfiguration": {"level": ADVICE[rule].severity},
         }
-        for rule in Rule
+        for rule in LintRule
     ]
     driver = {"name": "autoscaler lint", "version": __version__, "rules": rules}
     run = {"tool": {"driver": driver}, "results": list(map(_result, report.findings))}
     return {"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def _result(found: Finding) -> dict[str, Any]:
+def _result(found: LintFinding) -> dict[str, Any]:
     location = {
         "artifactLocation": {"uri": quote(os.fsencode(found.place.file)), "uriBaseId": "%SRCROOT%"},
         "region": {"startLine": found.place.line},
@@ -87,7 +87,7 @@ def _result(found: Finding) -> dict[str, Any]:
     no_links = f"{found.message}. {found.fix}".replace("](", "] (")
     return {
         "ruleId": found.rule,
-        "ruleIndex": list(Rule).index(found.rule),
+        "ruleIndex": list(LintRule).index(found.rule),
         "level": found.severity,
         "message": {"text": no_links.translate(_IN_SARIF)},
         "locations": [{"physicalLocation": location}],
@@ -95,7 +95,7 @@ def _result(found: Finding) -> dict[str, Any]:
     }
 
 
-def annotation(found: Finding) -> str:
+def annotation(found: LintFinding) -> str:
     level = "notice" if found.severity == "note" else found.severity
     where = f"file={found.place.file.translate(_IN_PROPERTY)},line={found.place.line}"
     message = f"{found.message}. {found.fix}".translate(_IN_MESSAGE)

@@ -1,4 +1,4 @@
-"""What starts a workflow, and with which inputs."""
+"""Reads a workflow's triggers, and the values that its inputs can have."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def triggers(document: Document) -> dict[str, Any]:
 
 
 def input_values(document: Document, given: dict[str, OneOf] | None) -> dict[str, OneOf]:
-    """Without a caller, an input is one of its options, or its default."""
+    """Returns each input's possible values: the caller's, or else its options or its default."""
     known: dict[str, list[Any]] = {}
     for event, trigger in triggers(document).items():
         if given is not None and event != "workflow_call":

@@ -1,4 +1,4 @@
-"""A workflow's jobs, with those of the local workflows that it calls."""
+"""Reads a workflow's jobs, including those of the local workflows that it calls."""
 
 import posixpath
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from autoscaler.portability.findings import Event, Place
 from autoscaler.portability.inputs import input_values, triggers
 from autoscaler.portability.labels import Request, requests
 from autoscaler.portability.matrix import legs
-from autoscaler.portability.repository import Repository
+from autoscaler.portability.repository import Checkout
 from autoscaler.portability.services import Container, containers
 from autoscaler.portability.steps import StepReader, defaults, image, missing, settings
 
@@ -21,18 +21,20 @@ _MAX_CALLS = 500
 
 
 @dataclass(frozen=True)
-class Job:
+class LintedJob:
+    """One job of a workflow: the runners that it asks for, and its cloud uses and logins."""
+
     name: str
-    """After those of the jobs that call it: `ci / build`."""
+    """Prefixed with the names of the jobs that call it, as in `ci / build`."""
     workflow: str
-    """The file that starts it."""
+    """The file of the top-level workflow."""
     place: Place
-    """Of its `runs-on`, or of the `uses` that leads to it."""
+    """The place of its `runs-on`, or of the `uses` that leads to it."""
     requests: list[Request] | None
-    """None if it is in another repository."""
+    """None if the job is defined in another repository."""
     events: list[Event]
     shared: list[Event]
-    """The workflow's own settings, which may be meant for another of its jobs."""
+    """Events from the workflow's own settings, which may be meant for another of its jobs."""
     has_id_token: bool
     containers: list[Container] = field(default_factory=list)
 
@@ -47,23 +49,25 @@ class _Caller:
 
 
 class JobReader:
-    def __init__(self, repository: Repository, steps: StepReader) -> None:
+    """Reads the jobs of a repository's workflows, following calls to its reusable workflows."""
+
+    def __init__(self, repository: Checkout, steps: StepReader) -> None:
         self.called: set[str] = set()
         self._repository, self._steps, self._calls = repository, steps, 0
 
-    def jobs(self, document: Document) -> list[Job]:
+    def jobs(self, document: Document) -> list[LintedJob]:
         self._calls = 0
-        # A caller that is out of sight may grant the token.
+        # A caller in another repository may grant the token.
         caller = _Caller(has_id_token="workflow_call" in triggers(document))
         return list(self._jobs(document, caller))
 
-    def _jobs(self, document: Document, caller: _Caller) -> Iterator[Job]:
+    def _jobs(self, document: Document, caller: _Caller) -> Iterator[LintedJob]:
         workflow, files = document.data, (*caller.files, document.file)
         shared = list(settings(document, workflow, "env"))
         for trigger in triggers(document).values():
             shared += defaults(document, as_map(trigger).get("inputs"))
         inputs = input_values(document, caller.inputs)
-        # A default only says what is usual, and that is not enough to rule a step out.
+        # An input's default can be overridden, so it is not enough to rule a step out.
         certain = {"inputs": UNKNOWN if caller.inputs is None else inputs}
         for key, job in as_map(workflow.get("jobs")).items():
             if not isinstance(job, Map) or not {"uses", "runs-on", "steps"} & job.keys():
@@ -80,7 +84,7 @@ class JobReader:
             ]
             first = next(name for name in ("uses", "runs-on", "steps") if name in job)
             granted = job.get("permissions", workflow.get("permissions"))
-            this = Job(
+            this = LintedJob(
                 f"{caller.name}{key}",
                 files[0],
                 caller.place or document.place(job, first),
@@ -115,10 +119,10 @@ class JobReader:
         self,
         document: Document,
         job: Map,
-        this: Job,
+        this: LintedJob,
         files: tuple[str, ...],
         contexts: list[Contexts],
-    ) -> Iterator[Job]:
+    ) -> Iterator[LintedJob]:
         uses, place = str(job["uses"]), document.place(job, "uses")
         file, given = posixpath.normpath(uses), list(self._steps.inputs(document, job))
         self._calls += 1

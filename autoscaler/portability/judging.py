@@ -1,4 +1,4 @@
-"""What a job's ties amount to, given how and when it logs in."""
+"""Turns a job's cloud uses into findings, according to how and when the job logs in."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,30 +7,32 @@ from autoscaler.portability.findings import (
     CLOUDS,
     Cloud,
     Event,
-    Finding,
+    LintFinding,
     Login,
     Place,
     Tie,
     finding,
 )
-from autoscaler.portability.jobs import Job
-from autoscaler.portability.rules import Rule
+from autoscaler.portability.jobs import LintedJob
+from autoscaler.portability.rules import LintRule
 
 _MESSAGES = {
-    Rule.CLOUD_REGISTRY: "'{}' uses a registry of {}",
-    Rule.BUCKET: "'{}' uses a bucket of {}",
-    Rule.CLOUD_CLI: "'{}' calls {} with no OIDC login in sight",
-    Rule.METADATA: "'{}' reads the instance metadata of {}",
-    Rule.NODE_CREDENTIALS: "'{}' has no login before it, so it relies on a node of {}",
-    Rule.LONG_LIVED_KEY: "'{}' brings in a long-lived key of {}",
-    Rule.REGION: "'{}' is a region of {}",
+    LintRule.CLOUD_REGISTRY: "'{}' uses a registry of {}",
+    LintRule.BUCKET: "'{}' uses a bucket of {}",
+    LintRule.CLOUD_CLI: "'{}' calls {} with no OIDC login in sight",
+    LintRule.METADATA: "'{}' reads the instance metadata of {}",
+    LintRule.NODE_CREDENTIALS: "'{}' has no login before it, so it relies on a node of {}",
+    LintRule.LONG_LIVED_KEY: "'{}' brings in a long-lived key of {}",
+    LintRule.REGION: "'{}' is a region of {}",
 }
-_MOVES_BYTES = (Rule.CLOUD_REGISTRY, Rule.BUCKET)
-_MENDED_BY_OIDC = (*_MOVES_BYTES, Rule.CLOUD_CLI, Rule.REGION)
+_MOVES_BYTES = (LintRule.CLOUD_REGISTRY, LintRule.BUCKET)
+_FIXED_BY_OIDC = (*_MOVES_BYTES, LintRule.CLOUD_CLI, LintRule.REGION)
 
 
-def judge_workflow(jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Finding]]]:
-    """A shared setting is taken to be meant for a job that logs in, if one does."""
+def judge_workflow(jobs: Sequence[LintedJob]) -> Iterator[tuple[LintedJob, list[LintFinding]]]:
+    """Yields each job's findings. A workflow-level setting is taken to be for a job
+    that logs in.
+    """
     anywhere = {cloud for job in jobs for cloud in _federated(job.events, job.has_id_token)}
     for job in jobs:
         on_a_node = any(not request.is_hosted for request in job.requests or ())
@@ -40,8 +42,8 @@ def judge_workflow(jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Finding]]]:
         yield job, [*own, *_judge(job.shared, anywhere, job.has_id_token, False)]
 
 
-def judge_alone(events: Sequence[Event]) -> Iterator[Finding]:
-    """Of an action or a script that no job calls."""
+def judge_alone(events: Sequence[Event]) -> Iterator[LintFinding]:
+    """Returns the findings of an action or a script that no job calls."""
     return _judge(events, _federated(events, True), True, False)
 
 
@@ -52,15 +54,18 @@ def _federated(events: Sequence[Event], has_id_token: bool) -> set[Cloud | None]
 
 def _judge(
     events: Sequence[Event], federated: set[Cloud | None], has_id_token: bool, on_a_node: bool
-) -> Iterator[Finding]:
-    """`on_a_node` is false where the node has no credentials, or earlier steps are out of sight."""
+) -> Iterator[LintFinding]:
+    """Yields the findings for a sequence of events.
+
+    `on_a_node` is false if the node has no credentials, or if the earlier steps are unknown.
+    """
     signs = [event for event in events if isinstance(event, tuple)]
-    yield from (event for event in events if isinstance(event, Finding))
+    yield from (event for event in events if isinstance(event, LintFinding))
     logged_in: set[Cloud | None] = set()
     for place, sign in signs:
         if isinstance(sign, Login):
             if sign.way == "oidc" and not has_id_token and logged_in.isdisjoint({sign.cloud, None}):
-                without = _found(place, Tie(Rule.NODE_CREDENTIALS, sign.cloud, sign.subject))
+                without = _found(place, Tie(LintRule.NODE_CREDENTIALS, sign.cloud, sign.subject))
                 message = f"'{sign.subject}' cannot use OIDC, for the job lacks 'id-token: write'"
                 yield replace(without, message=message, fix="Add it to the job's 'permissions'.")
             logged_in.add(sign.cloud)
@@ -68,9 +73,9 @@ def _judge(
         anonymous = sign.before_steps or logged_in.isdisjoint({sign.cloud, None})
         as_the_node = sign.needs_login and anonymous and on_a_node
         if as_the_node:
-            yield _found(place, sign._replace(rule=Rule.NODE_CREDENTIALS))
-        mended = sign.cloud in federated and sign.rule in _MENDED_BY_OIDC
-        if not mended or as_the_node or sign.before_steps:
+            yield _found(place, sign._replace(rule=LintRule.NODE_CREDENTIALS))
+        fixed = sign.cloud in federated and sign.rule in _FIXED_BY_OIDC
+        if not fixed or as_the_node or sign.before_steps:
             yield _found(place, sign)
         elif sign.rule in _MOVES_BYTES:
             found = _found(place, sign)
@@ -78,10 +83,10 @@ def _judge(
             yield replace(found, severity="note", message=message)
 
 
-def _found(place: Place, tie: Tie) -> Finding:
+def _found(place: Place, tie: Tie) -> LintFinding:
     message = _MESSAGES[tie.rule].format(tie.subject, CLOUDS[tie.cloud] if tie.cloud else "a cloud")
     found = replace(finding(tie.rule, place, message, subject=tie.subject), cloud=tie.cloud)
-    if tie.before_steps and tie.rule is Rule.NODE_CREDENTIALS:
+    if tie.before_steps and tie.rule is LintRule.NODE_CREDENTIALS:
         fix = "It is pulled before any step runs. Publish it to a registry such as ghcr.io."
         return replace(found, fix=fix)
     return found

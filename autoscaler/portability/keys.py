@@ -1,11 +1,11 @@
-"""Long-lived cloud keys, known by the names that they are given."""
+"""Recognises long-lived cloud keys by the names of their variables and secrets."""
 
 import re
 from collections.abc import Iterator
 
 from autoscaler.portability.expressions import EXPRESSION
 from autoscaler.portability.findings import Cloud, Login, Sign, Tie
-from autoscaler.portability.rules import Rule
+from autoscaler.portability.rules import LintRule
 
 _NAMES: dict[Cloud, re.Pattern[str]] = {
     "aws": re.compile(r"(?:AWS|S3|ECR)_(?:\w{0,40}_)?(?:ACCESS_KEY(?:_ID)?|SECRET_KEY)(?:_|$)"),
@@ -24,7 +24,7 @@ _WRITTEN_OUT = re.compile(r"\bAKIA(?![A-Z0-9]{9}EXAMPLE)[A-Z0-9]{16}\b")
 
 
 def keys(name: str, text: str, cloud: Cloud | None = None) -> Iterator[tuple[int, Sign]]:
-    """In a value called `name`. With `cloud`, any secret in it is that cloud's key."""
+    """Finds keys in a value called `name`. With `cloud`, any secret in it is that cloud's key."""
     for match in _WRITTEN_OUT.finditer(text):
         yield from _key(match.start(), "aws", "AKIA...")
     named = cloud or _cloud_of(name)
@@ -37,7 +37,7 @@ def keys(name: str, text: str, cloud: Cloud | None = None) -> Iterator[tuple[int
 
 
 def _key(offset: int, cloud: Cloud, subject: str) -> Iterator[tuple[int, Sign]]:
-    yield offset, Tie(Rule.LONG_LIVED_KEY, cloud, subject)
+    yield offset, Tie(LintRule.LONG_LIVED_KEY, cloud, subject)
     yield offset, Login(cloud, "other")
 
 

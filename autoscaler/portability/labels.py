@@ -1,4 +1,4 @@
-"""What a job's `runs-on` asks for."""
+"""Resolves a job's `runs-on` into the labels and runner groups that it asks for."""
 
 import re
 from collections.abc import Iterable
@@ -14,6 +14,8 @@ _HOSTED = re.compile(
 
 
 class Request(NamedTuple):
+    """The labels and the runner group that a job asks for. Both are empty if they are unknown."""
+
     labels: tuple[str, ...]
     group: str | None = None
 
@@ -23,7 +25,7 @@ class Request(NamedTuple):
 
     @property
     def is_hosted(self) -> bool:
-        """By GitHub."""
+        """Whether it asks for a GitHub-hosted runner."""
         return not self.group and len(self.labels) == 1 and bool(_HOSTED.fullmatch(self.labels[0]))
 
     def __str__(self) -> str:
@@ -31,7 +33,7 @@ class Request(NamedTuple):
 
 
 def requests(runs_on: Any, contexts: Iterable[Contexts]) -> list[Request]:
-    """Those of all the legs of a matrix, each once."""
+    """Returns the distinct requests of all the legs of a job's matrix."""
     found = list(dict.fromkeys(_request(v) for leg in contexts for v in resolve(runs_on, leg)))
     return found or [Request(())]
 

@@ -1,4 +1,4 @@
-"""The legs of a job's matrix, by GitHub's rules for `exclude` and `include`."""
+"""Expands a job's matrix into its legs, by GitHub's rules for `exclude` and `include`."""
 
 import math
 from itertools import product
@@ -11,7 +11,7 @@ _MAX_COMBINATIONS = 4096  # before `exclude`
 
 
 def legs(matrix: Any, contexts: Contexts) -> list[Any]:
-    """Each is a `matrix` context, or UNKNOWN."""
+    """Returns each leg's `matrix` context, or UNKNOWN for one that cannot be worked out."""
     if matrix is None:
         return [{}]
     if isinstance(matrix, dict):

@@ -1,4 +1,6 @@
-"""The files of a checkout. It may be a stranger's pull request, so nothing outside it is read."""
+"""Finds and reads a checkout's files. It may be an untrusted pull request, so links out are
+refused.
+"""
 
 import os
 import posixpath
@@ -16,13 +18,17 @@ ACTION_FILES = ("action.yml", "action.yaml")
 _SKIPPED = re.compile(r"node_modules|\.(?!github$).*")
 
 
-class Repository:
+class Checkout:
+    """One repository on disk, with a cache of the files that have been read from it."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.documents: dict[str, Document] = {}
 
     def has(self, file: str) -> bool:
-        """Also a link that leads nowhere or outside, for reading it then says so."""
+        """Whether the file exists. A broken or escaping link counts, so that reading it reports
+        that.
+        """
         if posixpath.isabs(file) or file.split("/")[0] == "..":
             return False
         return os.path.lexists(self.root / file) and not os.path.isdir(self.root / file)  # noqa: PTH112
@@ -36,7 +42,7 @@ class Repository:
         return self.documents[file]
 
     def content(self, file: str) -> bytes | str:
-        """Or why there is none."""
+        """Returns the file's bytes, or a string that says why it cannot be read."""
         path = Path(os.path.realpath(self.root / file))
         if not path.is_relative_to(self.root):
             return "it is a link that leads out of the repository"
@@ -51,7 +57,9 @@ class Repository:
 
 
 def gather(paths: Sequence[Path]) -> dict[Path, dict[str, bool]]:
-    """For each repository's root, its files, and whether each has to be a workflow or action."""
+    """Returns the files by repository root, each with whether it must be a workflow or
+    an action.
+    """
     gathered: dict[Path, dict[str, bool]] = {}
     for given in paths:
         if not os.path.lexists(given):
@@ -69,7 +77,7 @@ def gather(paths: Sequence[Path]) -> dict[Path, dict[str, bool]]:
 
 
 def _absolute(path: Path) -> Path:
-    """A file's own link is kept, so that reading it can refuse to leave the repository."""
+    """Makes a path absolute without following a file's own link, which reading must check."""
     if os.path.isdir(path):  # noqa: PTH112
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent)) / path.name

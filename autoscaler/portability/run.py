@@ -1,4 +1,4 @@
-"""Lint: read each repository's jobs, judge them, and set aside what has been accepted."""
+"""Runs the linter: reads each repository's jobs, and applies suppressions and the baseline."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -10,13 +10,13 @@ from autoscaler.fleet import Fleet
 from autoscaler.fleet.tree import Map
 from autoscaler.portability.baseline import fingerprinted
 from autoscaler.portability.document import Document
-from autoscaler.portability.findings import Finding, Place
+from autoscaler.portability.findings import LintFinding, Place
 from autoscaler.portability.inputs import triggers
-from autoscaler.portability.jobs import Job, JobReader
+from autoscaler.portability.jobs import JobReader, LintedJob
 from autoscaler.portability.judging import judge_alone, judge_workflow
-from autoscaler.portability.placement import Placement, label_findings, placements
-from autoscaler.portability.repository import Repository, gather
-from autoscaler.portability.rules import WORST_FIRST, Rule
+from autoscaler.portability.placement import JobPlacement, label_findings, placements
+from autoscaler.portability.repository import Checkout, gather
+from autoscaler.portability.rules import WORST_FIRST, LintRule
 from autoscaler.portability.scripts import SUFFIXES
 from autoscaler.portability.services import service_findings
 from autoscaler.portability.steps import StepReader
@@ -24,15 +24,17 @@ from autoscaler.portability.suppression import Suppressions
 
 
 @dataclass
-class Report:
-    findings: list[Finding] = field(default_factory=list)
-    placements: list[Placement] = field(default_factory=list)
+class LintReport:
+    """The result of a lint run: its findings, where each job can run, and some counts."""
+
+    findings: list[LintFinding] = field(default_factory=list)
+    placements: list[JobPlacement] = field(default_factory=list)
     files: int = 0
     suppressed: int = 0
     baselined: int = 0
 
     @property
-    def failing(self) -> list[Finding]:
+    def failing(self) -> list[LintFinding]:
         return [found for found in self.findings if found.severity != "note"]
 
 
@@ -41,10 +43,10 @@ def lint(
     fleet: Fleet | None = None,
     baseline: Collection[str] = (),
     other_runners: Sequence[str] = (),
-) -> Report:
-    report = Report()
+) -> LintReport:
+    report = LintReport()
     for root, files in gather(paths).items():
-        repository = Repository(root)
+        repository = Checkout(root)
         shown = os.path.relpath(root) if root.is_relative_to(Path.cwd()) else str(root)
         checked = _Check(repository, fleet, other_runners)
         checked.read(files)
@@ -62,18 +64,20 @@ def lint(
 
 
 class _Check:
-    """Of one repository."""
+    """Lints one repository."""
 
     def __init__(
-        self, repository: Repository, fleet: Fleet | None, other_runners: Sequence[str]
+        self, repository: Checkout, fleet: Fleet | None, other_runners: Sequence[str]
     ) -> None:
-        self.findings: list[Finding] = []
-        self.placements: list[Placement] = []
+        self.findings: list[LintFinding] = []
+        self.placements: list[JobPlacement] = []
         self._repository, self._fleet, self._other_runners = repository, fleet, other_runners
         self._suppressions: dict[str, Suppressions] = {}
 
     def read(self, files: dict[str, bool]) -> None:
-        """What is called is judged as part of its caller, who may have logged in."""
+        """Lints the files. A called file is judged as part of its caller, which may
+        have logged in.
+        """
         steps = StepReader(self._repository)
         reader = JobReader(self._repository, steps)
         documents = [self._repository.read(file) for file in files]
@@ -105,7 +109,7 @@ class _Check:
         elif not document.problems:
             del self._repository.documents[document.file]
 
-    def is_suppressed(self, found: Finding) -> bool:
+    def is_suppressed(self, found: LintFinding) -> bool:
         return self._suppressions_of(found.place.file).covers(found)
 
     def _suppressions_of(self, file: str) -> Suppressions:
@@ -114,7 +118,7 @@ class _Check:
             self._suppressions[file] = Suppressions(document)
         return self._suppressions[file]
 
-    def _place(self, job: Job, findings: list[Finding]) -> list[Finding]:
+    def _place(self, job: LintedJob, findings: list[LintFinding]) -> list[LintFinding]:
         if not self._fleet:
             return []
         binding = [found for found in findings if not self.is_suppressed(found)]
@@ -131,11 +135,11 @@ def _is_script(document: Document) -> bool:
     return document.file.endswith(SUFFIXES) or document.text.startswith("#!/")
 
 
-def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    """A line that many jobs reach is reported once, as it is for those that fare worst."""
-    alike: dict[tuple[Place, Rule, str], list[Finding]] = {}
+def _merged(findings: Iterable[LintFinding]) -> list[LintFinding]:
+    """Merges findings that several jobs share into one, with the worst severity among them."""
+    alike: dict[tuple[Place, LintRule, str], list[LintFinding]] = {}
     for found in findings:
-        what = found.message if found.rule is Rule.BAD_FILE else found.subject
+        what = found.message if found.rule is LintRule.BAD_FILE else found.subject
         alike.setdefault((found.place, found.rule, what), []).append(found)
     merged = []
     for _, group in sorted(alike.items()):

@@ -1,4 +1,4 @@
-"""What a shell script asks of a cloud, and which other scripts it runs."""
+"""Finds a shell script's cloud uses and logins, and the other scripts that it runs."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,8 @@ from typing import NamedTuple
 from autoscaler.portability.addresses import addresses
 from autoscaler.portability.findings import Login, Sign, Tie
 from autoscaler.portability.keys import keys
-from autoscaler.portability.rules import Rule
-from autoscaler.portability.shell import Command, Word, commands
+from autoscaler.portability.rules import LintRule
+from autoscaler.portability.shell import ShellCommand, Word, commands
 from autoscaler.portability.tools import METADATA_TOOLS, TOOLS, tool_signs
 
 SUFFIXES = (".sh", ".bash", ".ps1")
@@ -30,30 +30,36 @@ _LABEL = re.compile(r"(?:runner|runs.on|labels?)$", re.IGNORECASE)
 _COMMENT = re.compile(r"(?:^|(?<=\s))(?:#|//\s).*")
 
 
-class Call(NamedTuple):
-    """Of what may be a script of the repository's."""
+class ScriptCall(NamedTuple):
+    """A command that may run one of the repository's scripts."""
 
     path: str
     folders: tuple[str, ...]
-    """The last few that the caller changed to, latest first: a subshell's change does not last."""
+    """The last few `cd` targets, latest first. Several are kept, as a subshell's `cd` does not
+    last.
+    """
 
 
 def text_signs(name: str, text: str) -> Iterator[tuple[int, Sign]]:
-    """In a value that is no script."""
+    """Yields the cloud uses and logins in a value that is not a script."""
     if name.upper() == "AWS_WEB_IDENTITY_TOKEN_FILE":
         yield 0, Login("aws", "oidc", name)
     yield from keys(name, text)
     if name.upper() != "NO_PROXY":
         is_label = _LABEL.search(name) or "self-hosted" in text  # the fleet answers for those
-        yield from (hit for hit in addresses(text) if hit[1].rule != Rule.REGION or not is_label)
+        yield from (
+            hit for hit in addresses(text) if hit[1].rule != LintRule.REGION or not is_label
+        )
 
 
 def code_signs(code: str) -> Iterator[tuple[int, Sign]]:
-    """In a language other than the shell's."""
+    """Returns the cloud uses and logins in code that is not shell, ignoring its comments."""
     return text_signs("", _COMMENT.sub(lambda comment: " " * len(comment[0]), code))
 
 
-def script_signs(script: str, base: int = 0, depth: int = 0) -> Iterator[tuple[int, Sign | Call]]:
+def script_signs(
+    script: str, base: int = 0, depth: int = 0
+) -> Iterator[tuple[int, Sign | ScriptCall]]:
     folders: tuple[str, ...] = ()
     for command in commands(script):
         words = _from_program(command.words)
@@ -64,7 +70,7 @@ def script_signs(script: str, base: int = 0, depth: int = 0) -> Iterator[tuple[i
             for offset, sign in _command_signs(command, program, words):
                 yield base + offset, sign
             if called := _called(program, words):
-                yield base + called.offset, Call(called.text, folders)
+                yield base + called.offset, ScriptCall(called.text, folders)
             scripts = _inner_scripts(command) if depth < _MAX_DEPTH else []
             for inner in scripts:
                 yield from script_signs(inner.raw, base + inner.offset, depth + 1)
@@ -81,15 +87,15 @@ def _from_program(words: Sequence[Word]) -> Sequence[Word]:
     return words[next(starts, len(words)) :]
 
 
-def _only_prints(program: str, command: Command) -> bool:
+def _only_prints(program: str, command: ShellCommand) -> bool:
     shown = command.output is None or bool(_READ_BY_PEOPLE.search(command.output))
-    # As in `{ echo "A=b"; } >> "$GITHUB_ENV"`.
+    # Printing can also set variables, as in `{ echo "A=b"; } >> "$GITHUB_ENV"`.
     sets = any(_ASSIGNMENT.match(word.text) or "::set-" in word.raw for word in command.words[1:])
     return shown and not sets and bool(_PRINTERS.fullmatch(program))
 
 
 def _command_signs(
-    command: Command, program: str, words: Sequence[Word]
+    command: ShellCommand, program: str, words: Sequence[Word]
 ) -> Iterator[tuple[int, Sign]]:
     arguments = [word.text for word in words[1:]]
     pulls = program in _PULLERS and not {"pull", "push", "run", "copy"}.isdisjoint(arguments[:2])
@@ -102,16 +108,16 @@ def _command_signs(
         for offset, sign in text_signs(name, word.raw[start:]):
             yield word.offset + start + offset, pulled(sign) if pulls else sign
         if assigned and (kept := _KEPT_FOR_LATER.match(word.raw, start - 1)):
-            yield word.offset, Tie(Rule.CLOUD_CLI, TOOLS[kept[1]], f"{kept[1]} {kept[2]}")
+            yield word.offset, Tie(LintRule.CLOUD_CLI, TOOLS[kept[1]], f"{kept[1]} {kept[2]}")
     if program in TOOLS and arguments:  # alone, it is a pattern of a `case`
         yield from ((words[0].offset, sign) for sign in tool_signs(program, arguments))
     elif program in METADATA_TOOLS:
-        yield words[0].offset, Tie(Rule.METADATA, METADATA_TOOLS[program], program)
+        yield words[0].offset, Tie(LintRule.METADATA, METADATA_TOOLS[program], program)
 
 
 def pulled(sign: Sign) -> Sign:
-    """The other clouds' registries can be public, and ECR's never is."""
-    if isinstance(sign, Tie) and (sign.rule, sign.cloud) == (Rule.CLOUD_REGISTRY, "aws"):
+    """Marks a pull from ECR as needing a login. The other clouds' registries may be public."""
+    if isinstance(sign, Tie) and (sign.rule, sign.cloud) == (LintRule.CLOUD_REGISTRY, "aws"):
         return sign._replace(needs_login=True)
     return sign
 
@@ -121,14 +127,14 @@ def _called(program: str, words: Sequence[Word]) -> Word | None:
         return words[1] if words[1:] else None
     if words and program not in _SHELLS | TOOLS.keys() and "/" in words[0].text:
         return words[0]
-    # The shell may be some way in, as in `docker exec box bash test.sh`.
+    # The shell may come later in the command, as in `docker exec box bash test.sh`.
     after = next((words[n + 1 :] for n, word in enumerate(words) if _name(word) in _SHELLS), ())
     paths = (w for w in after if w.text.endswith(SUFFIXES) or (program in _SHELLS and "/" in w.raw))
     return next((path for path in paths if " " not in re.sub(r"{{.*}}", "", path.raw[:500])), None)
 
 
-def _inline_script(command: Command) -> Word | None:
-    """That of `bash -c '...'`."""
+def _inline_script(command: ShellCommand) -> Word | None:
+    """Returns the script of `bash -c '...'`, if the command has one."""
     in_shell = False
     for flag, word in zip(command.words, command.words[1:], strict=False):
         in_shell = in_shell or _name(flag) in _SHELLS
@@ -137,7 +143,7 @@ def _inline_script(command: Command) -> Word | None:
     return None
 
 
-def _inner_scripts(command: Command) -> list[Word]:
+def _inner_scripts(command: ShellCommand) -> list[Word]:
     runs = any(_name(word) in _SHELLS for word in command.words)
     heredocs = command.heredocs if runs or (command.output or "").endswith(SUFFIXES) else []
     return [*filter(None, [_inline_script(command)]), *heredocs]

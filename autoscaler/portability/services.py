@@ -1,4 +1,4 @@
-"""Services and ports that keep the container hooks from creating a job's pod."""
+"""Finds service containers and port mappings that keep the hooks from creating a job's pod."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,18 +8,22 @@ from autoscaler.fleet import Fleet
 from autoscaler.fleet.overrides import amended_services, overridden
 from autoscaler.fleet.tree import Map, as_map, as_seq
 from autoscaler.portability.document import Document
-from autoscaler.portability.findings import Finding, Place, finding
-from autoscaler.portability.rules import Rule
+from autoscaler.portability.findings import LintFinding, Place, finding
+from autoscaler.portability.rules import LintRule
 
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 
 
 class Container(NamedTuple):
+    """A job's own container, or one of its service containers."""
+
     place: Place
     service: str | None
-    """The hooks' name for it, which follows its image. None for the job's own, or if unknown."""
+    """The hooks' name for the service, taken from its image. None for the job's own, or
+    if unknown.
+    """
     mappings: list[tuple[Place, str]]
-    """Its `ports` that name one of the host's."""
+    """Its `ports` entries that map a port of the host."""
 
 
 def containers(document: Document, job: Map) -> Iterator[Container]:
@@ -38,7 +42,9 @@ def containers(document: Document, job: Map) -> Iterator[Container]:
         yield Container(document.place(parent, key), service, mappings)
 
 
-def service_findings(fleet: Fleet, pools: Iterable[str], own: list[Container]) -> Iterator[Finding]:
+def service_findings(
+    fleet: Fleet, pools: Iterable[str], own: list[Container]
+) -> Iterator[LintFinding]:
     for pool in (pool for pool in pools if fleet.pools[pool].has_job_pod):
         level = fleet.pools[pool].pod_security_level
         for container in own:
@@ -47,10 +53,10 @@ def service_findings(fleet: Fleet, pools: Iterable[str], own: list[Container]) -
             name = container.service
             if name and level == "restricted" and not _is_confined(fleet, pool, name):
                 message = f"Pod Security refuses the service '{name}' in the restricted pool {pool}"
-                yield finding(Rule.RESTRICTED_SERVICE, container.place, message, subject=name)
+                yield finding(LintRule.RESTRICTED_SERVICE, container.place, message, subject=name)
 
 
-def _port_findings(pool: str, level: str, place: Place, mapping: str) -> Iterator[Finding]:
+def _port_findings(pool: str, level: str, place: Place, mapping: str) -> Iterator[LintFinding]:
     plain = _EXPRESSION.sub("PORT", mapping)
     if plain.count(":") > 1:
         message = f"the container hooks of pool {pool} cannot read '{mapping}'"
@@ -62,11 +68,11 @@ def _port_findings(pool: str, level: str, place: Place, mapping: str) -> Iterato
         f"Write '{plain.rpartition(':')[2]}', or drop 'ports': "
         "a job reaches its services on localhost, at their own ports."
     )
-    yield finding(Rule.HOST_PORT, place, message, fix, mapping)
+    yield finding(LintRule.HOST_PORT, place, message, fix, mapping)
 
 
 def _is_confined(fleet: Fleet, pool: str, service: str) -> bool:
-    """`validate` has checked each service that `job_pod` names."""
+    """Whether the pool's `job_pod` configures the service, which `validate` has then checked."""
     pods = (terms.job_pod for terms in fleet.terms[pool].values())
     return all(
         any(

@@ -1,4 +1,4 @@
-"""A script's simple commands, without its comments.
+"""Splits a shell script into simple commands, without its comments.
 
 A workflow's scripts hold ${{ }} and may be PowerShell, so a strict parser would refuse many.
 This accepts any text.
@@ -21,6 +21,8 @@ _QUOTED = re.compile(rf"{_WHOLE}|[^\"`$\\]+|\$(?!\()", re.DOTALL)
 
 
 class Word(NamedTuple):
+    """One word of a shell command, with its offset in the script."""
+
     offset: int
     raw: str
     """As written, but with each command that it substitutes blanked out by dollar signs."""
@@ -31,14 +33,16 @@ class Word(NamedTuple):
 
 
 @dataclass
-class Command:
+class ShellCommand:
+    """One simple shell command, with its here-documents and where its output goes."""
+
     words: list[Word] = field(default_factory=list)
     heredocs: list[Word] = field(default_factory=list)
     output: str | None = None
     """The file that it writes to; '|' if another command takes what it prints."""
 
 
-def commands(script: str) -> list[Command]:
+def commands(script: str) -> list[ShellCommand]:
     lexer = _Lexer(script)
     lexer.read(None, 0)
     return [command for command in lexer.commands if command.words]
@@ -46,13 +50,13 @@ def commands(script: str) -> list[Command]:
 
 class _Lexer:
     def __init__(self, text: str) -> None:
-        self.commands: list[Command] = []
+        self.commands: list[ShellCommand] = []
         self._text, self._at = text, 0
-        self._awaited: list[tuple[str, Command]] = []
+        self._awaited: list[tuple[str, ShellCommand]] = []
 
     def read(self, closer: str | None, depth: int) -> None:
         printed = "|" if closer else None
-        command, brackets, in_array = Command(output=printed), 0, False
+        command, brackets, in_array = ShellCommand(output=printed), 0, False
         while self._at < len(self._text):
             if self._take(_BLANK):
                 continue
@@ -77,7 +81,7 @@ class _Lexer:
                     continue
                 command.output = "|" if mark == "|" else command.output
                 self.commands.append(command)
-                command = Command(output=printed)
+                command = ShellCommand(output=printed)
                 if mark == "\n":
                     self._read_heredocs()
             elif (word := self._word(closer, depth)).raw:

@@ -1,4 +1,4 @@
-"""All that a job's steps do, in order, through the local actions and scripts that they call."""
+"""Reads a job's steps in order, following the local actions and scripts that they call."""
 
 import posixpath
 import re
@@ -11,9 +11,9 @@ from autoscaler.portability.document import Document, Value, values
 from autoscaler.portability.expressions import Contexts, may_hold
 from autoscaler.portability.findings import Event, Login, Place, Sign, Tie, finding
 from autoscaler.portability.keys import keys
-from autoscaler.portability.repository import Repository
-from autoscaler.portability.rules import Rule
-from autoscaler.portability.scripts import Call, code_signs, pulled, script_signs, text_signs
+from autoscaler.portability.repository import Checkout
+from autoscaler.portability.rules import LintRule
+from autoscaler.portability.scripts import ScriptCall, code_signs, pulled, script_signs, text_signs
 
 _MAX_DEPTH = 30
 _SCRIPT_INPUT = re.compile(r"(?:^|[-_]|inline)(?:run|script|commands?|cmd)$", re.IGNORECASE)
@@ -38,7 +38,7 @@ def defaults(document: Document, inputs: object) -> Iterator[Event]:
 
 
 def image(document: Document, parent: Map, key: str, has_login: bool = False) -> Iterator[Event]:
-    """One that the runner pulls itself."""
+    """Yields the cloud uses of an image that the runner itself pulls, before any step."""
     for value in values(parent, key):
         signs = ((at, s if has_login else pulled(s)) for at, s in text_signs("", value.text))
         early = ((at, s._replace(before_steps=True)) for at, s in signs if isinstance(s, Tie))
@@ -46,7 +46,9 @@ def image(document: Document, parent: Map, key: str, has_login: bool = False) ->
 
 
 class StepReader:
-    def __init__(self, repository: Repository) -> None:
+    """Collects the cloud uses and logins of steps, reading each called file only once."""
+
+    def __init__(self, repository: Checkout) -> None:
         self._repository = repository
         self._read: dict[tuple[str, str], list[Event]] = {}
         self._depth = 0
@@ -98,11 +100,13 @@ class StepReader:
     def _once(
         self, file: str, folder: str, read: Callable[[Document], Iterator[Event]]
     ) -> list[Event]:
-        """Only the first of like events matters, so no web of calls can make the list long."""
+        """Reads a file once and drops repeated events, so that no web of calls can make the list
+        long.
+        """
         if (file, folder) not in self._read:
             if self._depth >= _MAX_DEPTH:
                 message = f"it is called over {_MAX_DEPTH} files deep"
-                return [finding(Rule.NOT_FOLLOWED, Place(file, 1), message, "Lint it by name.")]
+                return [finding(LintRule.NOT_FOLLOWED, Place(file, 1), message, "Lint it by name.")]
             self._read[file, folder] = []  # ends a cycle
             self._depth += 1
             self._read[file, folder] = list(dict.fromkeys(read(self._repository.read(file))))
@@ -131,7 +135,7 @@ class StepReader:
             return
         locate, own = document.locator(value), posixpath.dirname(document.file)
         for offset, sign in signs:
-            if not isinstance(sign, Call):
+            if not isinstance(sign, ScriptCall):
                 yield locate(offset), sign
                 continue
             # A path that starts with a variable mostly starts from the caller's own folder.
@@ -145,4 +149,4 @@ class StepReader:
 def missing(place: Place, path: str) -> Event:
     path = re.sub(r"\${2,}", "$(...)", path)
     why = "depends on a variable, and was not found" if "$" in path else "is not in the repository"
-    return finding(Rule.NOT_FOLLOWED, place, f"'{path}' {why}", subject=path)
+    return finding(LintRule.NOT_FOLLOWED, place, f"'{path}' {why}", subject=path)

@@ -1,10 +1,10 @@
-"""What a call of a cloud's command-line tool does: log in, use a login, or neither."""
+"""Classifies calls of the clouds' command-line tools as logging in, needing a login, or neither."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from autoscaler.portability.findings import Cloud, Login, Sign, Tie
-from autoscaler.portability.rules import Rule
+from autoscaler.portability.rules import LintRule
 
 TOOLS: dict[str, Cloud] = {
     "aws": "aws",
@@ -39,13 +39,13 @@ def tool_signs(tool: str, arguments: Sequence[str]) -> Iterator[Sign]:
     if _FEDERATED.search(line):
         yield Login(cloud, "oidc", subject)
     elif _AS_THE_NODE.search(line):
-        yield Tie(Rule.NODE_CREDENTIALS, cloud, f"{subject} --identity")
+        yield Tie(LintRule.NODE_CREDENTIALS, cloud, f"{subject} --identity")
     elif _WITH_A_KEY.search(line):
-        yield Tie(Rule.LONG_LIVED_KEY, cloud, subject)
+        yield Tie(LintRule.LONG_LIVED_KEY, cloud, subject)
         yield Login(cloud, "other")
     elif _OTHER_LOGIN.search(line):
         yield Login(cloud, "other")
     else:
         # azcopy is mostly given a signed URL, in a variable.
         needs_login = tool != "azcopy" and not _NO_LOGIN.search(line)
-        yield Tie(Rule.CLOUD_CLI, cloud, subject, needs_login)
+        yield Tie(LintRule.CLOUD_CLI, cloud, subject, needs_login)

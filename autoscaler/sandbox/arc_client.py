@@ -1,4 +1,4 @@
-"""The calls that ARC's controller makes to a GitHub Enterprise Server, and so to our gateway."""
+"""A client that calls the gateway as ARC's controller calls a GitHub Enterprise Server."""
 
 import asyncio
 import time
@@ -13,11 +13,14 @@ _AGENTS = "_apis/distributedtask/pools/0/agents"
 
 
 class ArcCallError(Exception):
-    pass
+    """One of the simulated ARC controller's calls to the gateway failed."""
 
 
 class ArcClient:
-    """For one URL and token. As in ARC, calls go one at a time and a 401 renews nothing."""
+    """Registers and removes runners through one gateway URL, with one token.
+
+    As in ARC, calls go one at a time, and a 401 does not renew the token.
+    """
 
     def __init__(self, session: aiohttp.ClientSession, config_url: str, token: str) -> None:
         self._session, self._url, self._token = session, URL(config_url), token
@@ -25,7 +28,9 @@ class ArcClient:
         self._service, self._service_token, self._expires = "", "", 0.0
 
     async def register(self, scale_set_id: int, name: str) -> tuple[int, str]:
-        """The runner's id and configuration. A registration left by a lost answer is removed."""
+        """Returns a new runner's id and configuration. One left by a lost answer is removed for a
+        retry.
+        """
         path = f"_apis/runtime/runnerscalesets/{scale_set_id}/generatejitconfig"
         status, reply = await self.call("POST", path, {"name": name, "workFolder": ""})
         if status == 200:
@@ -37,7 +42,7 @@ class ArcClient:
         raise ArcCallError(f"registering {name}: {status} {reply}")
 
     async def remove(self, runner_id: int) -> bool:
-        """False while the runner has a job."""
+        """Removes a registration. Returns False while the runner has a job."""
         status, reply = await self.call("DELETE", f"{_AGENTS}/{runner_id}")
         if status != 204 and "JobStillRunningException" not in reply.get("typeName", ""):
             raise ArcCallError(f"removing {runner_id}: {status} {reply}")

@@ -1,4 +1,4 @@
-"""A cluster in memory: its API server, ARC's controller and the runners' pods."""
+"""Simulates a cluster in memory: its API server, ARC's controller and the runners' pods."""
 
 import asyncio
 import time
@@ -49,7 +49,11 @@ class _Object:
 
 
 class SimulatedCluster:
-    """`work` is the runner program. The public attributes may be changed while it runs."""
+    """A ClusterAdapter for a cluster that exists only in memory.
+
+    `work` stands for the runner program. The public attributes inject faults, and may be changed
+    while it runs.
+    """
 
     def __init__(
         self,
@@ -59,7 +63,7 @@ class SimulatedCluster:
     ) -> None:
         self.boot_seconds = boot_seconds
         self.pod_fate: Phase | None = None
-        """What becomes of new pods instead of running, such as UNSCHEDULABLE or OUTDATED."""
+        """The phase that new pods reach instead of running, such as UNSCHEDULABLE or OUTDATED."""
         self.hangs = False
         """Writes never return."""
         self.arc_down = False
@@ -67,33 +71,35 @@ class SimulatedCluster:
         self.over_quota = False
         """Runners are registered, but get no pod."""
         self.runners_offline = False
-        """New pods run, and their runners try for ever to reach GitHub."""
+        """New pods run, but their runners never manage to reach GitHub."""
         self.runners_exit = False
         """New runners exit with 0 before they connect, as the real one does on a fatal error."""
         self.arc_deletes_busy_pods = False
-        """ARC takes the pod of a deleted runner at once, whatever GitHub says of its job."""
+        """ARC removes a deleted runner's pod at once, even if GitHub says that it has a job."""
         self.arc_tells_registration_late = False
         """ARC shows a runner as registered only once it has a pod."""
         self.retry_seconds = 0.2
         """How often ARC and the kubelet try again."""
         self.templates: dict[tuple[str, str], str | None] = {}
         self.images: dict[str, str] = {}
-        """By pool, in place of one image for all. A template is nothing but its image."""
+        """Each pool's image, if not the default. A simulated template consists only of
+        its image.
+        """
         self.image_fates: dict[str, Phase] = {}
-        """As `pod_fate`, for the pods of one image."""
+        """Like `pod_fate`, but only for the pods of one image."""
         self.stamped: deque[str] = deque(maxlen=_MAX_PENDING)
         """Each new runner's image."""
         self.tokens: dict[str, str] = {}
         self.lifetimes: dict[str, tuple[float, float | None]] = {}
         self.identity: Identity | None = None
         self.quotas: dict[str, Resources] = {}
-        """By namespace. They are shown, and not enforced."""
+        """The quotas of each namespace. They are reported, but not enforced."""
         self.nodes = {node.name: node for node in nodes}
-        """Until it has had one, pods need none."""
+        """Until the cluster has had a node, its pods run without one."""
         self.node_fates: dict[str, Phase] = {}
-        """As `pod_fate`, for the pods on one node."""
+        """Like `pod_fate`, but only for the pods on one node."""
         self.probes: dict[str, Probe] = {}
-        """By node, what a probe finds. Otherwise it passes wherever a pod would start."""
+        """A probe's result on each node. On other nodes, it passes if a pod would start."""
         self.probe_image: str | None = None
         self.probed: deque[str] = deque(maxlen=_MAX_PENDING)
         """Each probe's node."""
@@ -110,12 +116,12 @@ class SimulatedCluster:
         self._watchers: list[Callable[[], None]] = []
 
     def cut_off(self, outage: str | None = "the API server did not answer") -> None:
-        """The API server goes out of reach, or with None comes back. Running pods carry on."""
+        """Makes the API server unreachable, or with None reachable again. Running pods continue."""
         self._outage = outage
         self._changed()
 
     def lose_node(self, runner_name: str) -> None:
-        """The runner dies without a word to GitHub, as when a spot node is taken back."""
+        """Kills a runner without telling GitHub, as when a spot node is reclaimed."""
         item = self._objects[runner_name]
         if item.pod:
             item.pod.cancel()
@@ -131,12 +137,12 @@ class SimulatedCluster:
         self._show(item, replace(item.observation, phase=Phase.FAILED, detail=detail))
 
     def set_node(self, node: Node) -> None:
-        """Add it, or replace the one of that name."""
+        """Adds a node, or replaces the one with that name."""
         self.nodes[node.name] = node
         self._changed()
 
     def remove_node(self, name: str) -> None:
-        """The runners on it are lost."""
+        """Removes a node, and loses the runners on it."""
         del self.nodes[name]
         self._had_nodes = True
         for runner, seen in self.runners.items():
@@ -148,12 +154,12 @@ class SimulatedCluster:
         return self._objects[runner_name].variables
 
     def node_of(self, runner_name: str) -> str | None:
-        """Also after the runner has gone."""
+        """Returns the node that a runner was scheduled on, even after the runner has gone."""
         return self._hosts.get(runner_name)
 
     @property
     def runners(self) -> dict[str, ObservedRunner]:
-        """What is there, whether or not anyone can see it."""
+        """The runners that exist, even while the API server is unreachable."""
         return {name: item.observation for name, item in self._objects.items()}
 
     # The ClusterAdapter protocol
@@ -245,7 +251,7 @@ class SimulatedCluster:
             item.finalized.set()
 
     async def delete_pod(self, namespace: str, name: str) -> None:
-        """It has no container hooks, and so no pod that could outlive its runner."""
+        """Deletes nothing: there are no container hooks here, so no pod outlives its runner."""
         await self._reach()
 
     async def reserve(
@@ -312,7 +318,9 @@ class SimulatedCluster:
         self._changed()
 
     async def _reap(self, item: _Object, pod: asyncio.Task[None]) -> None:
-        """ARC deletes a runner that is done, or lost with a job. It keeps the other ended ones."""
+        """Deletes a runner that succeeded, or was lost with a job, as ARC does. Other ended ones
+        stay.
+        """
         await asyncio.wait([pod])
         if item.observation.phase is Phase.LOST:
             await asyncio.sleep(self.retry_seconds)
@@ -323,7 +331,7 @@ class SimulatedCluster:
         self._start_deleting(item)
 
     async def _deregister(self, session: aiohttp.ClientSession, item: _Object) -> None:
-        """The pod stays for as long as GitHub says that it has a job."""
+        """Deregisters a runner. Its pod stays for as long as GitHub says that it has a job."""
         while not await self._persist(session, item, lambda arc: arc.remove(item.github_id)):
             await asyncio.sleep(self.retry_seconds)
         item.finalized.set()

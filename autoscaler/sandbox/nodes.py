@@ -9,7 +9,7 @@ _PLENTY = 1024  # the simulation does not know how large a pool's jobs are
 
 
 class Spread:
-    """The emptiest node wins, and of those the one that has had the fewest pods."""
+    """Schedules a pod on the emptiest node, and breaks ties by the fewest pods so far."""
 
     def __init__(self) -> None:
         self._turns = Counter[str]()
@@ -30,7 +30,7 @@ def takes_pods(node: Node) -> bool:
 
 
 def finding(node: Node | None, *, pods_start: bool) -> Probe:
-    """What a probe finds unless a test says otherwise."""
+    """Returns a probe's default result on a node."""
     if node is None or not takes_pods(node):
         return Probe("its pod found no node")
     if not pods_start:

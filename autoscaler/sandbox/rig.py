@@ -27,7 +27,7 @@ from autoscaler.store import Store
 from autoscaler.telemetry.export import telemetry_from_environment
 
 GitHubs = Mapping[str | None, SimulatedGitHub]
-"""One for each target."""
+"""The simulated GitHub of each target."""
 
 LOOPBACK = "127.0.0.1"
 _DEADLINE = aiohttp.ClientTimeout(total=30)
@@ -40,7 +40,7 @@ def free_port() -> int:
 
 
 def redirected(fleet: Fleet, githubs: GitHubs, hub: Address) -> Fleet:
-    """The fleet with all of its addresses replaced, so that none is ever contacted."""
+    """Returns the fleet with every real address replaced, so that none is ever contacted."""
     targets = {
         name: target.model_copy(update={"url": parse_scope(githubs[name].url)})
         for name, target in fleet.targets.items()
@@ -61,7 +61,7 @@ def redirected(fleet: Fleet, githubs: GitHubs, hub: Address) -> Fleet:
 async def simulated_clusters(
     fleet: Fleet, githubs: GitHubs, boot_seconds: float = 0
 ) -> AsyncIterator[dict[str, SimulatedCluster]]:
-    """One for each of the fleet's clusters, with its templates applied."""
+    """Runs a simulated cluster for each of the fleet's, with its templates applied."""
 
     async def work(jit_config: str) -> None:
         for github in githubs.values():  # those that did not issue it return at once
@@ -77,6 +77,8 @@ async def simulated_clusters(
 
 @dataclass(frozen=True)
 class RunningService:
+    """A service that runs in this process, with its addresses and a client for its admin API."""
+
     public: Address
     admin: Address
     session: aiohttp.ClientSession
@@ -99,7 +101,7 @@ async def running_service(
     shortest_lease: float = Timings.lease,
     admin: Address | None = None,
 ) -> AsyncIterator[RunningService]:
-    # A machine stalls no less when all else is sped up.
+    # The lease is not shortened with the other timings, since the machine can stall just as long.
     timings = replace(timings, lease=max(timings.lease, shortest_lease))
     for address in map(source.fleet.scale_set_of, source.fleet.pools):
         groups = githubs[address.target].world.groups

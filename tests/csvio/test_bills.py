@@ -159,7 +159,7 @@ def test_a_bill_that_matches_nothing_shows_what_it_holds(read):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ({"BillingCurrency": "EUR"}, "is EUR, but the books are in USD"),
+        ({"BillingCurrency": "EUR"}, "is EUR, but the ledger is in USD"),
         ({"BilledCost": "NULL"}, "BilledCost is empty"),
         ({"BilledCost": "1e99"}, "no bill comes to"),
         ({"ChargeCategory": "Usgae"}, "Did you mean 'Usage'"),

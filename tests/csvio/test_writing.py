@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autoscaler.csvio.writing import replacing, unguarded, write_rows
+from autoscaler.csvio.writing import replacing, unescaped, write_rows
 from autoscaler.errors import UserError
 
 
@@ -29,7 +29,7 @@ def test_numbers_stay_numbers():
 
 @given(st.lists(st.text("'=-\r\n\t\", a"), min_size=1))
 def test_the_guard_can_be_undone(cells):
-    assert list(map(unguarded, written(*cells))) == cells
+    assert list(map(unescaped, written(*cells))) == cells
 
 
 def test_a_failure_leaves_the_old_file(tmp_path):

@@ -22,7 +22,7 @@ ALERTS = [rule["alert"] for group in rule_groups() for rule in group["rules"] if
 EACH_SERVES_ONE = {
     *(f"qualify:{item}" for item in Item),
     *(f"policy:{rule}" for rule in Rule),
-    *(f"lint:{rule}" for rule in lint_rules.Rule),
+    *(f"lint:{rule}" for rule in lint_rules.LintRule),
     *(f"alert:{name.removeprefix('Autoscaler')}" for name in ALERTS),
 }
 

@@ -11,7 +11,7 @@ from autoscaler.model.changes import Stored
 from autoscaler.model.money import Meter, Usage, Use
 from autoscaler.pages import simulation_page, statement_page
 from autoscaler.pages.burn_down import burn_down
-from autoscaler.pages.charts import Chart, Series, time_of
+from autoscaler.pages.charts import Series, TimeChart, time_of
 from tests.support.fleets import NOW, grant, make_fleet
 
 MARKUP = '"><script>alert(1)</script>'
@@ -139,7 +139,7 @@ def test_the_forecast_spends_grants_in_order_and_drops_what_lapses():
     ("highest", "top"), [(0, "1"), (0.3, "0.3"), (101, "125"), (40_000, "40k"), (2.1e6, "2.5M")]
 )
 def test_an_axis_ends_on_a_round_number(highest, top):
-    assert Chart(1, 2, [Series("", "", [(1, highest)])]).levels[-1][1] == top
+    assert TimeChart(1, 2, [Series("", "", [(1, highest)])]).levels[-1][1] == top
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from urllib.request import urlopen
 import pytest
 
 from autoscaler.model.changes import Changes
-from autoscaler.sandbox.demo.environment import demo_stage
+from autoscaler.sandbox.demo.environment import demo_environment
 from autoscaler.sandbox.demo.jobs import queue_job
 from autoscaler.sandbox.demo.stream import forget_before
 from tests.support.fleets import make_fleet
@@ -20,7 +20,7 @@ from tests.support.programs import eventually, wait_for
 
 
 async def test_what_is_over_is_forgotten_and_what_runs_is_not():
-    async with demo_stage(make_fleet(), Changes(), None) as stage:
+    async with demo_environment(make_fleet(), Changes(), None) as stage:
         over, running = (queue_job(stage, "cpu", seconds, Random(0)) for seconds in (0, 600))
         github, lifetimes = stage.githubs[None], stage.clusters["a"].lifetimes
         await eventually(lambda: over.conclusion and running.runner)

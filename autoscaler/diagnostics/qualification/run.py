@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from autoscaler.diagnostics.qualification.checklist import Checklist
-from autoscaler.diagnostics.telemetry_checks import QueryError, series_from
+from autoscaler.diagnostics.qualification.prometheus import QueryError, series_from
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
 from autoscaler.kube.api import NOT_KUBERNETES, Json, connect

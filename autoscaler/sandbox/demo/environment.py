@@ -1,4 +1,4 @@
-"""What the demo plays on: the real service, a scratch Redis, and all else simulated."""
+"""Sets up the demo: the real service, a scratch Redis, and simulated GitHub and clusters."""
 
 import tempfile
 import time
@@ -20,7 +20,7 @@ from autoscaler.onboarding.stages import in_good_standing
 from autoscaler.sandbox import rig
 from autoscaler.sandbox.cluster import SimulatedCluster
 from autoscaler.sandbox.github import Quirks, SimulatedGitHub, simulated_github
-from autoscaler.sandbox.github.world import World
+from autoscaler.sandbox.github.world import GitHubWorld
 from autoscaler.service.config.fleet_file import FleetSource
 from autoscaler.service.config.settings import Address
 from autoscaler.store import Store
@@ -36,7 +36,9 @@ _NODES = 10
 
 
 @dataclass(frozen=True)
-class Stage:
+class DemoEnvironment:
+    """The running service and the simulators that the demo uses."""
+
     fleet: Fleet
     githubs: rig.GitHubs
     clusters: dict[str, SimulatedCluster]
@@ -44,14 +46,16 @@ class Stage:
     redis: Redis
     redis_name: str
     past: Changes
-    """What the books held before the service started."""
+    """The ledger's contents before the service started."""
 
-    def world_of(self, pool: str) -> World:
+    def world_of(self, pool: str) -> GitHubWorld:
         return self.githubs[self.fleet.pools[pool].github_target].world
 
 
 @asynccontextmanager
-async def demo_stage(fleet: Fleet, past: Changes, admin: Address | None) -> AsyncIterator[Stage]:
+async def demo_environment(
+    fleet: Fleet, past: Changes, admin: Address | None
+) -> AsyncIterator[DemoEnvironment]:
     timings = Timings().faster(SPEED)
     hub = Address(rig.LOOPBACK, rig.free_port())
     async with AsyncExitStack() as stack:
@@ -65,7 +69,7 @@ async def demo_stage(fleet: Fleet, past: Changes, admin: Address | None) -> Asyn
             name: await stack.enter_async_context(_github_for(target, number))
             for number, (name, target) in enumerate(fleet.targets.items())
         }
-        fleet = _hastened(rig.redirected(fleet, githubs, hub))
+        fleet = _with_shorter_timeouts(rig.redirected(fleet, githubs, hub))
         clusters = await stack.enter_async_context(
             rig.simulated_clusters(fleet, githubs, _BOOT_SECONDS)
         )
@@ -75,7 +79,7 @@ async def demo_stage(fleet: Fleet, past: Changes, admin: Address | None) -> Asyn
         service = await stack.enter_async_context(
             rig.running_service(source, store, githubs, clusters, hub, timings, admin=admin)
         )
-        yield Stage(fleet, githubs, clusters, service, redis, redis_name, past)
+        yield DemoEnvironment(fleet, githubs, clusters, service, redis, redis_name, past)
 
 
 async def _admit_donors(fleet: Fleet, store: Store) -> None:
@@ -91,14 +95,14 @@ def _github_for(target: Target, number: int) -> AbstractAsyncContextManager[Simu
     return simulated_github(quirks, target.url.name, first_job_id=number * 10**9 + 1)
 
 
-def _hastened(fleet: Fleet) -> Fleet:
+def _with_shorter_timeouts(fleet: Fleet) -> Fleet:
     waits = {k: v / SPEED for k, v in fleet.scheduling if k.endswith("_timeout")}
     return fleet.model_copy(update={"scheduling": fleet.scheduling.model_copy(update=waits)})
 
 
 @asynccontextmanager
 async def _scratch_redis() -> AsyncIterator[tuple[Redis, str]]:
-    """Never AUTOSCALER_REDIS_URL, which may be production's."""
+    """Starts a throwaway Redis. AUTOSCALER_REDIS_URL is never used, as it may be production's."""
     if program := find_server():
         with tempfile.TemporaryDirectory() as folder:
             async with private_server(Path(folder)) as server:

@@ -1,4 +1,4 @@
-"""Weeks of made-up spending for the demo's own fleet, so that forecasts have a past to go by."""
+"""Invents weeks of spending for the demo's fleet, so that its forecasts have a history."""
 
 import random
 from collections import defaultdict
@@ -16,7 +16,7 @@ _WEEKEND = 0.35
 
 
 def simulated_past(fleet: Fleet, today: date) -> Changes:
-    chance, first = random.Random(1), today - timedelta(PAST_DAYS)
+    rng, first = random.Random(1), today - timedelta(PAST_DAYS)
     past = Changes(adjustments=[*Ledger().edits_in(fleet.accounts, midnight(first))])
     for day in (first + timedelta(n) for n in range(PAST_DAYS)):
         for name, cluster in fleet.clusters.items():
@@ -25,12 +25,12 @@ def simulated_past(fleet: Fleet, today: date) -> Changes:
                 assert offer.price_per_hour
                 hours = spent / len(cluster.pools) / float(offer.price_per_hour)
                 meter = Meter(day, cluster.account, name, pool, offer.price_per_hour)
-                past.charges[meter] = int(hours * chance.uniform(0.7, 1.3) * MILLISECONDS_PER_HOUR)
+                past.charges[meter] = int(hours * rng.uniform(0.7, 1.3) * MILLISECONDS_PER_HOUR)
     return past
 
 
 def charged_in(past: Changes) -> defaultdict[str | None, float]:
-    """By account."""
+    """Returns each account's total charges in the invented history."""
     charged = defaultdict[str | None, float](float)
     for meter, milliseconds in past.charges.items():
         charged[meter.account] += float(cost(meter.price_per_hour, milliseconds))

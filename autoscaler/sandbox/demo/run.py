@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoscaler.sandbox.demo.environment import Stage
+from autoscaler.sandbox.demo.environment import DemoEnvironment
 from autoscaler.sandbox.demo.history import charged_in
 from autoscaler.sandbox.demo.jobs import queue_job
 from autoscaler.service.reports.money import money
@@ -20,12 +20,12 @@ _JOB_SECONDS = (1.0, 3.0)
 _OUTAGE = (4, 9)  # seconds into the burst
 _FRAME_SECONDS = 0.25
 _STALL_SECONDS = 8
-"""With no job running or ending for this long, the rest never will."""
+"""If no job runs or ends for this long, the remaining ones never will."""
 
 
 @dataclass
 class Frame:
-    """The demo at one moment."""
+    """The demo's progress at one moment, for display."""
 
     jobs: int
     store: str
@@ -33,22 +33,22 @@ class Frame:
     completed: int = 0
     runners_created: int = 0
     clusters: dict[str, int] = field(default_factory=dict)
-    """Jobs run."""
+    """The number of jobs that each cluster has run."""
     waits: list[float] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
     status: Json = field(default_factory=dict)
-    """The service's report, but each account's `charged` is only this run's."""
+    """The service's status report, with each account's `charged` reduced to this run's."""
 
 
-async def play_burst(stage: Stage, jobs: int, show: Callable[[Frame], None]) -> Frame:
-    return await _Show(stage, Frame(jobs, stage.redis_name)).play(show)
+async def play_burst(demo: DemoEnvironment, jobs: int, show: Callable[[Frame], None]) -> Frame:
+    return await _Burst(demo, Frame(jobs, demo.redis_name)).play(show)
 
 
-class _Show:
-    def __init__(self, stage: Stage, frame: Frame) -> None:
-        self._stage, self._frame = stage, frame
-        self._clusters, self._service = stage.clusters, stage.service
-        self._charged_before = charged_in(stage.past)
+class _Burst:
+    def __init__(self, demo: DemoEnvironment, frame: Frame) -> None:
+        self._demo, self._frame = demo, frame
+        self._clusters, self._service = demo.clusters, demo.service
+        self._charged_before = charged_in(demo.past)
         self._began = time.monotonic()
 
     async def play(self, show: Callable[[Frame], None]) -> Frame:
@@ -75,13 +75,13 @@ class _Show:
         )
 
     async def _burst(self) -> None:
-        """Jobs ask for pools in proportion to the room that the fleet has for each."""
-        chance, count = random.Random(1), self._frame.jobs
+        """Queues the jobs, spread over the pools in proportion to their capacity."""
+        rng, count = random.Random(1), self._frame.jobs
         room = {pool["name"]: min(pool["capacity"], 300) for pool in self._frame.status["pools"]}
         self._note(f"{count} jobs arrive over {_BURST_SECONDS} s")
-        for index, pool in enumerate(chance.choices(list(room), list(room.values()), k=count)):
+        for index, pool in enumerate(rng.choices(list(room), list(room.values()), k=count)):
             await asyncio.sleep(self._began + index / count * _BURST_SECONDS - time.monotonic())
-            queue_job(self._stage, pool, chance.uniform(*_JOB_SECONDS), chance)
+            queue_job(self._demo, pool, rng.uniform(*_JOB_SECONDS), rng)
 
     async def _outage(self) -> None:
         if len(self._clusters) < 2:
@@ -96,9 +96,7 @@ class _Show:
 
     async def _update(self) -> None:
         frame = self._frame
-        jobs = [
-            job for github in self._stage.githubs.values() for job in github.world.jobs.values()
-        ]
+        jobs = [job for github in self._demo.githubs.values() for job in github.world.jobs.values()]
         homes = {runner: name for name, c in self._clusters.items() for runner in c.lifetimes}
         ran = Counter(homes[j.runner.name] for j in jobs if j.runner and j.conclusion == "success")
         frame.seconds = time.monotonic() - self._began

@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 
-from autoscaler.sandbox.demo.environment import Stage
+from autoscaler.sandbox.demo.environment import DemoEnvironment
 from autoscaler.sandbox.demo.jobs import queue_job
 from autoscaler.sandbox.github.state import SimJob
 from autoscaler.service.runtime.tasks import supervise
@@ -22,14 +22,18 @@ _TIDY_SECONDS = 10
 
 
 class Stream:
-    def __init__(self, stage: Stage) -> None:
-        self._stage, self._chance = stage, random.Random(2)
+    """Queues jobs for the demo without end, and discards old records so that memory
+    stays bounded.
+    """
+
+    def __init__(self, demo: DemoEnvironment) -> None:
+        self._demo, self._rng = demo, random.Random(2)
         self._endings = asyncio.TaskGroup()
         self._room: dict[str, int] = {}
 
     async def run(self) -> None:
-        """Until cancelled."""
-        pools = (await self._stage.service.get("status"))["pools"]
+        """Runs until it is cancelled."""
+        pools = (await self._demo.service.get("status"))["pools"]
         self._room = {pool["name"]: pool["capacity"] for pool in pools if pool["capacity"]}
         loops = {"trickle": self._trickle, "rushes": self._rushes} if self._room else {}
         async with self._endings:
@@ -41,11 +45,11 @@ class Stream:
         # A small fleet gets fewer, or its queue would grow for ever.
         rate = min(_JOBS_PER_SECOND, max(self._room.values()) / mean_seconds / 4)
         while True:
-            self._queue(self._chance.choices(pools, weights)[0], _JOB_SECONDS)
-            await asyncio.sleep(self._chance.expovariate(rate))
+            self._queue(self._rng.choices(pools, weights)[0], _JOB_SECONDS)
+            await asyncio.sleep(self._rng.expovariate(rate))
 
     async def _rushes(self) -> None:
-        """More jobs than the smallest pool has room for, so that some wait for a reason."""
+        """Periodically overfills the smallest pool, so that some jobs wait and show a reason."""
         pool, room = min(self._room.items(), key=lambda item: item[1])
         while True:
             for _ in range(min(room + min(room, _RUSH_OVERFLOW), _MAX_RUSH)):
@@ -54,15 +58,15 @@ class Stream:
             await asyncio.sleep(_RUSH_EVERY_SECONDS)
 
     def _queue(self, pool: str, lengths: tuple[float, float]) -> None:
-        chance = self._chance
-        job = queue_job(self._stage, pool, chance.uniform(*lengths), chance)
-        (ending,) = chance.choices(list(_ENDINGS), list(_ENDINGS.values()))
+        rng = self._rng
+        job = queue_job(self._demo, pool, rng.uniform(*lengths), rng)
+        (ending,) = rng.choices(list(_ENDINGS), list(_ENDINGS.values()))
         if ending != "success":
             job.seconds /= 3
             self._endings.create_task(self._end_badly(pool, job, ending))
 
     async def _end_badly(self, pool: str, job: SimJob, ending: str) -> None:
-        world = self._stage.world_of(pool)
+        world = self._demo.world_of(pool)
         if ending == "cancelled" and job.id % 2:  # before it starts, which leaves a runner over
             await asyncio.sleep(0.3)
         else:
@@ -74,16 +78,16 @@ class Stream:
     async def _keep_tidy(self) -> None:
         while True:
             await asyncio.sleep(_TIDY_SECONDS)
-            await forget_before(self._stage, time.time() - _KEPT_SECONDS)
+            await forget_before(self._demo, time.time() - _KEPT_SECONDS)
 
 
-async def forget_before(stage: Stage, cutoff: float) -> None:
-    """The simulators keep all that has happened for tests to look at, and Redis two days of it."""
-    for cluster in stage.clusters.values():
+async def forget_before(demo: DemoEnvironment, cutoff: float) -> None:
+    """Discards old records: the simulators keep everything for tests, and Redis keeps two days."""
+    for cluster in demo.clusters.values():
         for name, (_, ended_at) in list(cluster.lifetimes.items()):
             if ended_at and ended_at < cutoff:
                 del cluster.lifetimes[name]
-    for github in stage.githubs.values():
+    for github in demo.githubs.values():
         world, log = github.world, github.hook.log
         world.registrations[:] = [entry for entry in world.registrations if entry[0] >= cutoff]
         while len(log) > 1 and log[0].delivered_at < cutoff:  # the last one numbers the next
@@ -92,4 +96,4 @@ async def forget_before(stage: Stage, cutoff: float) -> None:
         for job in over:
             del world.jobs[job.id]
         if over:
-            await stage.redis.delete(*(job_key(job.id) for job in over))
+            await demo.redis.delete(*(job_key(job.id) for job in over))

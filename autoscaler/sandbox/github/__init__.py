@@ -1,4 +1,4 @@
-"""A GitHub that speaks the real HTTP protocols, as github.com or as GitHub Enterprise Server."""
+"""A simulated GitHub that speaks the real HTTP protocols, as github.com or as GHES."""
 
 from autoscaler.sandbox.github.quirks import Quirks
 from autoscaler.sandbox.github.server import SimulatedGitHub, simulated_github

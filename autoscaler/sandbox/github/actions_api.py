@@ -11,11 +11,11 @@ from aiohttp import web
 from autoscaler.sandbox.github import payloads
 from autoscaler.sandbox.github.state import ApiError, Json, SimRunner, SimScaleSet
 from autoscaler.sandbox.github.tokens import Kind, Tokens
-from autoscaler.sandbox.github.world import World
+from autoscaler.sandbox.github.world import GitHubWorld
 
 SERVICE_PATH = "/_services/pipelines/tenant"
 
-# Spelt out anew, not imported, so that a slip in the client is not mirrored here.
+# These are not imported from the client, so that a mistake there is not repeated here.
 _SETS = f"{SERVICE_PATH}/_apis/runtime/runnerscalesets"
 _SET = _SETS + r"/{set:\d+}"
 _AGENTS = f"{SERVICE_PATH}/_apis/distributedtask/pools/0/agents"
@@ -25,7 +25,9 @@ _ITEMS_PER_MESSAGE = 50
 
 
 class ActionsApi:
-    def __init__(self, world: World, tokens: Tokens) -> None:
+    """The HTTP handlers for simulated scale sets, sessions, messages and runner registrations."""
+
+    def __init__(self, world: GitHubWorld, tokens: Tokens) -> None:
         self._world, self._tokens = world, tokens
 
     def routes(self) -> list[web.RouteDef]:
@@ -88,7 +90,7 @@ class ActionsApi:
         return web.json_response(self._describe(self._set(request)))
 
     async def _update_set(self, request: web.Request) -> web.Response:
-        """Labels stay as they are: nobody has seen them change."""
+        """Updates the name and the group. GitHub has never been seen to change a set's labels."""
         scale_set, body = self._set(request), await request.json()
         scale_set.name = body.get("name", scale_set.name)
         scale_set.group_id = body.get("runnerGroupId", scale_set.group_id)
@@ -130,7 +132,7 @@ class ActionsApi:
         scale_set = self._set(request)
         _require_session(scale_set, request.match_info["session"])
         scale_set.session_id = None
-        scale_set.news.set()
+        scale_set.changed.set()
         return web.Response(status=204)
 
     def _session_reply(self, request: web.Request, scale_set: SimScaleSet) -> web.Response:
@@ -159,8 +161,8 @@ class ActionsApi:
         try:
             async with asyncio.timeout(self._world.quirks.poll_seconds):
                 while (message := _next_message(scale_set, seen)) is None:
-                    scale_set.news.clear()
-                    await scale_set.news.wait()
+                    scale_set.changed.clear()
+                    await scale_set.changed.wait()
                     _require_session(scale_set, session)
                 return web.json_response(
                     {
@@ -182,7 +184,7 @@ class ActionsApi:
             request.match_info["message"]
         ):
             scale_set.unacknowledged = None
-            scale_set.news.set()
+            scale_set.changed.set()
         return web.Response(status=204)
 
     async def _acquire(self, request: web.Request) -> web.Response:
@@ -230,7 +232,7 @@ def _require_session(scale_set: SimScaleSet, session_id: str | None) -> None:
 
 
 def _next_message(scale_set: SimScaleSet, seen: int) -> tuple[int, list[Json]] | None:
-    """A message comes again until it is acknowledged, in whatever session."""
+    """Returns the next message. One is redelivered, in any session, until it is acknowledged."""
     if scale_set.unacknowledged is None and scale_set.items:
         scale_set.last_message_id += 1
         scale_set.unacknowledged = scale_set.last_message_id, scale_set.items[:_ITEMS_PER_MESSAGE]

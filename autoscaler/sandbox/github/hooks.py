@@ -1,4 +1,4 @@
-"""Deliver signed webhooks as unreliably as the quirks ask. A failure is logged, never retried."""
+"""Delivers the simulated GitHub's webhooks, as unreliably as its quirks say."""
 
 import asyncio
 import json
@@ -23,6 +23,8 @@ _CONNECTIONS = 16
 
 @dataclass
 class SimDelivery:
+    """One webhook delivery, as the simulated delivery log records it."""
+
     guid: str
     payload: Json
     redelivery: bool = False
@@ -33,16 +35,18 @@ class SimDelivery:
 
 
 class Hook:
+    """A simulated webhook that signs and posts events. A failure is logged, and never retried."""
+
     def __init__(self, quirks: Quirks, secret: str) -> None:
         self.url: str | None = None
         self.secret = secret
         self.log: deque[SimDelivery] = deque(maxlen=_MAX_KEPT)
         self._quirks = quirks
-        self._chance = random.Random(0)
+        self._rng = random.Random(0)
         self._outbox: asyncio.Queue[SimDelivery] = asyncio.Queue(_MAX_KEPT)
 
     def announce(self, payload: Json) -> None:
-        for _ in range(1 + (self._chance.random() < self._quirks.repeat_webhooks)):
+        for _ in range(1 + (self._rng.random() < self._quirks.repeat_webhooks)):
             self._post(SimDelivery(str(uuid.uuid4()), payload))
 
     def redeliver(self, delivery: SimDelivery) -> None:
@@ -63,8 +67,8 @@ class Hook:
 
     async def _deliver(self, session: aiohttp.ClientSession, delivery: SimDelivery) -> None:
         quirks = self._quirks
-        lost = self._chance.random() < quirks.lose_webhooks
-        await asyncio.sleep(self._chance.uniform(0, quirks.webhook_delay_seconds))
+        lost = self._rng.random() < quirks.lose_webhooks
+        await asyncio.sleep(self._rng.uniform(0, quirks.webhook_delay_seconds))
         text, content_type = json.dumps(delivery.payload), "application/json"
         if quirks.form_encoded:
             text, content_type = urlencode({"payload": text}), "application/x-www-form-urlencoded"

@@ -1,4 +1,4 @@
-"""The simulated GitHub's JSON for a job."""
+"""Builds the simulated GitHub's JSON for a job, in webhooks, REST answers and messages."""
 
 from datetime import UTC, datetime
 from hashlib import sha1
@@ -15,7 +15,7 @@ def iso(seconds: float | None) -> str | None:
 
 
 def workflow_job(job: SimJob, quirks: Quirks) -> Json:
-    """As webhooks and the REST API have it."""
+    """Returns a job as webhooks and the REST API describe it."""
     page = f"https://github.example/{job.repository}/actions/runs/{job.run_id}/job/{job.id}"
     return {
         "id": job.id,

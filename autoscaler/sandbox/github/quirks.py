@@ -1,4 +1,4 @@
-"""What the real GitHub has been seen, or is documented, to do. Each may change while it runs."""
+"""Switches for the simulated GitHub's faults, limits and variants."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ _DAY = 86400
 
 @dataclass
 class Quirks:
+    """Behaviours that the real GitHub has shown or documents. Each may be changed during a run."""
+
     # Variants
     ghes: bool = False
     """Jobs are offered and must be acquired. github.com assigns them, and refuses acquiring."""
@@ -16,13 +18,13 @@ class Quirks:
     # Tokens and sessions
     admin_token_seconds: float = 1020
     admin_token_overstates_seconds: float = 0
-    """Its `exp` is this much later than the truth."""
+    """An admin token's `exp` is this much later than its real expiry."""
     queue_token_seconds: float = 3600
     refresh_forgets_session: bool = False
     abandoned_session_seconds: float | None = None
     """A session that nobody polls expires after this long. 50 has been reported."""
     fresh_token_refusals: int = 0
-    """The next so many sign-ins are refused, as if their registration token were unknown."""
+    """This many of the next sign-ins are refused, as if their registration token were unknown."""
     poll_seconds: float = 50
 
     # Bodies
@@ -32,7 +34,7 @@ class Quirks:
     """Items lack optional fields, and have year-1 times and nanoseconds."""
     repeats_job_uuids: bool = False
     absent_runner_is_404: bool = False
-    """When removing one; else 204."""
+    """Removing a runner that does not exist answers 404 instead of 204."""
 
     # Assignment
     zero_statistics: bool = False
@@ -41,7 +43,7 @@ class Quirks:
     stalls_reruns: bool = False
     """A re-run stays unassigned until a runner connects."""
     prefers_newest_scale_set: bool = False
-    """When several have a job's labels."""
+    """A job goes to the newest of the scale sets that have its labels, instead of the oldest."""
     assignment_seconds: float = 300
     """An assignment that nobody takes is cancelled and requeued, up to three times."""
     pickup_seconds: float = 0
@@ -62,7 +64,7 @@ class Quirks:
     rest_requests_per_hour: int | None = 5000
     """None, as GHES has by default, also sends no rate-limit headers."""
     outage_status: int | None = None
-    """Every call is answered with this."""
+    """If set, every call is answered with this status."""
     retry_after_seconds: int | None = None
     """Sent with an outage's status, as a secondary rate limit does."""
     queued_job_seconds: float = _DAY
@@ -72,24 +74,26 @@ class Quirks:
     # Webhooks
     form_encoded: bool = False
     signs_with: str | None = None
-    """A secret other than the one that the service was given."""
+    """If set, webhooks are signed with this secret instead of the service's."""
     lose_webhooks: float = 0
-    """The share that is lost. The delivery log shows them."""
+    """The share of webhooks that is lost. The delivery log still lists them."""
     unanswered_status: int = 502
-    """What the log has for a delivery that got no answer. Its filter passes only 4xx and 5xx."""
+    """The status logged for an unanswered delivery. The log's failure filter passes only 4xx and
+    5xx.
+    """
     delivery_log_delay_seconds: float = 0
     """How long a delivery takes to show in the log."""
     ignores_status_filter: bool = False
     app_has_webhook: bool = True
-    """Else the webhook is only the organisation's or repository's."""
+    """If false, the webhook belongs only to the organisation or the repository."""
     hides_webhooks: bool = False
-    """The token may not list the organisation's or repository's."""
+    """The token may not list the organisation's or the repository's webhooks."""
     repeat_webhooks: float = 0
-    """The share that comes twice, under two GUIDs, as from overlapping hooks."""
+    """The share of webhooks that comes twice, under two GUIDs, as from overlapping hooks."""
     webhook_delay_seconds: float = 0
-    """Each is late by up to this much, which reorders them."""
+    """Each webhook is late by up to this long, which reorders them."""
     queued_before_approval: bool = False
     """A job that awaits approval is announced with `status: queued`."""
     in_progress_says_queued: bool = False
     zero_runner_id: bool = False
-    """In place of null, for a job that had no runner."""
+    """A job that had no runner has a `runner_id` of 0 instead of null."""

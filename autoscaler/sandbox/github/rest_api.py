@@ -11,7 +11,7 @@ from autoscaler.sandbox.github.actions_api import SERVICE_PATH
 from autoscaler.sandbox.github.hooks import Hook, SimDelivery
 from autoscaler.sandbox.github.state import ApiError, Json
 from autoscaler.sandbox.github.tokens import INSTALLATION_ID, Tokens
-from autoscaler.sandbox.github.world import World
+from autoscaler.sandbox.github.world import GitHubWorld
 
 _HOUR = 3600
 _HOOK_ID = 9
@@ -19,15 +19,17 @@ _SCOPE = r"{scope:(orgs|enterprises)/[^/]+|repos/[^/]+/[^/]+}"
 
 
 class RestApi:
-    def __init__(self, world: World, tokens: Tokens, hook: Hook, owner: str) -> None:
+    """The HTTP handlers for simulated tokens, jobs, issues, releases and webhook deliveries."""
+
+    def __init__(self, world: GitHubWorld, tokens: Tokens, hook: Hook, owner: str) -> None:
         self.app_permissions = {"actions": "read", "organization_self_hosted_runners": "write"}
         self.installation_id: int | None = INSTALLATION_ID
         """Reinstalling the App changes it, and uninstalling removes it."""
         self.issues: list[Json] = []
         self.lost_issue_answers = 0
-        """So many issues are opened, and yet answered with an error."""
+        """This many of the next issues are opened, but answered with an error."""
         self.releases: list[Json] = []
-        """Of actions/runner, latest first. With none there is no such repository, as on GHES."""
+        """The releases of actions/runner, latest first. With none, it answers 404, as GHES does."""
         self.release_runner(DEFAULT_RUNNER_IMAGE.rpartition(":")[2], days_ago=100)
         self._world, self._tokens, self._hook, self._owner = world, tokens, hook, owner
         self.quota_used, self.quota_resets_at = 0, 0.0

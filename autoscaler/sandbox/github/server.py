@@ -14,23 +14,25 @@ from autoscaler.sandbox.github.quirks import Quirks
 from autoscaler.sandbox.github.rest_api import RestApi
 from autoscaler.sandbox.github.state import ApiError
 from autoscaler.sandbox.github.tokens import Tokens
-from autoscaler.sandbox.github.world import World
+from autoscaler.sandbox.github.world import GitHubWorld
 from autoscaler.service.runtime.tasks import background
 
 
 class SimulatedGitHub:
+    """The simulated GitHub of one organisation or repository: its state, APIs and webhook."""
+
     def __init__(self, quirks: Quirks, scope: str, first_job_id: int) -> None:
         owner = scope.partition("/")[0]
         repository = scope if "/" in scope else f"{owner}/project"
         self.url = ""
-        """The scope's, for `github.url`."""
+        """The organisation's or repository's URL, for `github.url`."""
         self.quirks = quirks
         self.tokens = Tokens()
         self.hook = Hook(quirks, secrets.token_hex(16))
-        self.world = World(quirks, repository, self.hook.announce, first_job_id)
+        self.world = GitHubWorld(quirks, repository, self.hook.announce, first_job_id)
         self.rest = RestApi(self.world, self.tokens, self.hook, owner)
         self.calls: Counter[tuple[str, int]] = Counter()
-        """By handler and status."""
+        """The number of calls, by handler and status."""
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._answer])
@@ -74,7 +76,7 @@ def _refusal(error: ApiError, in_service: bool, quirks: Quirks) -> web.Response:
 async def simulated_github(
     quirks: Quirks | None = None, scope: str = "example-org", first_job_id: int = 1
 ) -> AsyncIterator[SimulatedGitHub]:
-    """For one organisation or repository."""
+    """Serves a simulated GitHub on loopback, for one organisation or repository."""
     github = SimulatedGitHub(quirks or Quirks(), scope, first_job_id)
     runner = web.AppRunner(
         github.application(), access_log=None, handler_cancellation=True, shutdown_timeout=0.1

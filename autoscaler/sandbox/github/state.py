@@ -14,7 +14,7 @@ def _now() -> float:
 
 
 class ApiError(Exception):
-    """An answer that is not a success. `type_name` is the Actions service's exception."""
+    """An error answer of the simulated GitHub. `type_name` is the Actions service's exception."""
 
     def __init__(
         self, status: int, message: str, type_name: str = "", headers: dict[str, str] | None = None
@@ -25,6 +25,8 @@ class ApiError(Exception):
 
 @dataclass(eq=False)
 class SimJob:
+    """A workflow job in the simulated GitHub."""
+
     id: int
     uuid: str
     run_id: int
@@ -60,6 +62,8 @@ class SimJob:
 
 @dataclass(eq=False)
 class SimRunner:
+    """A registered runner in the simulated GitHub."""
+
     id: int
     name: str
     scale_set: "SimScaleSet"
@@ -74,6 +78,8 @@ class SimRunner:
 
 @dataclass(eq=False)
 class SimScaleSet:
+    """A scale set in the simulated GitHub, with its session, jobs and pending messages."""
+
     id: int
     name: str
     group_id: int
@@ -81,7 +87,7 @@ class SimScaleSet:
     session_id: str | None = None
     expired_session_id: str | None = None
     polls: int = 0
-    """How many are under way."""
+    """The number of polls in progress."""
     polled_at: float = field(default_factory=_now)
     capacity: int | None = None
     connected_at: float = field(default_factory=_now)
@@ -94,7 +100,7 @@ class SimScaleSet:
     items: list[Json] = field(default_factory=list)
     unacknowledged: tuple[int, list[Json]] | None = None
     last_message_id: int = 0
-    news: asyncio.Event = field(default_factory=asyncio.Event)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     # For tests to look at
     sessions_opened: int = 0

@@ -1,4 +1,4 @@
-"""The simulated GitHub's chain of tokens."""
+"""Simulates GitHub's tokens: for the REST API, registration, the Actions service and queues."""
 
 import secrets
 import time
@@ -22,6 +22,8 @@ _MAX_APP_JWT_SECONDS = 600
 
 
 class Tokens:
+    """Issues, checks and revokes the simulated GitHub's tokens."""
+
     def __init__(self) -> None:
         self._signing_key = secrets.token_hex(32)
         self._issued: dict[str, tuple[Kind, float]] = {}
@@ -48,7 +50,7 @@ class Tokens:
         return token
 
     def revoke(self, kind: Kind) -> None:
-        """All of a kind, but for the personal token."""
+        """Revokes every token of one kind, except the personal token."""
         for token, (its_kind, _) in list(self._issued.items()):
             if its_kind == kind and token != self.personal.token:
                 del self._issued[token]

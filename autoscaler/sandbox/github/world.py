@@ -20,7 +20,9 @@ from autoscaler.sandbox.github.state import ApiError, Json, SimJob, SimRunner, S
 _MAX_REQUEUES = 3
 
 
-class World:
+class GitHubWorld:
+    """The simulated GitHub's jobs, scale sets and runners, and the rules that connect them."""
+
     def __init__(
         self, quirks: Quirks, repository: str, announce: Callable[[Json], None], first_job_id: int
     ) -> None:
@@ -34,7 +36,7 @@ class World:
         self.clock_seconds = 0.1
         """How often timeouts are checked."""
         self.conclusion_of: Callable[[SimJob], str] = lambda job: "success"
-        """How a job ends that runs to its end."""
+        """Returns the conclusion of a job that runs to its end."""
         self.can_connect: Callable[[SimRunner], bool] = lambda runner: True
         """While this is false of a runner, it stays offline, and keeps trying without exiting."""
         self._repository, self._announce = repository, announce
@@ -122,7 +124,7 @@ class World:
             raise ApiError(400, "runners hold jobs", "JobStillRunningException")
         del self.scale_sets[scale_set.id]
         scale_set.session_id = None
-        scale_set.news.set()
+        scale_set.changed.set()
         for runner in [r for r in self.runners.values() if r.scale_set is scale_set]:
             self._drop(runner)
         for job in (*scale_set.assigned, *scale_set.offered, *scale_set.backlog):
@@ -131,7 +133,7 @@ class World:
 
     def expire_session(self, scale_set: SimScaleSet) -> None:
         scale_set.expired_session_id, scale_set.session_id = scale_set.session_id, None
-        scale_set.news.set()
+        scale_set.changed.set()
 
     def advertise(self, scale_set: SimScaleSet, capacity: int) -> None:
         scale_set.capacity, scale_set.connected_at = capacity, time.time()
@@ -163,7 +165,7 @@ class World:
     # Runners
 
     def register(self, scale_set: SimScaleSet, name: str) -> tuple[SimRunner, str]:
-        """The runner, and its just-in-time configuration."""
+        """Registers a runner, and returns it with its just-in-time configuration."""
         if self.runner_named(name):
             raise ApiError(409, f"a runner named {name} exists", "AgentExistsException")
         if len(self.runners) >= self.quirks.runners_per_group:
@@ -195,7 +197,7 @@ class World:
     async def work(
         self, jit_config: str, prepare: Callable[[], Awaitable[None]] | None = None
     ) -> None:
-        """Be the runner program: connect, and run one job. Cancelling this kills the runner.
+        """Acts as the runner program: connects, and runs one job. Cancelling this kills the runner.
 
         `prepare` stands for the container hook, which runs once the job has been taken.
         """
@@ -221,7 +223,9 @@ class World:
             raise
 
     async def _stay_offline(self, runner: SimRunner) -> None:
-        """It does not even learn that it has been deregistered."""
+        """Waits until the runner can connect. Meanwhile it does not even notice being
+        deregistered.
+        """
         while not self.can_connect(runner):
             await asyncio.sleep(self.clock_seconds)
 
@@ -380,7 +384,7 @@ class World:
     def _notice(self, kind: str, job: SimJob) -> None:
         assert job.scale_set
         job.scale_set.items.append(payloads.message_item(kind, job, self.quirks))
-        job.scale_set.news.set()
+        job.scale_set.changed.set()
 
     def _webhook(self, action: str, job: SimJob) -> None:
         if not job.silent:

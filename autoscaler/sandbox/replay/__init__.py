@@ -1,1 +1,1 @@
-"""A job history, replayed through the real books, planner and scheduler in virtual time."""
+"""Replays a job trace through the real state, planner and scheduler, in virtual time."""

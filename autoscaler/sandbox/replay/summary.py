@@ -1,4 +1,6 @@
-"""What replays came to. The fields are public: add to them, and never rename one."""
+"""Summarises replays as the JSON of `autoscaler simulate`. Its fields are public: never
+rename one.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

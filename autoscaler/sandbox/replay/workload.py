@@ -1,4 +1,6 @@
-"""Fit a trace to a fleet: each job's pool, and the dates that the question is about."""
+"""Prepares a trace for replay: finds each job's pool, and shifts or repeats it to the
+given dates.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,16 +22,20 @@ _WEEK_SECONDS = 7 * SECONDS_PER_DAY
 
 @dataclass(frozen=True)
 class Workload:
+    """A trace's jobs, matched to a fleet's pools and ready to replay."""
+
     jobs: Sequence[tuple[TracedJob, str]]
-    """In order of time, each with its pool."""
+    """The jobs in order of time, each with its pool."""
     unserved: Counter[tuple[str, ...]]
-    """Jobs that no pool has the labels of."""
+    """The number of jobs for each set of labels that no pool serves."""
 
 
 def workload(
     fleet: Fleet, trace: Sequence[TracedJob], start: date | None = None, until: date | None = None
 ) -> Workload:
-    """A trace is moved and repeated only by whole weeks, so its weekends stay weekends."""
+    """Builds a workload. A trace is shifted and repeated by whole weeks, so weekends
+    stay weekends.
+    """
     serving = cache(fleet.pools_serving)
     unserved: Counter[tuple[str, ...]] = Counter()
     jobs = []
