@@ -54,12 +54,12 @@ def after_start(rollout: Rollout, runner: Runner) -> Rollout:
     rollout = _counting(rollout, runner, RunnerCounts(started=1))
     if image := rollout.image_of(runner.template):
         rollout = after_acceptance(rollout, image)
-    if (blame := rollout.blame) is None or blame.fault is None:
+    if (failure := rollout.blame) is None or failure.fault is None:
         return rollout
     if runner.template == rollout.current.id:  # so it can work after all
         return replace(rollout, blame=None)
-    confirmed = blame.confirmed or _is_control(rollout, runner)
-    return replace(rollout, blame=replace(blame, confirmed=confirmed))
+    confirmed = failure.confirmed or _is_control(rollout, runner)
+    return replace(rollout, blame=replace(failure, confirmed=confirmed))
 
 
 def after_job(rollout: Rollout, runner: Runner, now: float, *, lost: bool) -> Rollout:
@@ -74,9 +74,14 @@ def after_job(rollout: Rollout, runner: Runner, now: float, *, lost: bool) -> Ro
 def after_failed_start(
     rollout: Rollout, runner: Runner, fault: RetireReason, now: float
 ) -> Rollout:
-    current, good, blame = rollout.current, rollout.last_good, rollout.blame
+    current, good, failure = rollout.current, rollout.last_good, rollout.blame
     if runner.template != current.id:
-        if blame and blame.fault is fault and not blame.confirmed and _is_control(rollout, runner):
+        if (
+            failure
+            and failure.fault is fault
+            and not failure.confirmed
+            and _is_control(rollout, runner)
+        ):
             return replace(retried(rollout), acquitted=True)
     elif fault in _IMAGE_INDEPENDENT and (good is None or good.shape == current.shape):
         return rollout
@@ -87,7 +92,7 @@ def after_failed_start(
 
     if fault is not RetireReason.OUTDATED:  # `after_refusal` counts those, until a job clears them
         rollout = _counting(rollout, runner, RunnerCounts(failed_starts=1))
-    if runner.template != current.id or blame:
+    if runner.template != current.id or failure:
         return rollout
     if current.evidence.started:
         return rollout if fault is RetireReason.OUTDATED else _judge_failure_rates(rollout, now)
@@ -120,10 +125,10 @@ def after_acceptance(rollout: Rollout, image: str) -> Rollout:
         rollout = replace(rollout, last_good=replace(good, obsolete=False, refusals=0))
     if not mistaken:
         return rollout
-    blame = (
+    failure = (
         None if rollout.blame and rollout.blame.fault is RetireReason.OUTDATED else rollout.blame
     )
-    return replace(rollout, current=replace(current, obsolete=False, refusals=0), blame=blame)
+    return replace(rollout, current=replace(current, obsolete=False, refusals=0), blame=failure)
 
 
 def judged_together(stage: Mapping[str, Rollout], now: float) -> dict[str, Rollout]:

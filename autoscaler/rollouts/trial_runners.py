@@ -39,11 +39,11 @@ class TrialRunners:
 
     def is_due(self, offer: Offer, rollout: Rollout, now: float, *, follows: bool) -> bool:
         """Whether it is time to retry a template that was rolled back."""
-        if (blame := rollout.blame) is None or blame.is_of_a_dry_run:
+        if (failure := rollout.blame) is None or failure.is_of_a_dry_run:
             return False
         if self._waiting.get(offer) == rollout.current.id:
             return False
-        waited = now - max(blame.at, self._ended_at.get(offer, 0))
+        waited = now - max(failure.at, self._ended_at.get(offer, 0))
         if rollout.current.refused_once:
             return waited >= self._timings.backoff
         hourly = is_retried_hourly(rollout, follows=follows)
@@ -55,8 +55,8 @@ def is_retried_hourly(rollout: Rollout, *, follows: bool) -> bool:
 
     A release's image may be published late, and nobody is there to retry it by hand.
     """
-    blame, image = rollout.blame, rollout.current.image
-    if blame is None or blame.is_of_a_dry_run:
+    failure, image = rollout.blame, rollout.current.image
+    if failure is None or failure.is_of_a_dry_run:
         return False
     is_release = follows and official_version(image) is not None and rollout.in_use.image != image
-    return blame.fault is RetireReason.OUTDATED or (is_release and blame.fault is not None)
+    return failure.fault is RetireReason.OUTDATED or (is_release and failure.fault is not None)

@@ -44,11 +44,13 @@ def verify(
         return Verification(verdict, reason, new, old, needs_jobs)
 
     for name, rollout in having.items():
-        blame = rollout.blame
-        if rollout.current.refused_once and (blame is None or blame.fault is RetireReason.OUTDATED):
+        failure = rollout.blame
+        if rollout.current.refused_once and (
+            failure is None or failure.fault is RetireReason.OUTDATED
+        ):
             continue
-        if blame:
-            return answer(Verdict.FAILED, f"on {name}, {blame.reason}")
+        if failure:
+            return answer(Verdict.FAILED, f"on {name}, {failure.reason}")
         if rollout.current.obsolete:
             return answer(Verdict.FAILED, f"on {name}, GitHub refuses its runner as obsolete")
     compared = list(comparisons(new, old))

@@ -1,4 +1,4 @@
-"""What only a real API server shows."""
+"""The cluster adapter's behaviour that only a real API server can show."""
 
 import os
 import sys

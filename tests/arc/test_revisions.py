@@ -1,3 +1,5 @@
+"""Templates are serialised as revisions, compared, and used again."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""Per-runner variables and nodes to avoid are added to a template."""
+
 import json
 
 from autoscaler.arc.objects import read_template

@@ -1,3 +1,5 @@
+"""Which copy of an artifact a job reads, and which job writes a new one."""
+
 from itertools import count
 
 from hypothesis import given

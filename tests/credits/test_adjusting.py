@@ -1,3 +1,5 @@
+"""Balance readings, lifted limits and bills are validated and applied."""
+
 from datetime import date
 from decimal import Decimal
 
@@ -27,17 +29,17 @@ FLEET = fleet_with(grant(100))
 def ledger():
     """Has spent 10 on each of March's first four days. It is the fourth."""
     meters = (Meter(march(day), "aws", "a", "cpu", Decimal(10)) for day in range(1, 5))
-    return hearing(Ledger(dict.fromkeys(meters, 3_600_000)), FLEET, NOW - 9 * DAY)
+    return with_grants(Ledger(dict.fromkeys(meters, 3_600_000)), FLEET, NOW - 9 * DAY)
 
 
-def hearing(ledger, fleet, at):
+def with_grants(ledger, fleet, at):
     for edit in ledger.edits_in(fleet.accounts, at):
         ledger.adjust(edit)
     return ledger
 
 
 def read(ledger, amount, as_of=None, fleet=FLEET, name="aws"):
-    """What the books had for that moment, and what is left now."""
+    """What the ledger had for that moment, and what is left now."""
     reading = adjusting.balance_read(ledger, fleet, NOW, name, Decimal(amount), as_of=as_of, by="")
     ledger.adjust(reading)
     return reading.before, ledger.balances(fleet.accounts, NOW)["aws"].credit_left
@@ -86,7 +88,7 @@ def test_an_impossible_reading_is_refused(ledger, arguments, words):
 
 def test_a_reading_from_before_a_grant_was_raised_is_refused_and_not_cut_down(ledger):
     raised = fleet_with(grant(500))
-    hearing(ledger, raised, NOW - DAY)
+    with_grants(ledger, raised, NOW - DAY)
 
     with pytest.raises(UserError, match="edited after 2026-03-03 began"):
         read(ledger, 450, march(3), raised)
@@ -96,7 +98,7 @@ def test_a_reading_from_before_a_grant_was_raised_is_refused_and_not_cut_down(le
 def test_a_reading_from_before_a_grant_was_extended_carries_over(ledger):
     extended = fleet_with(grant(100, expires="2027-01-01"))
 
-    assert read(hearing(ledger, extended, NOW), 50, march(3), extended) == (80, 30)
+    assert read(with_grants(ledger, extended, NOW), 50, march(3), extended) == (80, 30)
 
 
 @pytest.mark.parametrize(

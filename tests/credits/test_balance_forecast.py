@@ -1,3 +1,5 @@
+"""Forecasts of when grants run out, and of what expires unspent."""
+
 from datetime import date
 from decimal import Decimal
 

@@ -1,3 +1,5 @@
+"""Estimates of how long a pool's jobs last."""
+
 import pytest
 
 from autoscaler.credits.durations import Durations, bucket_of, durations_of

@@ -1,3 +1,5 @@
+"""The forecast of each pool's demand by hour of the week."""
+
 import numpy as np
 import pytest
 

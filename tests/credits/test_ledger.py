@@ -1,3 +1,5 @@
+"""The ledger splits charges into credit and cash."""
+
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -153,7 +155,7 @@ def test_charges_on_either_side_of_an_edit_meet_the_grants_of_their_time():
     assert story.figures == (35, 20, 65)
 
 
-def test_an_edit_leaves_no_crumb_of_cash():
+def test_an_edit_leaves_no_rounding_remainder_as_cash():
     story = Story(grant(100)).spend(1, milliseconds=HOUR // 3).edit()
 
     assert story.figures == (Fraction(1, 3), 0, 0)

@@ -1,3 +1,5 @@
+"""The credit planner's shadow prices and planned grants."""
+
 from datetime import date, timedelta
 from decimal import Decimal
 

@@ -1,4 +1,4 @@
-"""What holds of the books whatever happens, and in whatever order it is heard."""
+"""Properties of the ledger that hold for any events, in any order."""
 
 from collections import Counter
 from contextlib import suppress
@@ -198,7 +198,7 @@ def test_a_reading_is_exact_and_survives_bills_for_earlier_days(events, left, bi
     assert run.outcome()[0].credit_left == left
 
 
-# Through the scheduler's books
+# Through the scheduler's state
 
 FLEET = fleet_with(((1, 0, 30),))
 NAMES = ("r1", "r2")
@@ -220,7 +220,7 @@ def news_of(state, kind, now, **times):
 
 
 def reloaded(stored, fleet_state):
-    """What Redis would give back once the books' changes are in it."""
+    """What Redis would give back once the state's changes are in it."""
     changes = fleet_state.take_changes()
     runners = {runner.name: runner for runner in stored.runners} | changes.runners
     return replace(
@@ -233,7 +233,7 @@ def reloaded(stored, fleet_state):
 
 @settings(max_examples=50)
 @given(st.randoms(use_true_random=False))
-def test_the_books_charge_the_same_however_news_is_repeated_reordered_or_cut_by_restarts(random):
+def test_charges_are_the_same_however_events_are_repeated_reordered_or_cut_by_restarts(random):
     end = NOW + 13 * 3600  # past midnight
     stored = Stored(runners=[make_runner(FLEET, name) for name in NAMES])
     fleet_state = FleetState(stored, Timings())

@@ -1,3 +1,5 @@
+"""A statement's totals, breakdowns, grants and audit trail."""
+
 import json
 from collections import Counter
 from datetime import date, timedelta
@@ -51,7 +53,7 @@ def bill(cluster, day, amount):
     return BillImported(NOW, (line,), ("bill.csv",), "operator")
 
 
-class Books:
+class Spending:
     def __init__(self, *adjustments):
         self.charges, self.usage, self.adjustments = Counter(), Usage(), adjustments
 
@@ -78,9 +80,9 @@ def column(rows, field="charged", key="name"):
 
 
 def test_a_days_credit_and_cash_are_shared_by_use():
-    fleet_state = Books().ran(100).ran(25, "org/b", pool="gpu", price=2).ran(40, None).ran(10, "")
+    spending = Spending().ran(100).ran(25, "org/b", pool="gpu", price=2).ran(40, None).ran(10, "")
 
-    result = fleet_state.statement()
+    result = spending.statement()
 
     assert column(result["repositories"], "cash") == {
         "org/a": 50,
@@ -93,9 +95,9 @@ def test_a_days_credit_and_cash_are_shared_by_use():
 
 
 def test_a_bill_replaces_its_day_and_corrects_later_ones():
-    fleet_state = Books(bill("east", 2, 20)).ran(10, day=1).ran(10, day=2).ran(10, day=3)
+    spending = Spending(bill("east", 2, 20)).ran(10, day=1).ran(10, day=2).ran(10, day=3)
 
-    total = fleet_state.statement()["total"]
+    total = spending.statement()["total"]
 
     days = [(day["basis"], day["charged"]) for day in total["days"]]
     assert days == [("estimated", 10), ("billed", 20), ("corrected", 20)]
@@ -103,7 +105,7 @@ def test_a_bill_replaces_its_day_and_corrects_later_ones():
 
 
 def test_money_that_no_use_explains_is_shown_as_such():
-    result = Books(bill("west", 3, 7)).ran(1).ran(2, recorded=False).statement()
+    result = Spending(bill("west", 3, 7)).ran(1).ran(2, recorded=False).statement()
 
     assert column(result["repositories"], key="kind") == {
         "overhead": 7,
@@ -114,32 +116,32 @@ def test_money_that_no_use_explains_is_shown_as_such():
 
 
 def test_a_donated_cluster_has_hours_and_a_statement_of_its_own():
-    result = Books().ran(5).ran(3, cluster="lab").statement(account="lab")
+    result = Spending().ran(5).ran(3, cluster="lab").statement(account="lab")
 
     assert column(result["clusters"], "cpu_hours") == {"lab": 24}
     assert column(result["accounts"], key="kind") == {"no_account": 0}
 
 
 def test_an_account_that_left_the_fleet_keeps_its_past():
-    fleet_state = Books(GrantsEdited(midnight(march(1)), "gone", {}, (terms(4),)))
-    fleet_state.ran(5, cluster="old")
+    spending = Spending(GrantsEdited(midnight(march(1)), "gone", {}, (terms(4),)))
+    spending.ran(5, cluster="old")
 
-    (account,) = fleet_state.statement(account="gone")["accounts"]
+    (account,) = spending.statement(account="gone")["accounts"]
 
     assert (account["in_fleet"], account["credit_used"], account["cash"]) == (False, 4, 1)
-    assert "gone" not in column(fleet_state.statement(first=3)["accounts"])
+    assert "gone" not in column(spending.statement(first=3)["accounts"])
 
 
 def test_the_forecast_follows_the_pace_or_else_the_plan():
-    fleet_state = Books().ran(2, day=1).ran(2, day=2).ran(2, day=3)
+    spending = Spending().ran(2, day=1).ran(2, day=2).ran(2, day=3)
     plan = {"amber": {GrantTerms(100, date(2026, 1, 1), march(14)): PlannedGrant(True, 0)}}
 
-    total = fleet_state.statement(last=2, sponsor="Amber Fund")["total"]
+    total = spending.statement(last=2, sponsor="Amber Fund")["total"]
 
     assert (total["credit_left_at_period_end"], total["credit_left"]) == (96, 94)
     assert total["forecast_left_at_expiry"] == 94 - 2 * 9.5
     assert [day["credit_left"] for day in total["burn_down"]] == [98, 96, 94, 94]
-    assert fleet_state.statement(planned=plan)["total"]["forecast_left_at_expiry"] == 0
+    assert spending.statement(planned=plan)["total"]["forecast_left_at_expiry"] == 0
 
 
 @pytest.mark.parametrize(
@@ -149,18 +151,20 @@ def test_the_forecast_follows_the_pace_or_else_the_plan():
 )
 def test_a_grant_that_is_edited_after_it_expired_is_listed_once(edited, expected):
     opening = GrantsEdited(midnight(march(1)), "amber", {}, (terms(10, expires=3),))
-    fleet_state = Books(opening, GrantsEdited(NOW, "amber", {}, edited)).ran(4)
+    spending = Spending(opening, GrantsEdited(NOW, "amber", {}, edited)).ran(4)
 
-    total = fleet_state.statement()["total"]
+    total = spending.statement()["total"]
 
     assert [(g["state"], g["left"]) for g in total["grants"]] == expected
     assert [entry["kind"] for entry in total["adjustments"]] == ["grants"]
 
 
-def test_a_grant_that_was_over_before_the_books_opened_is_not_said_to_have_lapsed():
+def test_a_grant_that_was_over_before_the_ledger_began_is_not_said_to_have_lapsed():
     opening = GrantsEdited(NOW, "amber", {}, (terms(10, expires=3), terms(20)))
 
-    assert column(Books(opening).statement()["total"]["grants"], "state", "amount") == {20: "live"}
+    assert column(Spending(opening).statement()["total"]["grants"], "state", "amount") == {
+        20: "live"
+    }
 
 
 def test_prepaid_nodes_are_idle_only_for_the_time_that_has_passed():
@@ -169,35 +173,35 @@ def test_prepaid_nodes_are_idle_only_for_the_time_that_has_passed():
     cluster = {"account": "amber", "node_pools": {"gpus": nodes}}
     fleet = make_fleet({"east": cluster}, POOLS, accounts={"amber": {"grants": [grant(1)]}})
     size = (*SIZES["gpu"], ("cpu@gpus", 16000), (f"{GPU}@gpus", 2000))
-    fleet_state = (
-        Books().ran(18, day=3, pool="gpu", size=size, price=0).ran(1, pool="gpu", size=size)
+    spending = (
+        Spending().ran(18, day=3, pool="gpu", size=size, price=0).ran(1, pool="gpu", size=size)
     )
 
-    result = fleet_state.statement(fleet)
+    result = spending.statement(fleet)
 
     (row,) = result["prepaid"]
     assert (row["used_gpu_hours"], row["idle_gpu_hours"]) == (36, 4 * 36 - 36)
     assert (row["idle_cpu_hours"], row["idle_cost"]) == (32 * 36 - 16 * 18, 360 * 0.75)
     assert result["total"]["gpu_hours"] == 38
-    assert fleet_state.statement(fleet, last=2)["prepaid"] == []
+    assert spending.statement(fleet, last=2)["prepaid"] == []
 
 
 @pytest.mark.parametrize("scope", [{"sponsor": "Amber Fund"}, {"account": "amber"}])
 def test_one_sponsors_statement_tells_of_no_other(scope):
     lines = (*bill("east", 2, 3).lines, *bill("north", 2, 777).lines)
-    fleet_state = Books(
+    spending = Spending(
         BillImported(NOW, lines, ("amber.csv", "birch.csv"), "operator"),
         LimitLifted(NOW, "amber", NOW + 60, "operator", "birch is down"),
         BalanceRead(NOW, "birch", march(4), {}, Decimal(0), Decimal(0), "operator", ""),
     )
-    fleet_state.ran(1).ran(1, "org/private", cluster="north").ran(1, cluster="lab")
+    spending.ran(1).ran(1, "org/private", cluster="north").ran(1, cluster="lab")
 
-    result = fleet_state.statement(**scope)
+    result = spending.statement(**scope)
 
     text = json.dumps(result).casefold()
     assert [word for word in ("birch", "north", "private", "777", "lab") if word in text] == []
     assert [entry["kind"] for entry in result["total"]["adjustments"]] == ["bill", "lift"]
-    assert "birch is down" in json.dumps(fleet_state.statement())
+    assert "birch is down" in json.dumps(spending.statement())
 
 
 @pytest.mark.parametrize(
@@ -211,17 +215,17 @@ def test_one_sponsors_statement_tells_of_no_other(scope):
 )
 def test_mistakes_are_named(options, message):
     with pytest.raises(UserError, match=message):
-        Books().statement(**options)
+        Spending().statement(**options)
 
 
 @pytest.mark.parametrize(("first", "charged"), [(date.min, 1), (date.max, 0)])
 def test_any_period_will_do(first, charged):
-    fleet_state = Books().ran(1)
+    spending = Spending().ran(1)
 
     result = statement(
         FLEET,
-        Stored(charges=fleet_state.charges),
-        fleet_state.usage,
+        Stored(charges=spending.charges),
+        spending.usage,
         NOW,
         first=first,
         last=date.max,
@@ -248,14 +252,14 @@ BILLS = st.builds(bill, st.sampled_from(["east", "west", "old"]), DAYS, st.integ
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(RUNS, max_size=20), st.lists(BILLS, max_size=4))
 def test_every_breakdown_adds_up_to_the_ledger_in_any_order(runs, bills):
-    fleet_state, backwards = Books(*bills), Books(*bills)
+    spending, backwards = Spending(*bills), Spending(*bills)
     for run, other in zip(runs, reversed(runs), strict=True):
-        fleet_state.ran(**run)
+        spending.ran(**run)
         backwards.ran(**other)
-    ledger = Ledger(fleet_state.charges, bills)
+    ledger = Ledger(spending.charges, bills)
     days = [d for a in ledger.accounts for d in ledger.days(a, FLEET.accounts.get(a), march(4))]
 
-    result = fleet_state.statement()
+    result = spending.statement()
 
     total = result["total"]
     for field in ("charged", "credit_used", "cash"):

@@ -1,3 +1,5 @@
+"""FOCUS billing exports are read into daily costs by cluster."""
+
 import csv
 import gzip
 from datetime import UTC, date, datetime, timedelta

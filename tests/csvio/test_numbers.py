@@ -1,3 +1,5 @@
+"""Numbers are parsed as spreadsheets and people write them."""
+
 from decimal import Decimal
 
 import pytest

@@ -1,3 +1,5 @@
+"""A bill's rows are matched to clusters by account and tags."""
+
 import pytest
 
 from autoscaler.csvio.focus import RowError

@@ -1,3 +1,5 @@
+"""Dates and times are parsed as spreadsheets and people write them."""
+
 from datetime import UTC, datetime
 
 import pytest

@@ -1,3 +1,5 @@
+"""Job traces are read from CSV files, and written to them."""
+
 import gzip
 import io
 import re

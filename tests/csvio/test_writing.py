@@ -1,3 +1,5 @@
+"""CSV is written safely for spreadsheets, and files are replaced atomically."""
+
 import csv
 import io
 import os

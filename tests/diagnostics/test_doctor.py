@@ -1,3 +1,5 @@
+"""`doctor` reports each fault of an installation, with its fix."""
+
 import json
 from dataclasses import replace
 from functools import partial

@@ -1,3 +1,5 @@
+"""GitHub's REST rate limit is kept for the most important calls."""
+
 import time
 
 import pytest

@@ -1,3 +1,5 @@
+"""The pool of HTTP clients for GitHub's long polls."""
+
 import asyncio
 
 import httpx

@@ -1,3 +1,5 @@
+"""A repository's past jobs are read from its workflow runs."""
+
 from datetime import datetime
 
 import httpx

@@ -1,4 +1,4 @@
-"""The file that a donor sends back."""
+"""The kubeconfig that a cluster's donor sends back is validated."""
 
 import base64
 import json

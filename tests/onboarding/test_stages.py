@@ -1,3 +1,5 @@
+"""A cluster's transitions between onboarding stages."""
+
 import pytest
 
 from autoscaler.model.jobs import Result
@@ -55,7 +57,7 @@ def test_probation_is_judged_by_its_own_jobs(jobs, stage, again):
     assert (admission.stage, "began again" in admission.note) == (stage, again)
 
 
-def test_lost_books_begin_the_count_again():
+def test_a_loss_of_data_begins_the_count_again():
     admission = rules.after_jobs(ON_PROBATION, {Result.SUCCESS: 500}, 40, 3)
 
     assert (admission.stage, admission.results_before) == (Stage.PROBATION, {Result.SUCCESS: 500})

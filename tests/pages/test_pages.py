@@ -1,3 +1,5 @@
+"""The HTML pages of statements and simulations, and their charts."""
+
 from collections import Counter
 from datetime import date
 from decimal import Decimal

@@ -1,3 +1,5 @@
+"""Fixtures for the linter's tests."""
+
 import textwrap
 
 import pytest

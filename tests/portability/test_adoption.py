@@ -1,3 +1,5 @@
+"""Adopting the linter in an existing repository, with suppressions and a baseline."""
+
 import pytest
 
 from autoscaler.errors import UserError

@@ -1,3 +1,5 @@
+"""How the linter finds and reads a repository's files."""
+
 import os
 
 import pytest

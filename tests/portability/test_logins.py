@@ -1,3 +1,5 @@
+"""How a job's logins decide the linter's findings."""
+
 import pytest
 
 ID_TOKEN = "permissions: {id-token: write}"
@@ -49,7 +51,7 @@ CLI, NODE, KEY = "cloud-cli", "node-credentials", "long-lived-key"
             id="service-with-credentials",
         ),
         pytest.param(
-            ID_TOKEN, [OIDC, "run: ec2-metadata -i"], ["instance-metadata"], id="oidc-mends-not-all"
+            ID_TOKEN, [OIDC, "run: ec2-metadata -i"], ["instance-metadata"], id="oidc-fixes-not-all"
         ),
         pytest.param("", ["{name: aws s3 ls s3://a, run: make}  # gs://b"], [], id="prose"),
         pytest.param("", ["{if: false, run: aws s3 ls}"], [], id="switched-off"),

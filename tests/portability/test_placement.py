@@ -1,3 +1,5 @@
+"""The linter works out which pools and clusters can run a job."""
+
 import pytest
 
 from tests.support.fleets import make_fleet

@@ -1,3 +1,5 @@
+"""The linter finds cloud uses in shell scripts."""
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

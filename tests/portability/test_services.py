@@ -1,3 +1,5 @@
+"""The linter finds services and ports that a job's pod cannot have."""
+
 import pytest
 
 from tests.support.fleets import make_fleet

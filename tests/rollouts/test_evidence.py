@@ -1,3 +1,5 @@
+"""A new template's failure rates are compared with the old one's."""
+
 import random
 from fractions import Fraction
 from math import comb

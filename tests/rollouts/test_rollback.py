@@ -1,3 +1,5 @@
+"""When a template is rolled back, and when it is tried again."""
+
 from dataclasses import replace
 
 import pytest
@@ -65,7 +67,7 @@ def test_which_failures_are_a_new_templates(offer, fault, count, shape, using):
     assert offer.gets("2", shape).fails(fault, count).using == using
 
 
-def test_it_is_acquitted_if_the_old_one_fails_alike_and_not_once_that_has_worked(offer):
+def test_it_is_retried_if_the_old_one_fails_alike_and_not_once_that_has_worked(offer):
     assert offer.gets("2").fails(RetireReason.IMAGE_PULL, 2).using == "2"
     assert offer.fails(RetireReason.IMAGE_PULL).runs().fails(RetireReason.IMAGE_PULL).using == "1"
 

@@ -1,3 +1,5 @@
+"""Backing Redis up to a file, and restoring it."""
+
 import asyncio
 import gzip
 import json
@@ -112,7 +114,7 @@ async def test_a_round_trip_keeps_everything_even_keys_added_later(filled, backu
     assert b"signing-key" not in gzip.decompress(backups.path.read_bytes())
 
 
-async def test_the_books_are_one_picture_while_they_change(store, backups):
+async def test_a_backup_is_consistent_while_the_data_changes(store, backups):
     async def keep_charging():
         for revision in range(10**6):
             await store.records.commit(revision, charge(1))
@@ -128,7 +130,7 @@ async def test_the_books_are_one_picture_while_they_change(store, backups):
     charging.cancel()
 
 
-async def test_books_are_replaced_only_on_request_and_what_is_newer_stays(
+async def test_data_is_replaced_only_on_request_and_what_is_newer_stays(
     filled, store, backups, valkey
 ):
     await backups.take()
@@ -242,7 +244,7 @@ async def test_a_file_may_be_unzipped_and_saved_on_windows(filled, backups):
     assert json.loads(text.splitlines()[0]).keys() == {"autoscaler_backup", "format", "taken_at"}
 
 
-async def test_a_running_service_takes_up_last_nights_books(harness, backups, store, valkey):
+async def test_a_running_service_loads_last_nights_backup(harness, backups, store, valkey):
     async def billed(pool):
         return sum(ms for m, ms in (await store.records.load()).charges.items() if m.pool == pool)
 

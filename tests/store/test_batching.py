@@ -1,3 +1,5 @@
+"""Concurrent writes to Redis are sent in batches."""
+
 import asyncio
 
 import pytest

@@ -1,3 +1,5 @@
+"""Runners and the ledger are committed together, and loaded again."""
+
 from collections import Counter
 from dataclasses import replace
 from datetime import date, timedelta
@@ -94,7 +96,7 @@ async def test_a_stale_commit_stores_no_part(store):
 
 
 @pytest.mark.parametrize(("revision", "lost"), [(4990, False), (100, True), (None, True)])
-async def test_books_that_come_back_far_older_count_as_lost(store, valkey, revision, lost):
+async def test_data_that_comes_back_far_older_counts_as_lost(store, valkey, revision, lost):
     valkey.client.set("autoscaler:revision", 5000)
     await store.records.note_revision()
 

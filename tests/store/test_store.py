@@ -1,3 +1,5 @@
+"""Jobs and the store's other small records in Redis."""
+
 import itertools
 from collections import Counter
 from dataclasses import replace

@@ -1,3 +1,5 @@
+"""Jobs that ran are stored for `trace export`."""
+
 from dataclasses import replace
 from datetime import date
 

@@ -1,3 +1,5 @@
+"""Log lines hold no secrets, and cannot be forged."""
+
 import subprocess
 import sys
 

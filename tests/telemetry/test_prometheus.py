@@ -1,3 +1,5 @@
+"""Metrics are rendered in Prometheus' text format."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families

@@ -1,3 +1,5 @@
+"""The `OTEL_*` variables choose which signals are exported."""
+
 from urllib.parse import unquote
 
 import pytest

@@ -1,4 +1,4 @@
-"""Each check fails on a cluster that deserves it. The kubelet is a stand-in."""
+"""Each qualification check fails on a faulty cluster. The kubelet is simulated."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The books, the planner and the scheduler together, over days of virtual time."""
+"""The ledger, the planner and the scheduler together, over days of virtual time."""
 
 import random
 from decimal import Decimal

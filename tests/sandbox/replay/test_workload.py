@@ -1,3 +1,5 @@
+"""A trace is matched to a fleet's pools, shifted and repeated."""
+
 from datetime import date
 
 import pytest

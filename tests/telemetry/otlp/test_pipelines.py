@@ -1,3 +1,5 @@
+"""Metrics, logs and traces are exported over OTLP."""
+
 import asyncio
 import gc
 import logging
