@@ -2,7 +2,7 @@
 
 from autoscaler.github.actions import Actions
 from autoscaler.github.errors import GitHubError
-from autoscaler.github.sessions import Audience, SessionHolder
+from autoscaler.github.sessions import SessionHandler, SessionHolder
 from autoscaler.github.wire import RunnerScaleSet
 from autoscaler.model.footprint import UsedScaleSet
 from autoscaler.model.scale_sets import Notice
@@ -16,9 +16,9 @@ class DrainingListener(SessionHolder):
     """
 
     def __init__(
-        self, actions: Actions, used: UsedScaleSet, audience: Audience, timings: Timings
+        self, actions: Actions, used: UsedScaleSet, handler: SessionHandler, timings: Timings
     ) -> None:
-        super().__init__(actions, used.pool, used.address, audience, timings)
+        super().__init__(actions, used.pool, used.address, handler, timings)
         self._subject = f"former scale set {used.address.name}"
         self._id = used.id
         self.gone = False

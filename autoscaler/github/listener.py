@@ -6,7 +6,7 @@ from typing import Protocol
 
 from autoscaler.fleet.schema.github import ScaleSetAddress
 from autoscaler.github.actions import Actions
-from autoscaler.github.sessions import Audience, SessionHolder
+from autoscaler.github.sessions import SessionHandler, SessionHolder
 from autoscaler.github.wire import RunnerScaleSet
 from autoscaler.model.footprint import UsedScaleSet
 from autoscaler.model.scale_sets import Notice, NoticeKind, ScaleSetView
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _MAX_OLD_NAME = 30
 
 
-class PoolAudience(Audience, Protocol):
+class PoolHandler(SessionHandler, Protocol):
     """What a pool's listener needs from the service, including the pool's labels and capacity."""
 
     def labels(self, pool: str) -> tuple[str, ...]: ...
@@ -33,22 +33,22 @@ class PoolAudience(Audience, Protocol):
 class Listener(SessionHolder):
     """Listens to one pool's scale set, and acquires the jobs that GitHub offers it."""
 
-    _audience: PoolAudience
+    _handler: PoolHandler
 
     def __init__(
         self,
         actions: Actions,
         pool: str,
         address: ScaleSetAddress,
-        audience: PoolAudience,
+        handler: PoolHandler,
         timings: Timings,
     ) -> None:
-        super().__init__(actions, pool, address, audience, timings)
+        super().__init__(actions, pool, address, handler, timings)
 
     def view(self) -> ScaleSetView:
         if self._scale_set is None:
             return self._view
-        missing = self._scale_set.lacks(self._audience.labels(self._pool))
+        missing = self._scale_set.lacks(self._handler.labels(self._pool))
         return replace(self._view, missing_labels=missing)
 
     async def _find(self) -> RunnerScaleSet:
@@ -60,7 +60,7 @@ class Listener(SessionHolder):
             if scale_set:
                 await self._set_aside(scale_set)
             await self._claim(None)  # first, since the answer may be lost
-            labels = self._audience.labels(self._pool)
+            labels = self._handler.labels(self._pool)
             scale_set = await self._actions.create_scale_set(group_id, self._address.name, labels)
             self._created_id = scale_set.id
             log.info("created scale set %s (%d)", self._address.name, scale_set.id)
@@ -71,7 +71,7 @@ class Listener(SessionHolder):
 
         A mere difference may be GHES dropping labels, which it would do to a new scale set too.
         """
-        labels, claimed = self._audience.labels(self._pool), self._audience.claimed(self._address)
+        labels, claimed = self._handler.labels(self._pool), self._handler.claimed(self._address)
         if claimed is None or claimed.id not in (None, scale_set.id):
             return False
         edited = claimed.labels != {label.casefold() for label in labels}
@@ -82,15 +82,15 @@ class Listener(SessionHolder):
         cannot be edited.
         """
         name = f"{self._address.name[:_MAX_OLD_NAME]}-old-{scale_set.id}"
-        await self._audience.claim(self._pool, self._address._replace(name=name), scale_set.id)
+        await self._handler.claim(self._pool, self._address._replace(name=name), scale_set.id)
         await self._actions.rename_scale_set(scale_set.id, name)
         log.info("%s has other labels now, so its scale set is renamed %s", self._subject, name)
 
     async def _claim(self, scale_set_id: int | None) -> None:
-        await self._audience.claim(self._pool, self._address, scale_set_id)
+        await self._handler.claim(self._pool, self._address, scale_set_id)
 
     def _capacity(self) -> int:
-        return max(self._audience.capacity(self._pool), 1)
+        return max(self._handler.capacity(self._pool), 1)
 
     async def _acquire(self, notices: list[Notice]) -> None:
         if offered := [n.request_id for n in notices if n.kind is NoticeKind.AVAILABLE]:

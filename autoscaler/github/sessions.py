@@ -31,10 +31,10 @@ class NotHandledError(Exception):
     """The handler could not store a message, so GitHub must deliver it again."""
 
 
-class Audience(Protocol):
+class SessionHandler(Protocol):
     """Receives a listener's messages and stores its session id. It may raise NotHandledError."""
 
-    async def hear(
+    async def on_message(
         self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
     ) -> None: ...
 
@@ -62,11 +62,11 @@ class SessionHolder(ABC):
         actions: Actions,
         pool: str,
         address: ScaleSetAddress,
-        audience: Audience,
+        handler: SessionHandler,
         timings: Timings,
     ) -> None:
         self._actions, self._pool, self._address = actions, pool, address
-        self._audience, self._timings = audience, timings
+        self._handler, self._timings = handler, timings
         self._subject = f"pool {pool}"
         self._view = ScaleSetView(problem="connecting")
         self._scale_set: RunnerScaleSet | None = None
@@ -119,7 +119,7 @@ class SessionHolder(ABC):
     async def _open(self) -> Session:
         scale_set = self._scale_set = await self._find()
         name = session_name(self._address.target, scale_set.id)
-        abandoned = await self._audience.session_id(name)
+        abandoned = await self._handler.session_id(name)
         inherited = self._view.inherited or (not abandoned and scale_set.id != self._created_id)
         # Even without a session, webhooks can now be served.
         self._view = replace(self._view, id=scale_set.id, inherited=inherited)
@@ -146,7 +146,7 @@ class SessionHolder(ABC):
         session = await self._take_session(scale_set_id, abandoned)
         self._session, self._last_message_id = session, 0
         try:
-            await self._audience.save_session_id(name, session.session_id)
+            await self._handler.save_session_id(name, session.session_id)
         except NotHandledError:
             await self._close()
             raise
@@ -189,7 +189,7 @@ class SessionHolder(ABC):
 
     async def _deliver(self, notices: Sequence[Notice], totals: Totals | None) -> None:
         statistics = totals.as_statistics() if totals else None
-        await self._audience.hear(self._pool, notices, statistics)
+        await self._handler.on_message(self._pool, notices, statistics)
         self._statistics = statistics or self._statistics
 
     async def _recount(self) -> None:
@@ -202,7 +202,7 @@ class SessionHolder(ABC):
             return
         recounted = _recounted(last, await self._read_statistics() if last.assigned_jobs else None)
         if recounted != last:
-            await self._audience.hear(self._pool, [], recounted)
+            await self._handler.on_message(self._pool, [], recounted)
             self._statistics = recounted
 
     async def _read_statistics(self) -> Statistics | None:

@@ -30,7 +30,7 @@ class TrialRunners:
         self._waiting[offer] = rollout.current.id
         return True
 
-    def hear(self, before: Runner, runner: Runner, now: float) -> None:
+    def on_runner_changed(self, before: Runner, runner: Runner, now: float) -> None:
         offer = runner.cluster, runner.pool
         ended = before.state in AVAILABLE and runner.state not in AVAILABLE
         if ended and runner.template and self._waiting.get(offer) == runner.template:

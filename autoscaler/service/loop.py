@@ -220,7 +220,7 @@ class Leader:
                 await asyncio.sleep(self._timings.tick / 10)
                 continue
             try:
-                cursor, jobs = await self._store.jobs.news(self._cursor)
+                cursor, jobs = await self._store.jobs.updates(self._cursor)
                 if jobs and self._fleet_state is state:
                     await self._inbox.submit(JobsReported(jobs), partial(self._note_jobs, jobs))
                 if self._fleet_state is state:  # else it was reloaded, with a cursor of its own

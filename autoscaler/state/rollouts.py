@@ -80,7 +80,7 @@ class Rollouts:
 
     def on_runner(self, before: Runner, runner: Runner, now: float, changes: Changes) -> bool:
         """True if it has just failed, and its template and not its cluster is to blame."""
-        self._trials.hear(before, runner, now)
+        self._trials.on_runner_changed(before, runner, now)
         if not runner.template or not (
             rollout := self.by_offer.get(offer := (runner.cluster, runner.pool))
         ):

@@ -39,7 +39,7 @@ class Codec(Generic[T]):
 
 # A terse adjustment would lose its `kind`, which is a default.
 ADJUSTMENT = Codec[Adjustment](Annotated[Adjustment, Discriminator("kind")], terse=False)
-ADMISSION = Codec[Onboarding](Onboarding)
+ONBOARDING = Codec[Onboarding](Onboarding)
 ARTIFACT = Codec[Artifact](Artifact)
 CORDON = Codec[Cordon](Cordon)
 GATEWAY_PASS = Codec[GatewayPass](GatewayPass)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autoscaler.model.gateway import GatewayPass
-from autoscaler.store.codec import ADMISSION, GATEWAY_PASS
+from autoscaler.store.codec import GATEWAY_PASS, ONBOARDING
 from autoscaler.store.connection import Command, Connection, key
 from autoscaler.store.lease import Fence, milliseconds
 from autoscaler.store.register import Register
@@ -22,7 +22,7 @@ class GatewayRecords:
 
     def __init__(self, connection: Connection, fence: Fence) -> None:
         self._connection, self._fence = connection, fence
-        self._admissions = Register(connection, fence, "admissions", ADMISSION)
+        self._admissions = Register(connection, fence, "admissions", ONBOARDING)
 
     async def admit(self, gateway_pass: GatewayPass) -> None:
         siblings, text = _siblings(gateway_pass), GATEWAY_PASS.dump(gateway_pass)

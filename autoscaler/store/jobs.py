@@ -100,7 +100,7 @@ class Jobs:
                 await redis.srem(OPEN_JOBS, *expired)
         return latest[0][0] if latest else "0-0", jobs
 
-    async def news(self, cursor: str) -> tuple[str, list[Job]]:
+    async def updates(self, cursor: str) -> tuple[str, list[Job]]:
         """Returns the next cursor and the jobs reported after `cursor`. Waits briefly if there are
         none.
         """

@@ -23,7 +23,7 @@ RECORDS = [
     ("job:*", "runner", codec.RUNNER),
     ("job:*", "[qic]*", codec.JOB),
     ("adjustments", "*", codec.ADJUSTMENT),
-    ("admissions", "*", codec.ADMISSION),
+    ("admissions", "*", codec.ONBOARDING),
     ("artifacts:*", "a:*", codec.ARTIFACT),
     ("cordons", "*", codec.CORDON),
     ("deliveries:lost:*", "*", codec.Codec(LostDelivery)),

@@ -42,7 +42,7 @@ async def test_a_redelivery_does_not_make_a_job_recent_again(store):
     assert (await store.jobs.get(1)).job.heard_at == NOW
 
 
-async def test_open_jobs_and_news_leave_no_gap(store):
+async def test_open_jobs_and_updates_leave_no_gap(store):
     await store.jobs.report(make_job(1))
     await store.jobs.report(make_job(2))
     await store.records.commit(0, Changes(closed_jobs={2}))
@@ -50,7 +50,7 @@ async def test_open_jobs_and_news_leave_no_gap(store):
     await store.jobs.report(make_job(3))
 
     assert [job.id for job in jobs] == [1]
-    assert [job.id for job in (await store.jobs.news(cursor))[1]] == [3]
+    assert [job.id for job in (await store.jobs.updates(cursor))[1]] == [3]
 
 
 async def test_records_survive_a_killed_server_whole(store, valkey):

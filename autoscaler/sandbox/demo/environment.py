@@ -24,7 +24,7 @@ from autoscaler.sandbox.github.world import GitHubWorld
 from autoscaler.service.config.fleet_file import FleetSource
 from autoscaler.service.config.settings import Address
 from autoscaler.store import Store
-from autoscaler.store.codec import ADMISSION
+from autoscaler.store.codec import ONBOARDING
 from autoscaler.store.connection import connect
 from autoscaler.store.private_server import find_server, private_server
 
@@ -85,7 +85,7 @@ async def demo_environment(
 async def _admit_donors(fleet: Fleet, store: Store) -> None:
     donated = filter(fleet.is_donated, fleet.clusters)
     admitted = {name: in_good_standing(fleet, name, time.time()) for name in donated}
-    await store.register("admissions", ADMISSION).write(admitted)
+    await store.register("admissions", ONBOARDING).write(admitted)
 
 
 def _github_for(target: Target, number: int) -> AbstractAsyncContextManager[SimulatedGitHub]:

@@ -11,14 +11,14 @@ from autoscaler.onboarding import stages as rules
 from autoscaler.service.controllers.base import Context, StoredRecords
 from autoscaler.service.reports.audit import audit_log
 from autoscaler.store import Store
-from autoscaler.store.codec import ADMISSION
+from autoscaler.store.codec import ONBOARDING
 
 
 class OnboardingController:
     """Pins each cluster's identity, and moves a donated cluster through probation."""
 
     def __init__(self, store: Store) -> None:
-        self._stored = StoredRecords(store.register("admissions", ADMISSION), _log_change)
+        self._stored = StoredRecords(store.register("admissions", ONBOARDING), _log_change)
 
     @property
     def records(self) -> Mapping[str, Onboarding]:

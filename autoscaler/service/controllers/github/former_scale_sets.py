@@ -8,7 +8,7 @@ from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.github.actions import Actions
 from autoscaler.github.draining import DrainingListener
 from autoscaler.github.errors import GitHubError
-from autoscaler.github.sessions import Audience
+from autoscaler.github.sessions import SessionHandler
 from autoscaler.model.footprint import UsedScaleSet
 from autoscaler.model.timings import Timings
 from autoscaler.service.config.targets import Targets
@@ -26,14 +26,14 @@ class FormerScaleSet:
         self,
         used: UsedScaleSet,
         targets: Targets,
-        audience: Audience,
+        handler: SessionHandler,
         footprint: Footprint,
         timings: Timings,
     ) -> None:
         self.used = used
         self.busy: int | None = None
         """How many of its runners have a job, as of the latest pass."""
-        self._targets, self._audience = targets, audience
+        self._targets, self._handler = targets, handler
         self._footprint, self._timings = footprint, timings
         self._listener: DrainingListener | None = None
         self._problem: str | None = None
@@ -42,7 +42,7 @@ class FormerScaleSet:
         # Other replicas may not have the new file yet, and another listener may be taking over.
         await asyncio.sleep(self._timings.former_scale_set)
         if actions := self._client():
-            self._listener = DrainingListener(actions, self.used, self._audience, self._timings)
+            self._listener = DrainingListener(actions, self.used, self._handler, self._timings)
             async with background({"listener": self._listener.run}):
                 await self._drain(self._listener)
         self._footprint.release(self.used)

@@ -51,9 +51,9 @@ class PoolListeners:
             lambda pool, spec: Listener(targets[spec[0].target], pool, spec[0], self, timings),
         )
         self._unused: dict[str, UsedScaleSet] = {}
-        audience = _FormerAudience(self, inbox)
+        handler = _FormerHandler(self, inbox)
         self._former: WorkerSet[UsedScaleSet, FormerScaleSet] = WorkerSet(
-            tasks, lambda _, used: FormerScaleSet(used, targets, audience, footprint, timings)
+            tasks, lambda _, used: FormerScaleSet(used, targets, handler, footprint, timings)
         )
 
     def sync(self, fleet: Fleet) -> None:
@@ -131,7 +131,7 @@ class PoolListeners:
     def capacity(self, pool: str) -> int:
         return self._capacity(pool)
 
-    async def hear(
+    async def on_message(
         self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
     ) -> None:
         def keep_statistics() -> None:
@@ -160,14 +160,14 @@ class PoolListeners:
             await self._store.save_session_id(scale_set, session_id)
 
 
-class _FormerAudience:
+class _FormerHandler:
     """Of the scale sets that have left the fleet. Only what their runners do is news."""
 
     def __init__(self, pools: PoolListeners, inbox: Inbox) -> None:
         self.session_id, self.save_session_id = pools.session_id, pools.save_session_id
         self._inbox = inbox
 
-    async def hear(
+    async def on_message(
         self, pool: str, notices: Sequence[Notice], statistics: Statistics | None
     ) -> None:
         if of_runners := [notice for notice in notices if notice.runner_name]:
