@@ -1,4 +1,4 @@
-"""The two addresses in a fleet file: where GitHub is, and where the autoscaler is."""
+"""Parses the GitHub URL and the hub URL of a fleet file."""
 
 import ipaddress
 import re
@@ -29,11 +29,15 @@ class GitHubScope:
 
     @property
     def on_this_machine(self) -> bool:
-        """If so, no HTTP proxy could reach it."""
+        """Whether GitHub's host is a loopback address, which no HTTP proxy could reach."""
         return is_loopback(self.host)
 
     def covers(self, repository: str) -> bool:
-        """A webhook's repository does not show its enterprise, so an enterprise covers all."""
+        """Whether a repository is in this scope.
+
+        An enterprise covers every repository, because a webhook's repository does not show its
+        enterprise.
+        """
         name = self.name.casefold()
         return self.kind == "enterprises" or f"{repository.casefold()}/".startswith(f"{name}/")
 
@@ -83,7 +87,7 @@ def _origin(text: str) -> str:
 
 def _split(text: str, example: str) -> SplitResult:
     fix = f"Write one such as {example}."
-    if "@" in text:  # not echoed, since it may be a password
+    if "@" in text:  # the message leaves the URL out, since it may hold a password
         raise BadValueError("the URL holds credentials", "Pass secrets as AUTOSCALER_* variables.")
     try:
         url = urlsplit(text)

@@ -1,4 +1,4 @@
-"""What is allowed, but probably not meant."""
+"""Warnings about fleet settings that are valid but probably unintended."""
 
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -53,7 +53,8 @@ def _unused(fleet: Fleet) -> _Warnings:
         if priced and not cluster.account:
             message = f"the rates are ignored, as nobody pays for {name}"
             yield ("clusters", name, "rates"), message, "Set the cluster's 'account'."
-        is_hub = fleet.infra.hub and fleet.infra.hub.cluster == name  # which should offer none
+        # The hub is meant to offer no pool.
+        is_hub = fleet.infra.hub and fleet.infra.hub.cluster == name
         if not cluster.pools and not is_hub:
             yield ("clusters", name), "it offers no pool", "Add 'offers' or 'pools'."
 
@@ -90,7 +91,10 @@ def _nodes(fleet: Fleet) -> _Warnings:
 
 
 def _pod_security(fleet: Fleet) -> _Warnings:
-    """Only the common way to be refused. The cluster has the last word."""
+    """Warn of hostPath volumes, the common cause of Pod Security refusals.
+
+    The cluster's API server does the complete check.
+    """
     for pool, offers in fleet.terms.items():
         level = fleet.pools[pool].pod_security_level
         pods = (pod for t in offers.values() for pod in (t.runner_pod, t.job_pod) if pod)

@@ -1,7 +1,7 @@
-"""Errors that span sections of the file.
+"""Checks for errors that span several sections of the fleet file.
 
-They are sought in whatever part of the fleet is readable, so that they show in the same run as
-mistakes elsewhere. A check that rests on a key with a mistake of its own keeps quiet.
+The checks run on whatever part of the fleet is valid, so that their errors are reported in the same
+run as errors elsewhere. A check is skipped if it depends on a key that has its own error.
 """
 
 import re
@@ -35,7 +35,7 @@ def misfit(size: Resources, ceilings: Resources) -> str | None:
 
 
 class Draft:
-    """A fleet with its mistaken keys left out."""
+    """A fleet without its invalid keys, on which the cross-section checks can still run."""
 
     def __init__(self, data: Map, mistakes: Iterable[KeyPath], written_pools: Map) -> None:
         self._data, self._written_pools = data, written_pools
@@ -68,7 +68,7 @@ class Draft:
         return not self._unverified.get((section, name), set()).isdisjoint((_ANYTHING, *keys))
 
     def _undefined(self, name: str, *section: str) -> str | None:
-        """A suggestion, if the section could be read and lacks the name."""
+        """Return a suggested fix if the section is readable and does not define the name."""
         parent = self._data if len(section) == 1 else as_map(self._data.get(section[0]))
         entries = parent.get(section[-1])
         misspelt = entries is None and nearest(section[-1], parent.without(section[-1]))
@@ -154,9 +154,9 @@ class Draft:
 
 
 def clashes(fleet: Fleet) -> Iterator[Finding]:
-    """Two entries that would be one thing at GitHub, or in a cluster, or claim the same."""
+    """Find entries that conflict, such as two with one scale set or one namespace."""
     for label, target in fleet.github.targets.items():
-        if target.url.host != fleet.github.url.host:  # job ids are unique only on one
+        if target.url.host != fleet.github.url.host:  # job ids are unique only per host
             message, fix = "is on another host than github.url", "Run a second autoscaler for it."
             yield Finding(("github", "targets", label, "url"), message, fix)
     for name, first in _repeats((n, t.url.url.casefold()) for n, t in fleet.targets.items()):

@@ -1,4 +1,4 @@
-"""From the fleet as it was written to the fleet in full, where nothing is inherited."""
+"""Expands `defaults`, `extends` and offer rules, so that every pool and cluster is explicit."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,10 +18,12 @@ _CONSUMED = ("extends", "abstract", "offers", "exclude")
 
 @dataclass(frozen=True)
 class Expansion:
+    """The fleet's data after expansion, with the problems that expansion found."""
+
     data: Map
     problems: list[Problem]
     broken: set[KeyPath]
-    """Pools and clusters that lack a parent."""
+    """The pools and clusters whose `extends` could not be resolved."""
 
 
 def expand(written: Map) -> Expansion:
@@ -48,7 +50,7 @@ def expand(written: Map) -> Expansion:
 
 
 def mistakes_as_written(written: Map) -> Iterator[Finding]:
-    """Those in what expansion uses up, and so hides: defaults, abstract entries and rules."""
+    """Validate what expansion removes and would hide: defaults, abstract entries and rules."""
     yield from _partly(Defaults, written.get("defaults"), ("defaults",))
     for section, model in (("pools", Pool), ("clusters", Cluster)):
         for name, entry in as_map(written.get(section)).items():

@@ -35,7 +35,7 @@ def explain(error: ValidationError, within: KeyPath = ()) -> Iterator[Finding]:
     }
     bad_keys = {detail["loc"][:-1] for detail in details if detail["loc"][-1:] == ("[key]",)}
     for detail in details:
-        if detail["loc"] in bad_keys:  # its value cannot be judged
+        if detail["loc"] in bad_keys:  # the value of an invalid key cannot be checked
             continue
         # A misspelt key is one mistake, not an unknown key and a missing one.
         if not (detail["type"] == "missing" and detail["loc"] in misspelt):

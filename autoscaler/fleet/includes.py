@@ -1,4 +1,4 @@
-"""Gather a fleet from its files."""
+"""Reads a fleet file and the files that it includes, and combines them into one tree."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -32,10 +32,10 @@ def read_source(path: Path) -> bytes:
 
 @dataclass
 class Inputs:
-    """All that a fleet was read from, so that a change to any of it can be noticed."""
+    """The files and globs that a fleet was read from, kept so that a change can be detected."""
 
     contents: dict[Path, bytes | str] = field(default_factory=dict)
-    """Or why there is none."""
+    """Each file's bytes, or the error message if it could not be read."""
     matches: dict[tuple[Path, str], list[Path]] = field(default_factory=dict)
 
     def read(self, path: Path) -> bytes | str:
@@ -46,7 +46,8 @@ class Inputs:
         return self.contents[path]
 
     def glob(self, folder: Path, pattern: str) -> list[Path]:
-        """Hidden files are left out: editors' copies, and the insides of a ConfigMap's mount."""
+        """List matching files, except hidden ones such as editors' copies and ConfigMap
+        internals."""
         self.matches[folder, pattern] = sorted(
             path
             for path in folder.glob(pattern)
@@ -64,6 +65,8 @@ class Inputs:
 
 
 class Gatherer:
+    """Follows a fleet file's `include` lists, and collects the problems that it finds."""
+
     def __init__(self, inputs: Inputs) -> None:
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
@@ -74,7 +77,7 @@ class Gatherer:
         self._budget, self._bytes = Budget(), 0
 
     def gather(self, content: bytes, path: Path) -> Map:
-        """The main file's data, with the sections of all that it includes added to its own."""
+        """Return the main file's data, with the entries of every included file added."""
         self._seen.add(path)
         if (data := self._parse(content, path)) is None:
             top = Origin(str(path), 1, ())

@@ -1,4 +1,4 @@
-"""`defaults` and `extends`: from least to most binding, defaults, each parent, then the entry."""
+"""Resolves `defaults` and `extends`: an entry overrides its parents, which override defaults."""
 
 from fnmatch import fnmatchcase
 from functools import reduce
@@ -16,7 +16,7 @@ _MAX_CHAIN = 30
 
 
 def merged(base: Any, over: Any, key: str = "", *, in_pod: bool = False) -> Any:
-    """Mappings merge key by key. Anything else replaces what it meets, but for a few lists."""
+    """Merge mappings key by key. Other values are replaced, except a few lists that accumulate."""
     if not (isinstance(base, Map) and isinstance(over, Map)):
         return over
     result = base.without()
@@ -32,7 +32,7 @@ def merged(base: Any, over: Any, key: str = "", *, in_pod: bool = False) -> Any:
             del result[name]
             continue
         elif value is None and key == "pools":
-            value = base.get(name)  # naming an offer, with nothing to add
+            value = base.get(name)  # an offer with no keys keeps the inherited ones
         else:
             value = merged(base.get(name), value, name, in_pod=in_pod)
         result.put(name, value, over.origins[name])
@@ -50,7 +50,10 @@ def _merged_by_identity(base: Seq, over: Seq, key: str) -> Seq:
 
 
 def _laid_over(inherited: Map, layer: Map) -> Any:
-    """A cluster's `exclude` also takes back the explicit offers that it inherits."""
+    """Merge one layer over the inherited values.
+
+    A cluster's `exclude` also removes the explicit offers that it inherits.
+    """
     globs = [glob for glob in as_seq(layer, "exclude") if isinstance(glob, str)]
     if globs and isinstance(offers := inherited.get("pools"), Map):
         inherited = inherited.without()
@@ -67,12 +70,12 @@ def is_abstract(entry: Any) -> bool:
 
 
 class Family:
-    """The pools, or the clusters."""
+    """Resolves inheritance within one section: either the pools or the clusters."""
 
     def __init__(self, noun: str, entries: Map, defaults: Any) -> None:
         self.problems: list[Problem] = []
         self.broken: set[str] = set()
-        """Entries that miss a parent, and so may miss anything."""
+        """Entries with an unresolved parent, which may therefore lack any key."""
         self._noun, self._entries = noun, entries
         self._defaults = as_map(defaults).without("extends", "abstract")
         self._lineages: dict[str, list[str]] = {}
@@ -94,7 +97,10 @@ class Family:
         return result
 
     def _lineage(self, name: str, heirs: tuple[str, ...]) -> list[str]:
-        """Its ancestors, then itself. One that two parents share comes once, before both."""
+        """Return the entry's ancestors, then the entry.
+
+        An ancestor that two parents share comes once, before both.
+        """
         if name not in self._lineages:
             ancestors = []
             for parent, origin in as_seq(as_map(self._entries[name]), "extends").entries():
@@ -110,7 +116,10 @@ class Family:
         return self._lineages[name]
 
     def _bequest(self, ancestor: str) -> Map:
-        """A real pool or cluster keeps what identifies it."""
+        """The keys that an ancestor passes on.
+
+        Unless it is abstract, it keeps its identity keys.
+        """
         entry = as_map(self._entries[ancestor])
         return entry if is_abstract(entry) else entry.without(*_IDENTITY)
 

@@ -1,4 +1,4 @@
-"""How large a fleet may be. A few lines of rules or inheritance can ask for any size."""
+"""Limits on a fleet's size, which a few lines of rules or inheritance could make huge."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from autoscaler.fleet.problems import Finding
 from autoscaler.fleet.tree import Map, as_map, as_seq
 
 MOST = {"accounts": 500, "clusters": 500, "pools": 1000}
-MAX_GRANTS = 1000  # of one account
+MAX_GRANTS = 1000  # per account
 MAX_OFFERS = 100_000
 MAX_EXPANDED_VALUES = 3_000_000
 
@@ -14,7 +14,7 @@ _SPLIT = "Split the fleet between autoscalers."
 
 
 def as_written(written: Map) -> Iterator[Finding]:
-    """Checked first, since they bound the work of expanding."""
+    """Check the limits that apply before expansion, since they bound the work of expanding."""
     for section, most in MOST.items():
         if (count := len(as_map(written.get(section)))) > most:
             yield Finding((section,), f"{count:,} {section} are over the limit of {most:,}", _SPLIT)
@@ -35,7 +35,7 @@ def as_expanded(data: Map) -> Iterator[Finding]:
 
 
 def _values(data: object, known: dict[int, int]) -> int:
-    """Heirs share what they inherit, so it is walked once."""
+    """Count the values in the data. Inherited values are shared objects, so each is walked once."""
     if not isinstance(data, dict | list):
         return 1
     if id(data) not in known:

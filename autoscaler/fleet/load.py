@@ -20,8 +20,11 @@ from autoscaler.fleet.tree import Map, Origin, as_map, locate, native
 
 @dataclass(frozen=True)
 class Report:
+    """The result of checking a fleet file: the fleet if it is valid, and its errors and
+    warnings."""
+
     fleet: Fleet | None
-    """None if any problem is an error."""
+    """The fleet, or None if any problem is an error."""
     problems: tuple[Problem, ...]
     data: Map = field(default_factory=Map, repr=False)
 
@@ -31,7 +34,8 @@ class Report:
         return self.fleet
 
     def expanded(self) -> dict[str, Any]:
-        """One fleet file that means the same, with nothing inherited, matched or derived."""
+        """Return equivalent fleet data in which nothing is inherited, matched by a rule or
+        derived."""
         fleet = self.require()
         data: dict[str, Any] = _plain(self.data)
         for name, cluster in data["clusters"].items():
@@ -47,7 +51,10 @@ def load_fleet(path: Path) -> Fleet:
 
 
 def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> Report:
-    """Included files are sought beside `file`, and noted in `inputs`."""
+    """Parse and validate a fleet file.
+
+    Included files are looked up relative to `file`, and recorded in `inputs`.
+    """
     gatherer, top = Gatherer(inputs or Inputs()), Origin(file, 1, ())
     written = gatherer.gather(content, Path(file))
     if not written and gatherer.problems:
@@ -68,7 +75,7 @@ def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> Repo
     problems = [*gatherer.problems, *(locate(written, top, finding) for finding in as_written)]
     if gatherer.complete:
         mistakes = [*(finding.path for finding in (*found, *as_written)), *expansion.broken]
-        if expansion.problems:  # a rule that fits nothing may have been meant for any pool
+        if expansion.problems:  # a rule that matches nothing may have been meant for any pool
             mistakes += [("clusters", name, "offers") for name in data.get("clusters") or ()]
         found += checks.Draft(data, mistakes, as_map(written.get("pools"))).errors()
         found = [f for f in found if f.message != "missing" or f.path[:2] not in expansion.broken]
@@ -84,7 +91,10 @@ def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> Repo
 
 
 def _plain(value: Any, key: str = "") -> Any:
-    """A number or a boolean only where that is written just as the text was."""
+    """Convert to plain data.
+
+    Text becomes a number or a boolean only if that prints as the same text.
+    """
     if key in FREE_FORM:
         return typed(value)
     if isinstance(value, dict):
@@ -99,7 +109,7 @@ def _number_or_text(text: str) -> int | str:
 
 
 def _once_each(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    """A mistake is met wherever it is inherited or aliased, yet there is one line to mend."""
+    """Report each problem once, however many entries inherit or alias the line that has it."""
     unique: dict[tuple[str, int, str, str], Problem] = {}
     for problem in problems:
         last_key = problem.key.rpartition(".")[2]

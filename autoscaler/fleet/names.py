@@ -9,29 +9,37 @@ _SLUG_LENGTH = 48
 
 @lru_cache(maxsize=4096)
 def kubernetes_name(name: str) -> str:
-    """A DNS label. A name that had to change ends in a digest, so `a.b` and `a_b` stay apart."""
+    """Convert a name to a DNS label.
+
+    A name that had to change ends in a digest, so that `a.b` and `a_b` stay distinct.
+    """
     slug = _slug(name, _SLUG_LENGTH)
     # A slug never holds "--", so no name that is kept as written can equal a changed one.
     return name if slug == name else f"{slug}--{_digest(name, 8)}"
 
 
 def runner_prefix(pool: str, cluster: str) -> str:
-    """How runner names start; 8 more characters make them unique.
+    """The prefix of runners' names, to which 8 more characters are added to make them unique.
 
-    That is 54 in all, which is where the container hooks cut a name to make its job pod's.
+    That makes at most 54 characters, which is the length to which the container hooks cut a
+    runner's name when they name its job's pod.
     """
     return f"{_slug(pool, 25)}-{_slug(cluster, 13)}-{_digest(cluster, 6)}"
 
 
 def is_runner_name(name: str, pool: str) -> bool:
-    """Of one of the pool's runners, on whichever cluster."""
+    """Whether the name has the form of one of the pool's runners, on any cluster."""
     pattern = f"{_slug(pool, 25)}-[a-z0-9-]{{1,13}}-[0-9a-f]{{6}}[a-z0-9]{{8}}"
     return re.fullmatch(pattern, name) is not None
 
 
 @lru_cache(maxsize=4096)
 def namespace_name(base: str, keywords: tuple[str, ...], names: tuple[str | None, ...]) -> str:
-    """`keywords` are ours and safe to join. `names` are the operator's, so they add a digest."""
+    """Build a runner namespace's name.
+
+    `keywords` are fixed words that are safe to join. `names` come from the operator, so they add a
+    digest.
+    """
     plain = "-".join((base, *keywords))
     if not any(names) and len(plain) <= 63:
         return plain
@@ -40,7 +48,7 @@ def namespace_name(base: str, keywords: tuple[str, ...], names: tuple[str | None
 
 
 def variable_name(name: str) -> str:
-    """As part of an environment variable's."""
+    """Convert a name for use within an environment variable's name."""
     return re.sub(r"[^A-Z0-9]", "_", name.upper())
 
 

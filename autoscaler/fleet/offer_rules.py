@@ -11,7 +11,7 @@ from autoscaler.fleet.tree import Map, Origin, as_map, as_seq, problem_at
 _SELECTORS = ("match", "tags", "exclude", "exclude_tags")
 
 Tags = Mapping[str, set[str]]
-"""Of each pool."""
+"""The tags of each pool, by pool name."""
 
 
 def tags_by_pool(pools: Map) -> Tags:
@@ -19,7 +19,11 @@ def tags_by_pool(pools: Map) -> Tags:
 
 
 def with_offers(cluster: Map, at: Origin, tags: Tags, defaults: Any) -> Map:
-    """From least to most binding: the default offer, each rule in turn, the explicit offer."""
+    """Return the cluster with its rules expanded into offers.
+
+    An explicit offer overrides the rules, later rules override earlier ones, and all override the
+    default offer.
+    """
     explicit, result = cluster.get("pools"), cluster.without("offers", "exclude")
     if not isinstance(explicit, Map | None):
         return result
@@ -43,7 +47,7 @@ def with_offers(cluster: Map, at: Origin, tags: Tags, defaults: Any) -> Map:
 
 
 def dangling_selectors(cluster: Map, tags: Tags) -> Iterator[Problem]:
-    """A selector that fits nothing is most likely misspelt."""
+    """Report selectors that match no pool, since they are most likely misspelt."""
     yield from _dangling(cluster.where(lambda key: key == "exclude"), tags)
     for rule, origin in as_seq(cluster, "offers").entries():
         if problems := list(_dangling(as_map(rule), tags)):

@@ -1,4 +1,4 @@
-"""Free-form changes to a pod, written in Kubernetes' own terms."""
+"""Validates and merges `runner_pod` and `job_pod`, the free-form overrides of pod templates."""
 
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -26,7 +26,7 @@ MERGE_KEYS = {
     "imagePullSecrets": "name",
     "volumeMounts": "mountPath",
 }
-"""The lists whose items merge, and what matches them up."""
+"""The lists whose items are merged, each with the key that identifies an item."""
 
 _HOMES = {
     RUNNER_CONTAINER: ("runner_pod", "containers"),
@@ -57,13 +57,13 @@ def added_containers(pod: Pod) -> Iterator[tuple[Pod, bool]]:
 
 
 def amended_services(pod: Pod) -> Iterator[Pod]:
-    """What a job's pod says of containers that a workflow may bring."""
+    """The overrides in a job's pod that apply to a workflow's service containers."""
     containers = pod.get("spec", {}).get("containers", ())
     return (c for c in containers if c["name"].startswith("$") and c["name"] != JOB_CONTAINER)
 
 
 def requests_of(container: Pod) -> Resources:
-    """Kubernetes takes a limit for the request, if there is none."""
+    """A container's requests. As in Kubernetes, a missing request defaults to the limit."""
     resources = container.get("resources") or {}
     return _RESOURCES.validate_python(
         {**(resources.get("limits") or {}), **(resources.get("requests") or {})}
@@ -71,16 +71,23 @@ def requests_of(container: Pod) -> Resources:
 
 
 def limits_of(container: Pod) -> Resources:
-    """A limit that a namespace fills in is at least the request."""
+    """A container's limits.
+
+    A missing limit counts as the request, since any default that the namespace fills in is at least
+    that.
+    """
     limits = (container.get("resources") or {}).get("limits") or {}
     try:
         return {**requests_of(container), **_RESOURCES.validate_python(limits)}
-    except ValidationError:  # Kubernetes is the judge of that, in the template's dry run
+    except ValidationError:  # Kubernetes reports invalid limits, in the template's dry run
         return requests_of(container)
 
 
 def _home(name: str) -> tuple[str, str] | None:
-    """Where a container of ours is. A name with `$` amends one that a workflow brings."""
+    """The pod and list that hold a built-in container, or None for any other container.
+
+    A name that starts with `$` refers to a container that the workflow defines.
+    """
     return _HOMES.get(JOB_CONTAINER if name.startswith("$") else name)
 
 
@@ -96,7 +103,8 @@ def _merge(base: Any, over: Any, key: str = "") -> Any:
     if identity := MERGE_KEYS.get(key):
         items = {item[identity]: item for item in base or ()}
         for item in over:
-            # A variable has a value or a source, and a volume one kind: neither can be blended.
+            # Only containers are merged. A variable has either a value or a source, and a volume
+            # has one kind, so those are replaced whole.
             blend = items.get(item[identity]) if key.endswith("ontainers") else None
             items[item[identity]] = _merge(blend, item)
         return list(items.values())
@@ -104,7 +112,10 @@ def _merge(base: Any, over: Any, key: str = "") -> Any:
 
 
 def typed(value: Any, key: str = "", as_text: bool = False) -> Any:
-    """`value: 1` means the text "1" wherever Kubernetes takes only text."""
+    """Convert scalars to their YAML types, except where Kubernetes accepts only strings.
+
+    There, `value: 1` means the string "1".
+    """
     as_text = as_text or key in _ALWAYS_TEXT
     if not as_text and (key in MERGE_KEYS or key == "tolerations"):
         _check_list(key, value)
@@ -118,7 +129,10 @@ def typed(value: Any, key: str = "", as_text: bool = False) -> Any:
 
 
 def _check_list(key: str, value: Any) -> None:
-    """Not even blank: that would remove our own items along with the operator's."""
+    """Require a list of mappings.
+
+    Null is refused too, since it would remove the built-in items along with the operator's.
+    """
     if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
         raise BadValueError(f"'{key}' is not a list of mappings", "Start each item with '- '.")
     identity = MERGE_KEYS.get(key)

@@ -1,4 +1,4 @@
-"""Errors in an offer's pods that would keep a cluster from creating them."""
+"""Checks an offer's pods for errors that would keep a cluster from creating them."""
 
 from collections.abc import Iterator
 
@@ -50,7 +50,10 @@ def _sidecar_errors(key: str, pod: PodTerms, layers: tuple[KeyPath, ...]) -> Ite
 
 
 def _unlimited(pod: PodTerms, pool: Pool, path: KeyPath) -> Iterator[Finding]:
-    """A namespace gives its default limits to every container that lacks one, not just services."""
+    """Find containers that `service_resources` would limit by accident.
+
+    A namespace gives its default limits to every container that lacks one, not just to services.
+    """
     wanted = pool.service_limits.keys()
     if lacking := " and ".join(sorted(wanted - pod.own_limits.keys())):
         message = f"it would also limit the {lacking} of the job or its runner"

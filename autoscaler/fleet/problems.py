@@ -1,4 +1,4 @@
-"""What is wrong with a fleet file, and where."""
+"""The types that describe errors and warnings in a fleet file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ Severity = Literal["error", "warning"]
 
 @dataclass(frozen=True)
 class Finding:
-    """A problem known by its key, before that key has been traced to a line."""
+    """A problem identified by its key's path, before that key has been traced to a file and
+    line."""
 
     path: KeyPath
     message: str
@@ -22,6 +23,8 @@ class Finding:
 
 @dataclass(frozen=True, order=True)
 class Problem:
+    """An error or warning at a line of a fleet file, with a suggested fix."""
+
     file: str
     line: int
     key: str
@@ -35,13 +38,15 @@ class Problem:
 
 
 class FleetError(UserError):
+    """Raised for an invalid fleet file, with all of its problems."""
+
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = tuple(problems)
 
 
 class BadValueError(ValueError):
-    """Raised by a validator, so that its cause and its fix stay apart."""
+    """Raised by a validator for an invalid value, with the cause and the fix as separate fields."""
 
     def __init__(self, message: str, fix: str) -> None:
         super().__init__(message)

@@ -18,7 +18,7 @@ Resources = Mapping[str, int]
 
 GPU = "nvidia.com/gpu"
 LIMITS = "limits."
-"""In a quota, it marks a resource that is counted by its limits and not its requests."""
+"""The prefix that marks a quota resource as counted by limits, not by requests."""
 
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
 _DECIMAL = {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}
@@ -64,7 +64,10 @@ def added(*parts: Resources) -> dict[str, int]:
 
 
 def in_node_pool(resources: Resources, node_pool: str | None) -> dict[str, int]:
-    """A node pool's ceiling is one more resource to the scheduler, such as `cpu@gpu-nodes`."""
+    """Qualify resources with a node pool's name, as in `cpu@gpu-nodes`.
+
+    The scheduler then treats the node pool's capacity as one more resource.
+    """
     return {f"{name}@{node_pool}": amount for name, amount in resources.items() if node_pool}
 
 
@@ -75,7 +78,7 @@ def describe(resource: str, thousandths: int) -> str:
 
 
 def priced_units(resource: str, thousandths: int) -> Decimal:
-    """CPUs, GiB or devices."""
+    """Convert a quantity to the unit in which it is priced: CPUs, GiB or devices."""
     return Decimal(thousandths) / 1000 / (2**30 if _in_bytes(resource) else 1)
 
 
@@ -84,7 +87,7 @@ def format_resources(resources: Resources) -> dict[str, str]:
 
 
 def how_many_fit(size: Resources, capacity: Resources) -> int | None:
-    """None if no ceiling applies."""
+    """How many runners of this size fit the capacity, or None if nothing limits them."""
     counts = (capacity[name] // need for name, need in size.items() if need and name in capacity)
     return min(counts, default=None)
 
@@ -95,7 +98,7 @@ def _in_bytes(resource: str) -> bool:
 
 
 def _resource_name(name: str) -> str:
-    # A near miss would pass for another vendor's resource, and so escape the GPU ceiling.
+    # A misspelt name would pass for another vendor's resource, and so escape the GPU limit.
     if name != GPU and sorted(name.casefold().rstrip("s")) == sorted(GPU):
         raise BadValueError("unknown resource", f"Did you mean '{GPU}'?")
     if name in _STANDARD or _QUALIFIED.fullmatch(name):

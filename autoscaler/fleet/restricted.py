@@ -1,4 +1,4 @@
-"""Pod Security's `restricted` level: what our pods are given to meet it, and what undoes that."""
+"""Makes pods meet Pod Security's `restricted` level, and finds overrides that violate it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from autoscaler.fleet.overrides import Pod, is_ours, overridden
 
 RUNNER_USER_ID = 1001
-"""GitHub's image names its user, and the kubelet can tell only of a number that it is not root."""
+"""The runner's UID. GitHub's image gives its user by name, but the kubelet needs a number to verify
+that the user is not root."""
 
 _POD = {
     "runAsNonRoot": True,
@@ -38,7 +39,7 @@ def restricted(pod: Pod) -> Pod:
 
 
 def refusals(container: str, overrides: Iterable[Pod]) -> Iterator[str]:
-    """Why the level refuses a pod with these overrides. `container` is its main one."""
+    """Yield each way in which the overrides violate the level. `container` is the main one."""
     layers = list(overrides)
     amended = overridden({"spec": {"containers": [{"name": container}]}}, layers)["spec"]
     names = {kind: [{"name": each["name"]} for each in amended.get(kind, ())] for kind in _LISTS}

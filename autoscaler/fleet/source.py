@@ -1,4 +1,4 @@
-"""YAML text to plain data that remembers the line of every key.
+"""Parses YAML into plain data that records the line of every key.
 
 Scalars stay text, and the model decides what each one means. So `"8"` equals `8`, a price never
 passes through a float, and a pool called `no` or `1.10` keeps its name.
@@ -31,19 +31,19 @@ _MERGE = "tag:yaml.org,2002:merge"
 
 @dataclass
 class Budget:
-    """Of values. The files of one fleet share it."""
+    """How many more YAML values may be parsed. All files of one fleet share this limit."""
 
     left: int = MAX_VALUES
 
 
 def parse(content: bytes, file: str, budget: Budget | None = None) -> tuple[Any, list[Problem]]:
-    """The data, and its duplicate keys. Raises FleetError if the content is not YAML at all."""
+    """Return the data, and a problem for each duplicate key. Raises FleetError for invalid YAML."""
     root, builder = _compose(_decode(content, file), file), _Builder(file, budget or Budget())
     return None if root is None else builder.build(root, ()), builder.problems
 
 
 def saved_text(content: bytes) -> str:
-    """UTF-8, or whatever a byte order mark says. Raises UnicodeDecodeError."""
+    """Decode text as UTF-8, or as its byte order mark says. Raises UnicodeDecodeError."""
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return content.decode("utf-16" if wide else "utf-8-sig")
 
@@ -63,7 +63,7 @@ def _decode(content: bytes, file: str) -> str:
 
 
 class _ShallowScanner(RoundTripScanner):
-    """Its time grows with the square of the brackets' depth, so it must stop early."""
+    """A scanner that stops early at deep nesting, since scanning is quadratic in bracket depth."""
 
     def fetch_flow_collection_start(self, *arguments: Any, **options: Any) -> None:
         if self.flow_level > MAX_DEPTH:
@@ -108,7 +108,7 @@ def _line(node: Node) -> int:
 
 
 def _length(node: Node) -> int:
-    """Of the text that each use of it copies."""
+    """The number of characters that each use of this node, such as an alias, copies."""
     texts = [key for key, _ in node.value] if isinstance(node, MappingNode) else [node]
     return sum(len(text.value) for text in texts if isinstance(text, ScalarNode))
 
@@ -125,7 +125,7 @@ def _scalar(node: Node) -> Scalar:
             scalar.native = text.casefold() == "true"
         elif kind == "int":  # 0755 is octal, as Kubernetes reads it
             scalar.native = int(text, 8 if re.fullmatch(r"0\d+", text) else 0)
-        elif kind == "float" and str(float(text)) == text:  # but 1.10 stays as it is
+        elif kind == "float" and str(float(text)) == text:  # 1.10 stays text, to keep its zero
             scalar.native = float(text)
     return scalar
 

@@ -1,4 +1,4 @@
-"""The file that `autoscaler init` writes."""
+"""The starter fleet file that `autoscaler init` writes."""
 
 from datetime import date, timedelta
 

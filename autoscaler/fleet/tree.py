@@ -1,4 +1,4 @@
-"""Plain data that remembers where each part of it was written, however it is merged later."""
+"""Mappings and lists that record the file and line of each entry, even after merging."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -7,18 +7,22 @@ from autoscaler.fleet.problems import Finding, KeyPath, Problem, dotted
 
 
 class Origin(NamedTuple):
+    """The file, line and key path at which a value was written."""
+
     file: str
     line: int
     path: KeyPath
 
 
 class Scalar(str):
-    """Text as it was written. `native` is what YAML would make of it, for free-form values."""
+    """A YAML scalar's text. `native` holds the typed value, which free-form settings use."""
 
     native: object
 
 
 class Map(dict[str, Any]):
+    """A mapping that records the origin of each key."""
+
     def __init__(self) -> None:
         super().__init__()
         self.origins: dict[str, Origin] = {}
@@ -37,6 +41,8 @@ class Map(dict[str, Any]):
 
 
 class Seq(list[Any]):
+    """A list that records the origin of each item."""
+
     def __init__(self, entries: Iterable[tuple[Any, Origin]] = ()) -> None:
         pairs = list(entries)
         super().__init__(value for value, _ in pairs)
@@ -47,12 +53,12 @@ class Seq(list[Any]):
 
 
 def as_map(value: Any) -> Map:
-    """Anything else is a mistake that validation reports, and that holds nothing."""
+    """Return the value if it is a mapping, or else an empty one. Validation reports the error."""
     return value if isinstance(value, Map) else Map()
 
 
 def as_seq(parent: Map, key: str) -> Seq:
-    """One value stands for a list of one."""
+    """Return a key's value as a list. A single string stands for a list of one."""
     value = parent.get(key)
     if isinstance(value, Seq):
         return value
@@ -77,7 +83,7 @@ def locate(root: Any, top: Origin, finding: Finding) -> Problem:
 
 
 def native(value: Any) -> Any:
-    """Without origins, and with numbers and booleans as YAML reads them."""
+    """Convert to plain data without origins, with numbers and booleans as YAML reads them."""
     if isinstance(value, dict):
         return {str(key): native(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -75,7 +75,7 @@ def _day(value: object) -> date:
 
 
 def _moment(value: object) -> datetime:
-    """With no time zone, unless it names an offset."""
+    """Parse a date and time. The result has no time zone unless the text has a UTC offset."""
     fix = "Write the year first, as in 2026-03-01 02:00."
     if not (match := _YEAR_FIRST.fullmatch(str(value).strip())):
         raise BadValueError(f"{value!r} is not a date and time", fix)
@@ -161,12 +161,12 @@ def _without_blanks(value: Any) -> Any:
 
 OneOrMany = BeforeValidator(_listed)
 DropsBlanks = BeforeValidator(_without_blanks)
-"""A blank entry of a mapping takes back an inherited one."""
+"""Drops null entries from a mapping, so that null removes an inherited entry."""
 
 Flag = Annotated[bool, WithJsonSchema({"type": ["boolean", "string"], "$comment": "true or false"})]
 
 _AS_TEXT = PlainSerializer(str, when_used="json")
-"""Without it, pydantic prints a warning for each such default in the JSON Schema."""
+"""Serializes decimals as text. Otherwise pydantic warns of each such default in the JSON Schema."""
 Amount = Annotated[
     Decimal, PlainValidator(_amount), _AS_TEXT, _accepts("number", "string", title="number")
 ]

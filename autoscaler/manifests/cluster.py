@@ -1,4 +1,4 @@
-"""Everything that one cluster needs besides ARC's controller chart."""
+"""Renders a cluster's namespaces, RBAC, priority classes and pod templates."""
 
 from autoscaler.fleet import Fleet, Pool
 from autoscaler.fleet.quantities import format_resources
@@ -18,7 +18,7 @@ _POD_SECURITY = "pod-security.kubernetes.io/enforce"
 
 
 def cluster_manifests(fleet: Fleet, name: str) -> list[Manifest]:
-    """In an order that `kubectl apply` can follow."""
+    """Return the cluster's manifests, in an order in which `kubectl apply` can create them."""
     cluster = fleet.clusters[name]
     manifests = [
         manifest("v1", "Namespace", SYSTEM_NAMESPACE, labels={_POD_SECURITY: "restricted"}),
@@ -39,7 +39,10 @@ def cluster_manifests(fleet: Fleet, name: str) -> list[Manifest]:
 
 
 def _priority_classes() -> list[Manifest]:
-    """Node autoscalers add nodes for priorities down to -10."""
+    """Render the PriorityClasses.
+
+    All are above -10, the cutoff below which node autoscalers add no nodes.
+    """
     classes = [
         (PLACEHOLDER_CLASS, -5, "Never"),
         (RENEWED_PLACEHOLDER_CLASS, -4, "PreemptLowerPriority"),
@@ -54,7 +57,10 @@ def _priority_classes() -> list[Manifest]:
 
 
 def service_defaults(namespace: str, pool: Pool) -> Manifest:
-    """A workflow names its services, so the hook template cannot size them."""
+    """Render the LimitRange that sizes service containers.
+
+    The hook template cannot size them, because each workflow chooses their names.
+    """
     sizes = {
         "defaultRequest": format_resources(pool.service_requests),
         "default": format_resources(pool.service_limits),

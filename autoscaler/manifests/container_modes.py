@@ -1,4 +1,4 @@
-"""The pods of each container mode, before overrides. They follow ARC's chart and the hooks."""
+"""Builds the pod specs of each container mode, following ARC's chart and the container hooks."""
 
 from autoscaler.fleet import Pool, Resources
 from autoscaler.fleet.overrides import (
@@ -23,7 +23,7 @@ _WORK = {"name": "work", "mountPath": f"{_HOME}/_work"}
 
 
 def requirements(resources: Resources) -> Manifest:
-    """Limits equal requests, so that a job behaves alike on a full node and an empty one."""
+    """Set limits equal to requests, so that a job behaves alike on a full node and an empty one."""
     quantities = format_resources(resources)
     return without_blanks({"requests": quantities, "limits": quantities})
 
@@ -41,12 +41,13 @@ def runner_spec(pool: Pool) -> Manifest:
 
 
 def job_spec(pool: Pool) -> Manifest:
-    """What the hook template lays over the pod that the hooks make."""
+    """The spec of the hook template, which the hooks merge into the job's pod."""
     job = {"name": JOB_CONTAINER, "resources": requirements(pool.resources)}
     if pool.container_mode == "kubernetes":
         return {"containers": [job]}
-    # The hook's own init container has no resources, so its pod is never Guaranteed. A template
-    # can replace that container, and cannot amend it. At the job's size, it takes no more room.
+    # The hook's own init container has no resources, so its pod is never Guaranteed. A template can
+    # replace that container but cannot amend it. The replacement has the job's size, so it does not
+    # make the pod any larger.
     no_devices = {name: amount for name, amount in pool.resources.items() if "/" not in name}
     externals = {
         "name": HOOK_INIT_CONTAINER,
@@ -57,9 +58,11 @@ def job_spec(pool: Pool) -> Manifest:
         "volumeMounts": [{"name": "externals", "mountPath": "/mnt/externals"}],
     }
     return {
-        "securityContext": {"fsGroup": RUNNER_GROUP_ID},  # the hook's own, which this replaces
+        # This replaces the hook's own securityContext, so it repeats the hook's fsGroup.
+        "securityContext": {"fsGroup": RUNNER_GROUP_ID},
         "initContainers": [externals],
-        # The hook would start it in the workspace, which the runtime would then create as root's.
+        # The hook would start the container in the workspace, which the container runtime would
+        # then create with root as its owner.
         "containers": [job | {"workingDir": "/__w"}],
     }
 
@@ -107,7 +110,10 @@ def _with_docker(runner: Manifest, pool: Pool) -> Manifest:
 
 
 def _with_hooks(runner: Manifest, pool: Pool) -> Manifest:
-    """The hook template is an annotation of this very pod, so the two cannot be out of step."""
+    """Build the runner's pod for the Kubernetes modes.
+
+    The hook template is an annotation of this same pod, so the two always change together.
+    """
     shared = pool.container_mode == "kubernetes"
     own_name = {"fieldRef": {"fieldPath": "metadata.name"}}
     env = [
@@ -130,7 +136,7 @@ def _with_hooks(runner: Manifest, pool: Pool) -> Manifest:
         env += _env(ACTIONS_RUNNER_IMAGE=pool.image)
         return {"containers": [runner | {"env": env, "volumeMounts": mounts}], "volumes": volumes}
 
-    # Else the hook binds the job's pod itself, and a full node fails the job at once.
+    # Without this, the hook binds the job's pod to the node itself, and a full node fails the job.
     env += _env(ACTIONS_RUNNER_USE_KUBE_SCHEDULER="true")
     claim = {
         "accessModes": ["ReadWriteOnce"],

@@ -9,12 +9,16 @@ OUR_PODS = {
         {"key": key, "operator": "DoesNotExist"} for key in (PLACEHOLDER_KEY, PROBE_KEY)
     ],
 }
-"""Runners' pods, and those that the hooks make for their jobs."""
+"""Selects runners' pods, and the pods that the hooks create for their jobs."""
 
 _MORE_THAN_ANY_CLUSTER_RUNS = 1_000_000
 
 
 def disruption_budget(namespace: str, selector: Manifest) -> Manifest:
-    """Not `maxUnavailable: 0`, which needs pods whose owner has a replica count."""
+    """Render a budget that allows no eviction.
+
+    It uses a huge `minAvailable`, because `maxUnavailable: 0` needs pods whose owner has a replica
+    count.
+    """
     spec = {"minAvailable": _MORE_THAN_ANY_CLUSTER_RUNS, "selector": selector}
     return manifest("policy/v1", "PodDisruptionBudget", "runners", namespace) | {"spec": spec}

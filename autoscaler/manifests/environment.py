@@ -1,6 +1,6 @@
-"""What a cluster adds to its pods: a proxy, a private CA, and the way to its GPU driver.
+"""Adds a cluster's proxy, private CA and GPU driver path to its runners' and jobs' pods.
 
-A file is an annotation of the pod that mounts it, so it changes with the pod's template.
+Each added file is an annotation of the pod that mounts it, so it changes with the pod's template.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _DIRECT = ("localhost", "127.0.0.1", ".svc", ".cluster.local", "$(KUBERNETES_SER
 def runner_additions(fleet: Fleet, cluster: str, name: str) -> Iterator[Manifest]:
     pool, network = fleet.pools[name], fleet.clusters[cluster].network
     has_docker = pool.container_mode == "dind"
-    if network.proxy:  # which the runner passes on to its job's containers
+    if network.proxy:  # the runner passes the proxy on to its job's containers
         for container in (RUNNER_CONTAINER, *([DIND_CONTAINER] if has_docker else ())):
             yield _variables(container, **_proxy_variables(network.proxy))
     if pem := network.ca_certificates:
@@ -47,11 +47,11 @@ def _proxy_variables(proxy: Proxy) -> dict[str, str]:
 
 
 def _trust(fleet: Fleet, pool: str, container: str, pem: str) -> Iterator[Manifest]:
-    """What a checkout needs, in any image and as any user."""
+    """Make Node.js and Git trust the CA, so that a checkout works in any image and as any user."""
     yield _file(container, _CA, _CA_FILE, pem)
     yield _variables(container, NODE_EXTRA_CA_CERTS=_CA_FILE)
     if not (scope := fleet.target_of(pool).url).hosted:
-        # For that host alone, since Git takes the file in place of the system's.
+        # Set it for the GitHub host only, since Git uses this file instead of the system's CAs.
         origin = "/".join(scope.url.split("/")[:3])
         key = f"http.{origin}/.sslCAInfo"
         yield _variables(
@@ -60,14 +60,22 @@ def _trust(fleet: Fleet, pool: str, container: str, pem: str) -> Iterator[Manife
 
 
 def _system_trust(pool: Pool) -> dict[str, str]:
-    """The runner's own way needs sudo. OpenSSL reads this file besides the system's folder."""
+    """The variables that make the runner's container trust the CA.
+
+    RUNNER_UPDATE_CA_CERTS needs sudo, so a restricted pod uses SSL_CERT_FILE, which OpenSSL reads
+    besides the system's folder.
+    """
     if pool.pod_security == "restricted":
         return {"SSL_CERT_FILE": _CA_FILE}
     return {"RUNNER_UPDATE_CA_CERTS": "1"}
 
 
 def _gpu_driver(fleet: Fleet, cluster: str, pool: Pool, container: str) -> Iterator[Manifest]:
-    """A PATH of ours would replace the image's, so a script on the usual one starts nvidia-smi."""
+    """Expose the node's GPU driver to a container.
+
+    Setting PATH would replace the image's, so a wrapper script on the default PATH starts
+    nvidia-smi.
+    """
     if not pool.resources.get(GPU):
         return
     if folder := load_provider(fleet.clusters[cluster].provider).gpu_driver_folder:

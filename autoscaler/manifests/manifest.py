@@ -1,4 +1,4 @@
-"""The head of a Kubernetes object."""
+"""Builds the apiVersion, kind and metadata of a Kubernetes manifest."""
 
 from collections.abc import Mapping
 from typing import Any

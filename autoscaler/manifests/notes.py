@@ -1,4 +1,4 @@
-"""Notes on what a rendered fleet lacks."""
+"""Formats a warning from `render` that applies to several clusters."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ _CLUSTERS_NAMED = 3
 
 
 def on_clusters(clusters: Iterable[str], note: str) -> list[str]:
-    """One note however many clusters it concerns, and none if it concerns none."""
+    """Return one note that names the clusters, or no note if there are no clusters."""
     names = sorted(clusters)
     more = f" and {rest} more" if (rest := len(names) - _CLUSTERS_NAMED) > 0 else ""
     return [f"on {', '.join(names[:_CLUSTERS_NAMED])}{more}, {note}"] if names else []

@@ -1,6 +1,6 @@
-"""Least-privilege access for the autoscaler, ARC and the runners.
+"""Renders least-privilege RBAC for the autoscaler, ARC and the runners.
 
-All that is cluster-wide is to read nodes and one namespace's UID.
+The only cluster-wide permissions are to read nodes and one namespace's UID.
 """
 
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ _RBAC = "rbac.authorization.k8s.io"
 
 def autoscaler_account(cluster: Cluster) -> list[Manifest]:
     return [
-        # Not in a runner namespace, where whoever creates a pod could borrow it.
+        # It is not in a runner namespace, where anyone who can create a pod could run as it.
         manifest("v1", "ServiceAccount", AUTOSCALER_ACCOUNT, SYSTEM_NAMESPACE),
         *_grant(
             "autoscaler-doctor", cluster.arc.namespace, ARC_INSPECTION_PERMISSIONS, _autoscaler()
@@ -40,7 +40,7 @@ def autoscaler_account(cluster: Cluster) -> list[Manifest]:
 
 
 def access(cluster: Cluster, namespace: str, pools: Sequence[Pool]) -> list[Manifest]:
-    """In one runner namespace. Its pools all have the same container mode."""
+    """Render the RBAC of one runner namespace, whose pools all have the same container mode."""
     arc = [_account(cluster.arc.service_account, cluster.arc.namespace)]
     runner = [_account(RUNNER_ACCOUNT, namespace)]
     hooks = _grant(RUNNER_ACCOUNT, namespace, hook_permissions(pools[0]), runner)

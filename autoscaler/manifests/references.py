@@ -1,4 +1,5 @@
-"""The objects that pods name, and that someone must create in their namespace."""
+"""Finds the Secrets, ConfigMaps and other objects that pods refer to and that must already
+exist."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -42,7 +43,7 @@ def references_of(offers: Iterable[Terms]) -> dict[str, list[str]]:
 
 
 def mappings_within(value: Any, key: str = "") -> Iterator[tuple[str, Pod]]:
-    """Every mapping within, and the key that it or its list is under."""
+    """Yield every nested mapping, with the key that it or its list is under."""
     if isinstance(value, dict):
         yield key, value
         for name, item in value.items():

@@ -1,4 +1,4 @@
-"""RBAC as single rights, so that what is granted can be compared with what is meant."""
+"""Flattens RBAC rules into single permissions, to compare what is granted with what is intended."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
@@ -13,13 +13,15 @@ AUTOSCALER: Account = SYSTEM_NAMESPACE, "autoscaler"
 
 
 class Right(NamedTuple):
+    """Permission to use one verb on one kind of resource."""
+
     namespace: str
-    """Empty for the whole cluster."""
+    """The namespace, or empty for the whole cluster."""
     verb: str
     resource: str
     group: str = ""
     name: str = ""
-    """Empty for any object."""
+    """The object's name, or empty for any object."""
 
     def covers(self, other: "Right") -> bool:
         return (
@@ -43,7 +45,7 @@ def rights_in(rules: Iterable[Mapping[str, Any]], namespace: str) -> Iterator[Ri
 
 
 def granted(manifests: Sequence[Mapping[str, Any]]) -> dict[Account, list[Right]]:
-    """What these objects give each service account."""
+    """The permissions that these RBAC objects give each service account."""
     rules = {
         (item["kind"], item["metadata"].get("namespace", ""), item["metadata"]["name"]): item[
             "rules"

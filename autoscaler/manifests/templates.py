@@ -1,6 +1,6 @@
-"""What a pool's runner is on one cluster, as one core PodTemplate.
+"""Renders the PodTemplate that defines a pool's runners on one cluster.
 
-The job's pod and the placeholder ride along as annotations, so all three change together.
+The job's pod and the placeholder are stored in its annotations, so all three change together.
 """
 
 import json
@@ -37,8 +37,10 @@ def reserves(fleet: Fleet, cluster: str) -> bool:
 
 
 class Templates:
+    """Builds the runner, job and placeholder pods of one pool on one cluster."""
+
     def __init__(self, fleet: Fleet, cluster: str, pool: str, image: str | None = None) -> None:
-        """`image` is in place of the pool's."""
+        """If `image` is given, it replaces the pool's runner image."""
         self._name, self._terms = pool, fleet.terms[pool][cluster]
         self._cluster, self._pool = fleet.clusters[cluster], fleet.pools[pool]
         if image:
@@ -52,7 +54,8 @@ class Templates:
         if self._terms.job_pod:
             job = self._job_pod(self._terms.job_pod)
             if self._shares_node:
-                # The runner's node is the job's, and the hook sets the job's affinity to say so.
+                # The job runs on the runner's node, and the hook sets the job's affinity to that
+                # node.
                 choice = {key: job["spec"][key] for key in _NODE_CHOICE if key in job["spec"]}
                 runner = overridden(runner, [{"spec": choice}])
                 job = overridden(job, [{"spec": {"affinity": None}}])
@@ -69,7 +72,7 @@ class Templates:
         return head | {"template": runner}
 
     def _runner_pod(self) -> Manifest:
-        # Beside its job's pod, the runner's is part of what the placeholder holds room for.
+        # When both pods share a node, the placeholder holds room for the runner's pod too.
         pod = self._base(self._terms.runner_pod, preempts=self._pool.reserve and self._shares_node)
         own = {
             "restartPolicy": "Never",
@@ -91,7 +94,8 @@ class Templates:
         if self._pool.pod_security == "restricted":
             pod = restricted(pod)
         pod = overridden(pod, terms.overrides)
-        # A cluster may amend init containers of ours that only some of its pools have.
+        # A cluster may override built-in init containers that only some of its pools have. For the
+        # other pools, drop those overrides, which have no image.
         starters = [c for c in pod["spec"].pop("initContainers", ()) if "image" in c]
         return overridden(pod, [{"spec": {"initContainers": starters or None}}])
 
@@ -131,5 +135,5 @@ class Templates:
 
 
 def _text(value: Manifest) -> str:
-    """JSON, which the hooks read as the YAML that it also is."""
+    """Serialize as JSON, which the hooks can read because it is also YAML."""
     return json.dumps(value, indent=1) + "\n"

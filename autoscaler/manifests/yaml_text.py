@@ -1,7 +1,7 @@
-"""Data as YAML that Kubernetes and people read alike.
+"""Writes manifests as YAML that Kubernetes and people read in the same way.
 
-ruamel needs most of a minute for a large fleet. So the layout and the plainest scalars are written
-here, and it is asked only how to quote the others.
+ruamel needs most of a minute for a large fleet. So this module writes the layout and the plainest
+scalars itself, and asks ruamel only how to quote the others.
 """
 
 import io
@@ -34,14 +34,15 @@ class _KubernetesResolver(VersionedResolver):
 
 def to_yaml(manifests: Iterable[Manifest]) -> str:
     lines: list[str] = []
-    for document in json.loads(json.dumps(list(manifests))):  # which leaves only JSON's types
+    # The round trip leaves only JSON's types.
+    for document in json.loads(json.dumps(list(manifests))):
         lines.append("---")
         _write(document, "", "", lines)
     return "".join(f"{line}\n" for line in lines)
 
 
 def _write(value: Any, lead: str, indent: str, lines: list[str]) -> None:
-    """`lead` starts the value's first line, and `indent` any others."""
+    """Append a value's lines. `lead` starts the first line, and `indent` starts any others."""
     if isinstance(value, dict) and value:
         for key, item in value.items():
             if len(name := _scalar(key)) > _MAX_SIMPLE_KEY:
@@ -73,7 +74,7 @@ def _suits_a_block(text: str) -> bool:
 
 @lru_cache(maxsize=2**14, typed=True)
 def _scalar(value: str | float | None) -> str:
-    """On one line."""
+    """Format a scalar on one line, quoted if it must be."""
     if isinstance(value, str) and _WORD.fullmatch(value):
         return value
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()

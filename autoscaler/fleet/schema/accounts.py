@@ -1,4 +1,4 @@
-"""Who pays."""
+"""The `accounts` section: the credit and cash that pay for clusters."""
 
 from datetime import date
 from typing import Self
@@ -11,10 +11,12 @@ from autoscaler.fleet.values import Amount, CashLimit, Day, Share
 
 
 class Period(Section):
+    """A range of days in UTC, from `starts` up to but not including `expires`."""
+
     starts: Day
-    """The first day on which it can be used (UTC)."""
+    """The first day of the period (UTC)."""
     expires: Day
-    """The first day on which it no longer can (UTC)."""
+    """The first day after the period (UTC). Nothing can be used on this day."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -28,26 +30,33 @@ class Period(Section):
 
 
 class Grant(Period):
+    """Cloud credit that an account can spend during a period."""
+
     amount: Amount
     """The credit granted, in the currency of the prices."""
 
 
 class Prepaid(Period):
+    """A period for which a node pool has been paid in advance."""
+
     amount: Amount | None = None
-    """What was paid for the whole period. It only puts a price on idle time in reports."""
+    """The amount paid for the whole period. It is used only to price idle time in reports."""
 
 
 class Account(Section):
+    """A cloud account that pays for clusters, with credit, cash or both."""
+
     sponsor: str | None = None
-    """Who provides the account."""
+    """The name of the sponsor that provides the account."""
     grants: tuple[Grant, ...] = ()
-    """Credit, spent in order of expiry."""
+    """The account's credit grants. The grant that expires first is spent first."""
     cash_limit_per_month: CashLimit = written(0)
-    """What may be spent beyond credit in a calendar month (UTC)."""
+    """The maximum cash that the account may spend, beyond its credit, in a calendar month (UTC)."""
     min_share: Share = written(0)
-    """The least part of each pool's runners that it gets, while it has room and money for them."""
+    """The minimum share of each pool's runners that this account gets, as long as it has capacity
+    and money for them."""
     billing_account: str | None = None
-    """Its `BillingAccountId` or `SubAccountId` in the provider's bills."""
+    """The account's `BillingAccountId` or `SubAccountId` in the provider's bills."""
 
     @model_validator(mode="after")
     def _can_pay(self) -> Self:

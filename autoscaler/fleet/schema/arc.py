@@ -1,4 +1,4 @@
-"""A cluster's ARC controller."""
+"""A cluster's `arc` section, and the ARC versions that are supported."""
 
 from typing import Annotated
 
@@ -21,11 +21,14 @@ def is_supported_arc(version: str) -> bool:
 
 
 class Arc(Section):
+    """The version and installation settings of a cluster's ARC controller."""
+
     version: Annotated[str, AfterValidator(_EXACT)] = DEFAULT_ARC_VERSION
-    """The version of its charts, in 0.14 or 0.15. With `skip: arc`, the one that it runs."""
+    """The exact version of ARC's charts, in the 0.14 or 0.15 series. With `skip: arc`, give the
+    version that the cluster already runs."""
     namespace: Namespace = "arc-systems"
-    """Where ARC's controller is installed."""
+    """The namespace in which ARC's controller is installed."""
     service_account: Namespace = "arc-gha-rs-controller"
-    """The controller's service account; the default is that of a Helm release called `arc`."""
+    """The controller's service account. The default matches a Helm release called `arc`."""
     values: ChartValues = {}
     """Helm values for the controller's chart, merged over those that `render --out` gives it."""

@@ -1,4 +1,4 @@
-"""Where jobs' artifacts are kept."""
+"""The `artifacts` section: the buckets that store jobs' artifacts, and their limits."""
 
 import re
 from typing import Annotated, Self
@@ -37,14 +37,19 @@ Registry = Annotated[
 
 
 class Bucket(Section):
+    """An object storage bucket on S3, Google Cloud Storage or Azure Blob Storage."""
+
     url: Annotated[str, AfterValidator(_BUCKET_URL)]
-    """`s3://NAME`, `gs://NAME` or `az://CONTAINER`, with any prefix after it."""
+    """The bucket's URL: `s3://NAME`, `gs://NAME` or `az://CONTAINER`, optionally followed by a path
+    prefix."""
     region: str | None = None
-    """For S3, its region."""
+    """The region of an S3 bucket."""
     endpoint: Annotated[str, AfterValidator(_ENDPOINT)] | None = None
-    """As runners reach it. Needed for Azure, and for S3 anywhere but on amazonaws.com."""
+    """The storage endpoint's URL, as runners reach it. Required for Azure, and for S3-compatible
+    storage outside amazonaws.com."""
     workload_identity: Flag = False
-    """Sign as the service's own cloud identity, and not with credentials from its variables."""
+    """Sign URLs with the service's own cloud identity, instead of credentials from its environment
+    variables."""
 
     @property
     def kind(self) -> str:
@@ -52,7 +57,7 @@ class Bucket(Section):
 
     @property
     def azure_account(self) -> str:
-        """An emulator has it in the path."""
+        """The storage account's name, from the endpoint's host or, for an emulator, its path."""
         url = urlsplit(self.endpoint or "")
         return url.path.strip("/") or (url.hostname or "").partition(".")[0]
 
@@ -70,14 +75,17 @@ class Bucket(Section):
 
 
 class Artifacts(Section):
+    """Where jobs' artifacts are stored, for how long, and how large they may be."""
+
     buckets: dict[Name, Bucket] = {}
-    """One for each region. With none, runners get no artifact endpoint."""
+    """The buckets by name, one for each region. Without any, runners get no artifact endpoint."""
     retention: Seconds = written("7d")
     """How long an artifact can be downloaded. The buckets must keep objects at least as long."""
     max_per_run: Quantity = written("200Gi")
-    """The most that all artifacts of one workflow run may come to."""
+    """The maximum total size of the artifacts of one workflow run."""
     part_size: Quantity = written("32Mi")
-    """An artifact is stored in parts of this size. A job holds about six in memory."""
+    """The size of the parts in which an artifact is stored. A job holds about six parts in
+    memory."""
 
     @field_validator("retention")
     @classmethod

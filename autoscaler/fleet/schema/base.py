@@ -1,4 +1,4 @@
-"""What every section of the file shares."""
+"""The base class of the fleet file's sections, and the string types that they share."""
 
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ def _text(pattern: str, what: str, fix: str) -> AfterValidator:
 
 
 def written(default: object) -> Any:
-    """A default as someone would write it in the file."""
+    """Declare a field's default in the form that a user would write, such as "5m"."""
     return Field(default)
 
 
@@ -57,6 +57,11 @@ Names = Annotated[tuple[str, ...], OneOrMany]
 
 
 class Section(BaseModel):
+    """An immutable section of the fleet file.
+
+    Unknown keys are errors, and null means the default.
+    """
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, validate_default=True, use_attribute_docstrings=True
     )

@@ -1,4 +1,4 @@
-"""Where runners can run, and on what terms."""
+"""The `clusters` section: each cluster's capacity, prices, node pools and offers."""
 
 from typing import Annotated, Literal, Self
 
@@ -26,16 +26,19 @@ Rates = Annotated[dict[ResourceName, Amount], DropsBlanks]
 
 
 class Offer(PodChoice):
+    """The price, limits and pod settings with which one cluster runs one pool."""
+
     price_per_hour: Amount | None = None
-    """What one runner costs here. It wins over `rates`."""
+    """The hourly price of one runner of this pool on this cluster. Overrides `rates`."""
     max_runners: Count | None = None
-    """The most runners of this pool on this cluster."""
+    """The maximum number of this pool's runners on this cluster."""
     max_starting: Count | None = None
-    """The most that may be starting at once, to spare registries in a burst."""
+    """The maximum number of this pool's runners that may be starting on this cluster at once. Use
+    it to protect image registries during a burst."""
     node_pool: str | None = None
-    """The node pool that it runs on, and whose capacity it draws on."""
+    """The entry of `node_pools` that the runners run on, and whose capacity they use."""
     runner_node_pool: str | None = None
-    """In `kubernetes-novolume` mode, another node pool for the small runner pod."""
+    """In `kubernetes-novolume` mode, a separate node pool for the small runner pod."""
 
     @field_validator("max_starting")
     @classmethod
@@ -46,25 +49,30 @@ class Offer(PodChoice):
 
 
 class OfferRule(Offer):
+    """An offer that applies to every pool that the rule selects by name or tag."""
+
     match: Names = ()
-    """Pools whose name fits any of these globs. Omitted, every pool."""
+    """Select pools whose name matches any of these globs. By default, every pool matches."""
     tags: Names = ()
-    """Only those that have all of these tags."""
+    """Select only pools that have all of these tags."""
     exclude: Names = ()
-    """But not those whose name fits any of these globs."""
+    """Leave out pools whose name matches any of these globs."""
     exclude_tags: Names = ()
-    """Nor those that have any of these tags."""
+    """Leave out pools that have any of these tags."""
 
 
 class NodePool(NodeChoice):
+    """A group of similar nodes in a cluster, with its own capacity and rates."""
+
     capacity: ResourceMap = {}
-    """What runners may request of these nodes. The cluster's capacity holds as well."""
+    """The total resources that runners may request on these nodes. The cluster's `capacity` also
+    applies."""
     rates: Rates = {}
-    """Replaces the cluster's rates, resource by resource."""
+    """Hourly rates for these nodes. Each overrides the cluster's rate for the same resource."""
     prepaid: Prepaid | None = None
     """A period for which these nodes are paid already, so that using them costs nothing more."""
     machines: Machines | None = None
-    """What `infra` builds for it."""
+    """The machines that `autoscaler infra` creates for this node pool."""
 
     @model_validator(mode="after")
     def _prepaid_is_bounded(self) -> Self:
@@ -75,83 +83,106 @@ class NodePool(NodeChoice):
 
 
 class Agents(Section):
+    """Settings of the telemetry agents that run in a cluster."""
+
     dcgm_namespace: Namespace | None = None
-    """Where NVIDIA's DCGM exporters run. Omitted, GPU usage is not collected."""
+    """The namespace of NVIDIA's DCGM exporters. Without it, GPU usage is not collected."""
     storage_class: ObjectName | None = None
-    """For the cluster agent's queue. Omitted, the queue lasts only as long as the agent's pod."""
+    """The storage class for the cluster agent's queue. Without it, the queue is lost when the
+    agent's pod is replaced."""
     verify_kubelets: Flag = True
-    """Turn it off where the cluster's CA does not sign kubelets' certificates."""
+    """Verify kubelets' TLS certificates. Turn this off if the cluster's CA does not sign them."""
     ipv6_nodes: Flag = False
     """Whether a node's first address is IPv6."""
 
 
 class Cluster(PodChoice):
+    """A Kubernetes cluster on which runners can be placed."""
+
     extends: Names = ()
-    """Clusters to inherit from; the last wins."""
+    """Other clusters whose keys this cluster inherits. Later entries override earlier ones."""
     abstract: Flag = False
-    """It exists only to be extended."""
+    """Marks the entry as a template for `extends`, and not a real cluster."""
     provider: ProviderName = "byo"
-    """Whose cloud it runs in: `aws`, `gcp`, `azure`, `byo`, or an installed provider's name."""
+    """The cluster's cloud: `aws`, `gcp`, `azure`, `byo` (bring your own), or the name of an
+    installed provider."""
     region: str | None = None
-    """The provider's name for its region."""
+    """The cluster's region, as its provider names it."""
     owner: Name | None = None
-    """The team that answers for it. Its alerts are routed by this name."""
+    """The team that is responsible for the cluster. The cluster's alerts are routed by this
+    name."""
     account: str | None = None
-    """The account that pays. Omitted, the cluster costs nothing."""
+    """The entry of `accounts` that pays for the cluster. Without one, the cluster is free."""
     billing_tags: dict[str, str] | None = None
-    """The tags that mark its rows in a bill: by default, `autoscaler-cluster` with its name."""
+    """The tags that identify the cluster's rows in a cloud bill. The default is the tag
+    `autoscaler-cluster`, with the cluster's name as its value."""
     weight: Amount = written(1)
-    """The operator's weight. At 0 the cluster gets no new runners."""
+    """How strongly placement prefers this cluster, relative to others. At 0 the cluster gets no new
+    runners."""
     capacity: ResourceMap = {}
-    """What all runners together may request. An unlisted resource has no ceiling."""
+    """The total resources that the cluster's runners may request. A resource that is not listed has
+    no limit."""
     node_pools: dict[Name, NodePool] = {}
-    """Its kinds of node, each with a capacity of its own."""
+    """The cluster's groups of nodes, each with its own capacity."""
     rates: Rates = {}
-    """Prices for an hour of one CPU, one GiB or one device, from which offers' prices follow."""
+    """The hourly price of one CPU, one GiB or one device. An offer without `price_per_hour` is
+    priced from these rates."""
     offers: tuple[OfferRule, ...] = ()
-    """Offers for many pools at once. Where rules meet, the later wins key by key."""
+    """Rules that each offer many pools on this cluster. If several rules select a pool, later rules
+    override earlier ones key by key."""
     exclude: Names = ()
-    """Globs of pools that no rule, inherited or not, may offer here."""
+    """Globs of pools that no rule in `offers`, including an inherited one, may offer on this
+    cluster."""
     pools: dict[str, Offer] = {}
-    """Explicit offers. Each wins, key by key, over any rule."""
+    """Offers for individual pools, by pool name. Each overrides the rules in `offers` key by
+    key."""
     cordoned: Flag = False
-    """It takes no runners until `autoscaler cluster uncordon` is run, or this is unset."""
+    """The cluster takes no new runners until you run `autoscaler cluster uncordon` or unset this
+    key."""
     unreachable_timeout: Seconds | None = None
-    """In place of `scheduling`'s."""
+    """How long this cluster may be unreachable before its waiting runners are placed elsewhere.
+    Overrides `scheduling.unreachable_timeout`."""
     registration_timeout: RegistrationTimeout | None = None
-    """In place of `scheduling`'s."""
+    """How long this cluster's ARC may go without registering any waiting runner before they are
+    placed elsewhere. Overrides `scheduling.registration_timeout`."""
     trust: Literal["owned", "donated"] = "owned"
-    """A donated cluster must qualify, and may not offer a pool that is marked `trust: owned`."""
+    """Whether the cluster is your own or donated. A donated cluster must pass qualification, and
+    may not offer a pool that has `trust: owned`."""
     delivery: Literal["argocd", "invitation"] | None = None
-    """How it gets its manifests; by default, an invitation if it is donated. Argo CD, Kargo and
-    `infra` leave such a cluster alone."""
+    """How the cluster gets its manifests. The default is `argocd` for an owned cluster and
+    `invitation` for a donated one. With `invitation` the cluster's owner applies them, and Argo CD,
+    Kargo and `infra` leave the cluster alone."""
     repairs: Repairs = Repairs()
-    """Where its owner hears of a bad node."""
+    """Where bad nodes are reported to the cluster's owner."""
     maintenance: tuple[MaintenanceWindow, ...] = ()
-    """Times at which it must be free of jobs."""
+    """Maintenance windows, during which the cluster must be free of jobs."""
     bucket: str | None = None
-    """The one of `artifacts.buckets` that is beside it; by default one of its own name."""
+    """The entry of `artifacts.buckets` that is nearest to the cluster. The default is the bucket
+    with the cluster's name."""
     image_mirror: Registry | None = None
-    """The prefix through which it pulls from `image_registry`."""
+    """The image name prefix of the mirror through which the cluster pulls from `image_registry`."""
     context: str | None = None
-    """Its kubeconfig context, by default the cluster's name."""
+    """The cluster's kubeconfig context. The default is the cluster's name."""
     namespace: Namespace = "ci-runners"
-    """Where its runners live. Pools that must be kept apart get namespaces that start so."""
+    """The namespace for runners. Pools that must be isolated get their own namespaces, with this
+    name as a prefix."""
     placeholder_image: Image = DEFAULT_PLACEHOLDER_IMAGE
-    """What the placeholders of pools that `reserve` run."""
+    """The image of the placeholder pods that hold a node for pools with `reserve: true`."""
     arc: Arc = Arc()
-    """Its ARC controller."""
+    """Settings of the cluster's ARC controller."""
     stage: Namespace | None = None
-    """One of `gitops.promotion.stages`; by default the last."""
+    """The cluster's promotion stage, from `gitops.promotion.stages`. The default is the last
+    stage."""
     skip: Annotated[tuple[ClusterPart, ...], OneOrMany] = ()
-    """The parts that it has already, which `render --out` leaves out."""
+    """Components that the cluster already has, which `render --out` therefore leaves out."""
     gpu_device_plugin: Flag = False
     """Install NVIDIA's device plugin."""
     network: Network = Network()
-    """What its runners may reach."""
+    """The network destinations that the cluster's runners may reach."""
     agents: Agents = Agents()
-    """Its telemetry agents."""
+    """Settings of the cluster's telemetry agents."""
     infra: ClusterInfra = ClusterInfra()
-    """How `infra` builds it."""
+    """How `autoscaler infra` builds the cluster."""
     telemetry_port: Count | None = None
-    """Its own port on the central collector, in place of the one that follows from its name."""
+    """The cluster's own port on the central collector. By default the port is derived from the
+    cluster's name."""

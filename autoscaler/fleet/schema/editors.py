@@ -1,4 +1,7 @@
-"""The JSON Schema. It allows what the loader does, so that an editor raises no false alarm."""
+"""The JSON Schema of fleet.yaml, for editors.
+
+It accepts everything that the loader accepts, so that an editor reports no false errors.
+"""
 
 from typing import Any
 
@@ -14,7 +17,7 @@ def json_schema() -> Schema:
     for section in (schema, *schema["$defs"].values()):
         for key, value in section["properties"].items():
             if value.get("items", {}).get("type") == "string":
-                _allow(value, "string")  # one value for a list of one
+                _allow(value, "string")  # a single value may stand for a list of one
             if isinstance(entries := value.get("additionalProperties"), dict):
                 _allow(entries, "null")
             if key not in section.get("required", ()):

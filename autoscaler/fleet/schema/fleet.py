@@ -1,4 +1,4 @@
-"""The file as a whole."""
+"""The top level of the fleet file, and the lookups that span several of its sections."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -39,77 +39,93 @@ CLUSTER_TAG = "autoscaler-cluster"
 
 
 class Hub(Section):
+    """The address at which GitHub and the clusters reach the autoscaler."""
+
     url: Origin
-    """The public listener, as GitHub and the clusters reach it. No path."""
+    """The URL of the autoscaler's public listener, as GitHub and the clusters reach it, without a
+    path."""
 
 
 class Scheduling(Section):
+    """The placement strategy, and the fleet-wide timeouts for runners."""
+
     strategy: Literal["lowest-cash", "proportional"] = "lowest-cash"
-    """How clusters are chosen: by a plan for the least cash, or by credit and free room."""
+    """How clusters are chosen. `lowest-cash` follows a plan that spends the least cash.
+    `proportional` spreads runners by remaining credit and free capacity."""
     timezone: Timezone = written("UTC")
     """The time zone of every `min_idle_schedule`."""
     idle_timeout: Seconds = written("1m")
     """How long a surplus runner waits for a job before it is retired."""
     unschedulable_timeout: UnschedulableTimeout = written("5m")
-    """How long a pod may find no node, quota or image before its runner is placed elsewhere."""
+    """How long a pod may wait for a node, quota or image before its runner is placed elsewhere."""
     start_timeout: StartTimeout = written("15m")
     """How long a runner may take to start once it has a node, image pull included."""
     registration_timeout: RegistrationTimeout = written("2m")
-    """How long ARC may register none of its waiting runners before they are placed elsewhere."""
+    """How long a cluster's ARC may go without registering any waiting runner before they are placed
+    elsewhere."""
     unreachable_timeout: Seconds = written("20s")
     """How long a cluster may be unreachable before its waiting runners are placed elsewhere."""
 
 
 class Defaults(Section):
+    """Values that every pool, cluster or offer has unless it sets its own."""
+
     pool: Pool | None = None
-    """Any of a pool's keys."""
+    """Default values for any key of a pool."""
     cluster: Cluster | None = None
-    """Any of a cluster's keys."""
+    """Default values for any key of a cluster."""
     offer: Offer | None = None
-    """Any of an offer's keys."""
+    """Default values for any key of an offer."""
 
 
 class Fleet(Section):
+    """A whole fleet file: the accounts, clusters and pools, and the settings that apply to them
+    all."""
+
     version: Annotated[Literal["1"], WithJsonSchema({"enum": [1, "1"], "$comment": "1"})]
     """The file format's version."""
     include: Names = ()
-    """Further files or globs, relative to this one, that hold accounts, clusters or pools."""
+    """More files that define accounts, clusters or pools, as paths or globs relative to this
+    file."""
     defaults: Defaults = Defaults()
-    """What every pool, cluster and offer starts from."""
+    """Default values for every pool, cluster and offer."""
     github: GitHub
-    """Where jobs come from."""
+    """The GitHub repository, organisation or enterprise whose jobs the fleet runs."""
     hub: Hub | None = None
-    """Where the autoscaler is. Needed only to place real runners."""
+    """The autoscaler's public address. Required only to place real runners."""
     scheduling: Scheduling = Scheduling()
     """How runners are placed and withdrawn."""
     probation: Probation = Probation()
-    """How a donated cluster earns its full share."""
+    """The limits on a newly donated cluster until it has run enough jobs successfully."""
     health: Health = Health()
-    """When nodes are quarantined."""
+    """When bad nodes are quarantined."""
     maintenance: Maintenance = Maintenance()
-    """The train that takes every cluster through maintenance."""
+    """Rolling maintenance: drain one cluster at a time, run your hook, check the cluster, and
+    return it to service."""
     artifacts: Artifacts = Artifacts()
     """Where jobs' artifacts are kept."""
     image_registry: Registry = "ghcr.io"
-    """The registry of jobs' own images, which each cluster's `image_mirror` stands in for."""
+    """The registry that holds your jobs' images. A cluster with an `image_mirror` pulls them
+    through that mirror."""
     monitoring: Monitoring = Monitoring()
-    """Where telemetry goes."""
+    """Where metrics, logs and traces are sent."""
     gitops: GitOps = GitOps()
-    """How `render --out` delivers the fleet."""
+    """How the output of `render --out` is delivered by Argo CD and Kargo."""
     infra: Infra = Infra()
-    """What `infra` builds, and where it keeps its state."""
+    """What `autoscaler infra` builds, and where it keeps OpenTofu's state."""
     currency: Currency = "USD"
-    """That of every price, grant and limit. A bill in another is refused."""
+    """The currency of every price, grant and limit. A bill in another currency is refused."""
     accounts: dict[Name, Account] = {}
-    """Who pays."""
+    """The cloud accounts that pay for clusters, by name."""
     clusters: dict[Name, Cluster]
-    """Where runners can run."""
+    """The Kubernetes clusters on which runners can be placed, by name."""
     pools: dict[Name, Pool]
-    """The kinds of runner. Each is one GitHub scale set, and its name is a `runs-on` label."""
+    """The kinds of runner, by name. Each pool is one GitHub scale set, and its name is a `runs-on`
+    label."""
 
     @cached_property
     def terms(self) -> dict[str, dict[str, Terms]]:
-        """Pool, then each cluster that offers it, to the terms of that offer."""
+        """The terms of every offer, keyed by pool and then by cluster."""
         return {
             pool: {
                 name: terms_of(cluster, spec, cluster.pools[pool], self._other_group(pool))
@@ -168,7 +184,8 @@ class Fleet(Section):
         return named if named in self.artifacts.buckets else None
 
     def buckets_near(self, cluster: str) -> list[str]:
-        """Its own, then those of its cloud, then the rest in the file's order."""
+        """All buckets, nearest first: the cluster's own, its cloud's, then the rest in file
+        order."""
         provider = self.clusters[cluster].provider if cluster in self.clusters else None
         home, near = self.bucket_of(cluster), self._buckets_by_provider.get(provider or "", ())
         return sorted(self.artifacts.buckets, key=lambda name: (name != home, name not in near))
@@ -208,7 +225,7 @@ class Fleet(Section):
 
     @property
     def targets(self) -> dict[str | None, Target]:
-        """The main one is called None."""
+        """The GitHub targets by name. The main target, `github.url`, has the key None."""
         return dict([(None, self.github), *self.github.targets.items()])
 
     def target_of(self, pool: str) -> Target:
@@ -228,14 +245,15 @@ class Fleet(Section):
         return tuple(unique.values())
 
     def pools_serving(self, labels: Iterable[str], repository: str | None = None) -> list[str]:
-        """The pools that have every one of a job's labels, most modest first."""
+        """The pools that have every one of a job's labels, smallest runner first."""
         holders = [self._pools_by_label.get(label.casefold(), []) for label in labels]
         if not holders:
             return []
         pools = [pool for pool in holders[0] if all(pool in others for others in holders[1:])]
         if repository is None or not self.github.targets:
             return pools
-        # A repository that no target covers may have been renamed or moved: it goes to the main.
+        # A repository that no target covers may have been renamed or moved, so it goes to the main
+        # target.
         covering = {name for name, t in self.targets.items() if t.url.covers(repository)} or {None}
         return [pool for pool in pools if self.pools[pool].github_target in covering]
 

@@ -1,4 +1,4 @@
-"""Where the rendered fleet is kept, and how Argo CD delivers it."""
+"""The `gitops` section: where the rendered manifests are kept, and how Argo CD delivers them."""
 
 from typing import Literal
 
@@ -12,17 +12,21 @@ ClusterPart = Literal[
 
 
 class GitOps(Section):
+    """The Git repository that holds the rendered manifests, and the settings of Argo CD and
+    Kargo."""
+
     repo_url: str | None = None
     """The Git repository that holds the rendered folder."""
     branch: str = "main"
     """The branch that Argo CD follows, and to which Kargo pushes."""
     path: str = "rendered"
-    """Where `render --out` is in that repository."""
+    """The path, within the repository, of the folder that `render --out` writes."""
     argocd_namespace: Namespace = "argocd"
-    """Where Argo CD is installed."""
+    """The namespace in which Argo CD is installed."""
     secret_store: str | None = None
-    """An External Secrets ClusterSecretStore. Omitted, the Secrets must exist already."""
+    """The name of an External Secrets ClusterSecretStore that supplies the Secrets. Without it, you
+    must create the Secrets yourself."""
     hub: HubCluster = HubCluster()
-    """What runs beside Argo CD."""
+    """What is installed on the hub, which is the cluster that runs Argo CD."""
     promotion: Promotion = Promotion()
-    """How a new runner image goes from stage to stage."""
+    """How Kargo promotes a new runner image from one stage to the next."""

@@ -1,4 +1,4 @@
-"""How nodes are judged, and who hears of a bad one."""
+"""The `health` and `repairs` sections: when nodes are quarantined, and where that is reported."""
 
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -21,17 +21,22 @@ _REPOSITORY = matching(
 
 
 class Health(Section):
+    """The fleet-wide settings for quarantining bad nodes."""
+
     max_quarantined: Share = written("10%")
-    """The most of a cluster's nodes that are in quarantine at once. At 0, none ever is."""
+    """The maximum share of a cluster's nodes that may be in quarantine at once. 0 turns quarantine
+    off."""
     conditions: Names = ()
-    """Further types of node condition that mean a fault while they are true."""
+    """Additional node condition types that mark a node as faulty while their status is true."""
 
 
 class Repairs(Section):
+    """The webhook or GitHub repository to which a cluster's bad nodes are reported."""
+
     webhook: Annotated[str, AfterValidator(_URL)] | None = None
-    """Where to post a signed report."""
+    """A URL to which a signed report about each bad node is posted."""
     issues: Annotated[str, AfterValidator(_REPOSITORY)] | None = None
-    """A repository, as OWNER/NAME, in which to open an issue."""
+    """A GitHub repository, as OWNER/NAME, in which to open an issue about each bad node."""
 
     @field_validator("webhook")
     @classmethod

@@ -1,4 +1,4 @@
-"""What is delivered to the cluster that Argo CD runs in."""
+"""The `gitops.hub` section: what is installed on the cluster that runs Argo CD."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -49,17 +49,21 @@ HubImage = Annotated[
 
 
 class BackendUrls(Section):
+    """The URLs of existing telemetry backends, to which the central collector sends data."""
+
     prometheus: BackendUrl | None = None
-    """Its remote-write URL, such as `http://prometheus.monitoring:9090/api/v1/write`."""
+    """Prometheus's remote-write URL, such as `http://prometheus.monitoring:9090/api/v1/write`."""
     loki: BackendUrl | None = None
-    """Its OTLP URL, such as `http://loki.monitoring:3100/otlp`."""
+    """Loki's OTLP URL, such as `http://loki.monitoring:3100/otlp`."""
     tempo: BackendUrl | None = None
-    """Its OTLP/HTTP URL, such as `http://tempo.monitoring:4318`."""
+    """Tempo's OTLP/HTTP URL, such as `http://tempo.monitoring:4318`."""
     otlp: BackendUrl | None = None
     """A vendor's OTLP/HTTP URL."""
 
 
 class HubValues(Section):
+    """Helm values and object overrides for the components on the hub."""
+
     autoscaler: ChartValues = {}
     """Values for the autoscaler's chart."""
     prometheus: ChartValues = {}
@@ -73,28 +77,33 @@ class HubValues(Section):
     collector_deployment: ObjectChanges = {}
     """Changes to the central collector's Deployment. Its container is called `collector`."""
     collector_service: ObjectChanges = {}
-    """Changes to the Service by which the clusters reach it."""
+    """Changes to the Service through which the clusters reach the central collector."""
 
 
 class HubCluster(Section):
+    """The components that are installed on the hub cluster, and their namespaces."""
+
     namespace: Namespace = "autoscaler"
-    """Where the autoscaler and the central collector run."""
+    """The namespace of the autoscaler and the central collector."""
     monitoring_namespace: Namespace = "autoscaler-monitoring"
-    """Where the dashboards, the alerts and whatever `install` names go."""
+    """The namespace of the dashboards, the alert rules and the charts listed in `install`."""
     image: HubImage | None = None
-    """The autoscaler's image, which you build. With no tag, the tag is its version."""
+    """The autoscaler's image, which you build. If it has no tag, the autoscaler's version is used
+    as the tag."""
     skip: Annotated[tuple[HubPart, ...], OneOrMany] = ()
-    """The parts that you deliver in another way, or do without."""
+    """Components to leave out, because you deliver them in another way or do not need them."""
     install: Annotated[tuple[StackPart, ...], OneOrMany] = ()
-    """Third-party charts to install as well."""
+    """Third-party monitoring charts to install on the hub."""
     backend_urls: BackendUrls = BackendUrls()
-    """Where the collector sends to, for backends that are not installed."""
+    """The URLs to which the central collector sends data, for backends that are not in
+    `install`."""
     alert_rules: Literal["config-map", "prometheus-rule"] = "config-map"
-    """What holds the rules for your own Prometheus. A PrometheusRule needs its operator."""
+    """The kind of object that holds the alert rules for your own Prometheus. `prometheus-rule`
+    needs the Prometheus Operator."""
     alert_rule_labels: dict[NodeLabelKey, NodeLabelValue] = {}
-    """The labels by which your own Prometheus finds that object."""
+    """The labels by which your own Prometheus selects the object that holds the alert rules."""
     values: HubValues = HubValues()
-    """Free-form settings, merged over those that follow from the fleet."""
+    """Free-form Helm values and overrides, merged over those generated from the fleet file."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

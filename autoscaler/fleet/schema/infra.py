@@ -1,4 +1,4 @@
-"""What `autoscaler infra` builds, and where it keeps its state."""
+"""The `infra` sections: what `autoscaler infra` builds, and where it keeps OpenTofu's state."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _NEEDED: dict[str, list[tuple[str, ...]]] = {
     "s3": [("bucket",)],
     "gcs": [("bucket",)],
     "azurerm": [("storage_account_name",), ("container_name",)],
-    # Or the states would follow whichever context is current.
+    # Without one of these, the states would go to whichever kubeconfig context is current.
     "kubernetes": [("config_context", "in_cluster_config", "host")],
 }
 
@@ -56,24 +56,29 @@ Prefix = Annotated[
 
 
 class Machines(Section):
+    """The cloud machines that `autoscaler infra` creates for a node pool."""
+
     types: Names
-    """The cloud's machine types. Only AWS uses more than one, all of the same size."""
+    """The cloud's machine types. Only AWS accepts more than one, and they must all be the same
+    size."""
     max_nodes: Count
-    """The most nodes, in all zones together."""
+    """The maximum number of nodes, across all zones."""
     min_nodes: Count = 0
-    """Nodes that are kept when there is no work."""
+    """The number of nodes to keep when there is no work."""
     spot: Flag = False
-    """Cheaper, but the cloud may take a node, and its jobs, at any time."""
+    """Use spot machines. They are cheaper, but the cloud may reclaim a node at any time, which ends
+    its jobs."""
     arch: Literal["amd64", "arm64"] = "amd64"
-    """Their processors."""
+    """The machines' CPU architecture."""
     gpus: Count = 0
-    """NVIDIA GPUs on each node."""
+    """The number of NVIDIA GPUs on each node."""
     gpu_type: str | None = None
     """Google's name for the accelerator, such as `nvidia-l4`."""
     disk_gib: Count = 200
-    """Each node's disk, which holds images and jobs' files."""
+    """The size in GiB of each node's disk, which holds images and jobs' files."""
     zones: Names = ()
-    """Where the type is on offer. Omitted, all of the cluster's zones."""
+    """The zones in which the machine type is available. The default is all of the cluster's
+    zones."""
 
     @model_validator(mode="after")
     def _some(self) -> Self:
@@ -85,18 +90,24 @@ class Machines(Section):
 
 
 class ClusterInfra(Section):
+    """The settings with which `autoscaler infra` builds one cluster."""
+
     skip: Flag = False
-    """`infra` leaves this cluster alone."""
+    """Make `autoscaler infra` ignore this cluster."""
     existing: Flag = False
-    """It was built in another way, so `infra` treats it as `byo`, whatever its provider."""
+    """The cluster was built in another way, so `infra` treats it as `byo`, whatever its
+    provider."""
     settings: ChartValues = {}
-    """Its provider's own, such as Google's `project`."""
+    """Settings specific to the cluster's provider, such as Google's `project`."""
     network: ChartValues = {}
-    """Variables for the network layer's module, over those that follow from the fleet."""
+    """Variables for the network layer's OpenTofu module. They override those generated from the
+    fleet file."""
     cluster: ChartValues = {}
-    """The same for the cluster layer."""
+    """Variables for the cluster layer's OpenTofu module. They override those generated from the
+    fleet file."""
     platform: ChartValues = {}
-    """The same for the platform layer."""
+    """Variables for the platform layer's OpenTofu module. They override those generated from the
+    fleet file."""
 
 
 def _credentials_in(value: Any) -> Iterator[str]:
@@ -107,12 +118,15 @@ def _credentials_in(value: Any) -> Iterator[str]:
 
 
 class State(Section):
+    """The backend that stores OpenTofu's state, and the key provider that encrypts it."""
+
     backend: Literal["local", "s3", "gcs", "azurerm", "kubernetes"] = "local"
-    """Where OpenTofu keeps each layer's state, and its lock."""
+    """The OpenTofu backend that stores and locks each layer's state."""
     config: ChartValues = {}
     """The backend's own settings, such as `bucket`. Credentials come from the environment."""
     key_provider: Literal["pbkdf2", "aws_kms", "gcp_kms", "azure_vault", "openbao"] | None = None
-    """What encrypts states and plans. `pbkdf2` reads `AUTOSCALER_STATE_PASSPHRASE`."""
+    """The OpenTofu key provider that encrypts states and plans. `pbkdf2` reads its passphrase from
+    `AUTOSCALER_STATE_PASSPHRASE`."""
     key_config: ChartValues = {}
     """The key provider's own settings, such as `kms_key_id`."""
 
@@ -140,12 +154,17 @@ class State(Section):
 
 
 class InfraHub(Section):
+    """The cluster on which `autoscaler infra` installs Argo CD and Kargo."""
+
     context: str | None = None
-    """The kubeconfig context of a cluster that exists already."""
+    """The kubeconfig context of an existing cluster to use as the hub. Set either this or
+    `cluster`."""
     cluster: Name | None = None
-    """Or one of `clusters`, for `infra` to build. It should offer no pool."""
+    """An entry of `clusters` for `infra` to build and use as the hub. It should offer no pool. Set
+    either this or `context`."""
     variables: ChartValues = {}
-    """Variables for the hub layer's module, over those that follow from the fleet."""
+    """Variables for the hub layer's OpenTofu module. They override those generated from the fleet
+    file."""
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -155,11 +174,15 @@ class InfraHub(Section):
 
 
 class Infra(Section):
+    """The fleet-wide settings of `autoscaler infra`."""
+
     prefix: Prefix = "ci"
-    """Begins the name of everything that is made in a cloud. A change replaces it all."""
+    """The prefix of the name of every cloud resource that `infra` creates. Changing it replaces all
+    of them."""
     allowed_cidrs: Cidrs = ()
-    """Who may reach the API servers that are built: the hub, and whoever runs `infra`."""
+    """The address ranges that may reach the API servers that `infra` builds. Include the hub, and
+    wherever `infra` runs."""
     state: State = State()
-    """Where the states are kept, and how they are encrypted."""
+    """Where OpenTofu's states are stored, and how they are encrypted."""
     hub: InfraHub | None = None
-    """Where Argo CD and Kargo go. Omitted, there is no hub layer."""
+    """The cluster on which Argo CD and Kargo are installed. Without it, there is no hub layer."""

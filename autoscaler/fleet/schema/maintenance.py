@@ -1,4 +1,4 @@
-"""Maintenance windows, and the train that visits every cluster."""
+"""The `maintenance` sections: clusters' maintenance windows, and rolling maintenance."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -16,12 +16,16 @@ _LONGEST = 366 * _DAY
 
 
 class Recurring(Section):
+    """A time that occurs once, or repeats every whole number of days."""
+
     starts: Moment
-    """The first time, as in `2026-03-01 02:00`."""
+    """The date and time of the first occurrence, such as `2026-03-01 02:00`."""
     every: Seconds | None = None
-    """Whole days, as in `7d`. Omitted, it happens once."""
+    """The interval between occurrences, in whole days, such as `7d`. Without it, there is only one
+    occurrence."""
     timezone: Timezone = written("UTC")
-    """That of `starts`, unless it has an offset. Repeats keep to its clock."""
+    """The time zone of `starts`, unless `starts` has a UTC offset. Repeats keep the same local time
+    in this zone."""
 
     @field_validator("every")
     @classmethod
@@ -31,7 +35,8 @@ class Recurring(Section):
         return seconds
 
     def times(self, since: float) -> Iterator[float]:
-        """From the last one that is not after `since`, if there is any."""
+        """Yield the start times in order, from the last one at or before `since` if there is
+        one."""
         first = self.starts.replace(tzinfo=self.starts.tzinfo or self.timezone)
         first = first.astimezone(self.timezone)
         if not self.every:
@@ -46,10 +51,12 @@ class Recurring(Section):
 
 
 class MaintenanceWindow(Recurring):
+    """A period, single or repeating, during which a cluster must be free of jobs."""
+
     duration: Seconds
-    """How long it lasts, as in `4h`."""
+    """How long the window lasts, such as `4h`."""
     reason: str = ""
-    """Shown by `status` and `explain`."""
+    """Why the window exists. `status` and `explain` show this text."""
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
@@ -60,14 +67,18 @@ class MaintenanceWindow(Recurring):
 
 
 class Train(Recurring):
+    """The schedule and timeouts of rolling maintenance, which takes one cluster at a time."""
+
     clusters: Names = ("*",)
-    """Globs of those that it visits. It goes stage by stage, and then in the file's order."""
+    """Globs of the clusters to maintain. They are taken in the order of their promotion stages, and
+    within a stage in the file's order."""
     may_pause: Names = ()
-    """Globs of pools whose jobs may wait while it holds their last cluster."""
+    """Globs of pools whose jobs may wait while their last available cluster is in maintenance."""
     drain_timeout: Seconds = written("12h")
-    """How long it waits for a cluster's jobs to end, or for others to be able to stand in."""
+    """How long to wait for a cluster's jobs to end, or for other clusters to be able to take over
+    its pools."""
     hook_timeout: Seconds = written("2h")
-    """How long the hook may run."""
+    """How long the maintenance hook may run on one cluster."""
 
     @field_validator("drain_timeout", "hook_timeout")
     @classmethod
@@ -78,5 +89,8 @@ class Train(Recurring):
 
 
 class Maintenance(Section):
+    """The fleet-wide maintenance settings."""
+
     train: Train | None = None
-    """When `maintenance run` takes the clusters through its hook."""
+    """Rolling maintenance: when `autoscaler maintenance run` drains each cluster in turn and runs
+    your hook on it."""

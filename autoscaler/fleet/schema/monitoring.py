@@ -1,4 +1,4 @@
-"""Where telemetry goes."""
+"""The `monitoring` section: where metrics, logs and traces are sent."""
 
 import ipaddress
 import re
@@ -16,12 +16,16 @@ _HOST_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9.-]{0,251}[A-Za-z0-9])?")
 
 
 class Monitoring(Section):
+    """The central collector's address, and the backends to which it sends telemetry."""
+
     collector_host: str | None = None
-    """The central collector's name or address, as clusters reach it; by default the hub's."""
+    """The central collector's host name or IP address, as the clusters reach it. The default is the
+    host of `hub.url`."""
     backends: Annotated[tuple[Backend, ...], OneOrMany] = written(["prometheus", "loki", "tempo"])
-    """Where it sends what it gets. `otlp` is any vendor, and takes all three signals."""
+    """The backends to which the central collector sends telemetry. `otlp` stands for any vendor,
+    and receives metrics, logs and traces."""
     runbook_url: str = "docs/runbooks.md"
-    """Where your copy of the runbooks is. Each alert links to its section."""
+    """The URL of your copy of the runbooks. Each alert links to its own section of that page."""
 
     @field_validator("collector_host")
     @classmethod

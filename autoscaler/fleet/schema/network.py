@@ -1,4 +1,4 @@
-"""What runners may reach."""
+"""A cluster's `network` section: the destinations that its runners may reach."""
 
 import re
 import ssl
@@ -29,7 +29,7 @@ _IPV4_MAPPED = IPv6Network("::ffff:0:0/96")
 _PROXY_URL = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?/?", re.A)
 _NO_PROXY = matching(r"[\w.:/*-]+", "a host or a domain", "List each by itself, as in [.corp].")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----", re.A)
-_MAX_CERTIFICATE_BYTES = 16 * 1024  # they are part of every pod
+_MAX_CERTIFICATE_BYTES = 16 * 1024  # the certificates are copied into every pod
 
 
 def within(inner: Block, outer: Block) -> bool:
@@ -37,7 +37,7 @@ def within(inner: Block, outer: Block) -> bool:
 
 
 def with_nat64(*blocks: Block) -> tuple[Block, ...]:
-    """Also the IPv6 addresses by which a NAT64 gateway leads to the IPv4 ones."""
+    """Return the ranges, plus the IPv6 ranges that a NAT64 gateway maps to the IPv4 ones."""
     translated = (
         IPv6Network((_NAT64[int(block.network_address)], _NAT64.prefixlen + block.prefixlen))
         for block in blocks
@@ -47,7 +47,7 @@ def with_nat64(*blocks: Block) -> tuple[Block, ...]:
 
 
 METADATA = with_nat64(
-    # All that is link-local: most clouds keep credentials there, each at addresses of its own.
+    # Every link-local address: most clouds serve credentials there, each at its own addresses.
     ip_network("169.254.0.0/16"),
     ip_network("fe80::/10"),
     ip_network("168.63.129.16"),  # Azure's wire server, which looks public
@@ -67,6 +67,8 @@ def is_metadata(block: Block) -> bool:
 
 
 class Ports(NamedTuple):
+    """An inclusive range of ports, with its protocol."""
+
     first: int
     last: int
     protocol: str = "TCP"
@@ -122,10 +124,13 @@ PortList = Annotated[
 
 
 class Destination(Section):
+    """An address range that jobs may reach, on some ports or on all."""
+
     cidr: Cidr
-    """An address or a range. Any cloud metadata within a range stays closed."""
+    """An IP address or a CIDR range. Cloud metadata addresses inside a range stay blocked."""
     ports: PortList | None = None
-    """Such as `[443, 8000-8100, 123/udp]`; TCP unless it says otherwise. Omitted, all."""
+    """The ports to open, such as `[443, 8000-8100, 123/udp]`. The default protocol is TCP. Without
+    this key, all ports are open."""
     metadata: Flag = False
     """Confirms that `cidr` is a link-local or metadata address, and that jobs may use it."""
 
@@ -152,23 +157,26 @@ class Destination(Section):
 
 
 def endpoint_of(url: str) -> tuple[str, int]:
-    """The host and the port."""
+    """Return a URL's host and port, with the scheme's default port if it names none."""
     parts = urlsplit(url)
     return parts.hostname or "", parts.port or (80 if parts.scheme == "http" else 443)
 
 
 def address_of(host: str) -> Block | None:
-    """None for a name."""
+    """Return the host as a one-address range, or None if it is a DNS name."""
     with suppress(ValueError):
         return ip_network(host)
     return None
 
 
 class Proxy(Section):
+    """An HTTP proxy for runners' outgoing traffic."""
+
     url: str
-    """Such as `http://proxy.example.com:3128`, with no login. An IP address is opened to jobs."""
+    """The proxy's URL, such as `http://proxy.example.com:3128`, without credentials. If its host is
+    an IP address, the network policy lets jobs reach it."""
     no_proxy: Annotated[tuple[Annotated[str, AfterValidator(_NO_PROXY)], ...], OneOrMany] = ()
-    """Hosts and domains that are reached directly, besides the cluster's own."""
+    """Hosts and domains to reach without the proxy, in addition to the cluster's internal ones."""
 
     @field_validator("url")
     @classmethod
@@ -185,24 +193,29 @@ class Proxy(Section):
 
 
 class Network(Section):
+    """The egress rules, proxy and certificate authorities of a cluster's runners."""
+
     internet: Flag = True
-    """Whether jobs reach every public address. If not, `allow` must cover GitHub."""
+    """Whether jobs may reach every public address. If false, `allow` must cover GitHub."""
     private: Cidrs = ()
-    """Ranges of yours that look public, such as an IPv6 VPC's. They are closed like 10.0.0.0/8."""
+    """Your private ranges that look public, such as an IPv6 VPC's. They are blocked, as 10.0.0.0/8
+    is."""
     allow: tuple[Destination, ...] = ()
-    """Further destinations, private or not."""
+    """Additional destinations that jobs may reach, private or public."""
     storage: OrdinaryCidrs = ()
     """Private endpoints of object storage and registries, opened on port 443."""
     dns: Cidrs = ()
-    """The resolvers that pods use, opened on port 53. Omitted, any private address."""
+    """The addresses of the DNS resolvers that pods use, opened on port 53. The default is any
+    private address."""
     api_server: OrdinaryCidrs = ()
-    """For the Kubernetes modes, its Service's address and endpoints. Omitted, any private one."""
+    """The API server's Service address and endpoints, which runners in the Kubernetes modes must
+    reach. The default is any private address."""
     api_server_ports: PortList = written([443, 6443])
-    """The ports of those."""
+    """The ports that are opened on the `api_server` addresses."""
     proxy: Proxy | None = None
     """An HTTP proxy through which runners and their jobs reach GitHub and the internet."""
     ca_certificates: str | None = None
-    """In PEM, certificate authorities that runners trust besides the usual ones."""
+    """Additional certificate authorities for runners to trust, in PEM format."""
 
     @field_validator("ca_certificates")
     @classmethod

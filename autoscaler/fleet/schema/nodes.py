@@ -1,4 +1,4 @@
-"""Which nodes a pod may use, and what else it is given."""
+"""The node selection and pod settings that clusters, pools and offers all accept."""
 
 from typing import Annotated, Literal, Self
 
@@ -12,16 +12,18 @@ from autoscaler.fleet.values import Count, DropsBlanks
 
 
 class Toleration(Section):
+    """A Kubernetes toleration, which lets a pod run on nodes with a matching taint."""
+
     key: NodeLabelKey | None = None
-    """The taint's key. Omitted, with `Exists`, it matches every taint."""
+    """The taint's key. With `operator: Exists` and no key, the toleration matches every taint."""
     operator: Literal["Equal", "Exists"] = "Equal"
-    """Whether the taint's value must equal `value`."""
+    """`Equal` requires the taint's value to equal `value`. `Exists` accepts any value."""
     value: NodeLabelValue | None = None
     """The taint's value."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
-    """Omitted, it matches every effect."""
+    """The taint effect to match. Without it, the toleration matches every effect."""
     toleration_seconds: Count | None = Field(None, alias="tolerationSeconds")
-    """How long a `NoExecute` taint is borne."""
+    """How many seconds the pod may stay on a node after the node gets a `NoExecute` taint."""
 
     @model_validator(mode="after")
     def _as_kubernetes_demands(self) -> Self:
@@ -35,18 +37,28 @@ class Toleration(Section):
 
 
 class NodeChoice(Section):
+    """The node selector and tolerations that decide which nodes a pod may run on."""
+
     node_selector: Annotated[dict[NodeLabelKey, NodeLabelValue], DropsBlanks] = {}
-    """Labels that a node must have. Later wins: cluster, pool, node pool, offer."""
+    """Labels that a node must have. They are merged in the order cluster, pool, node pool, offer,
+    and the later value wins."""
     tolerations: tuple[Toleration, ...] = ()
-    """Taints to bear. Those of the cluster, the pool, the node pool and the offer add up."""
+    """Tolerations for the pods. Those of the cluster, pool, node pool and offer are all applied."""
 
 
 class PodChoice(NodeChoice):
+    """The pod overrides and timeouts that a cluster, a pool or an offer may set."""
+
     runner_pod: RunnerPodOverride = {}
-    """Free-form changes to the runner's pod. Later wins: cluster, pool, offer."""
+    """Free-form changes to the runner's pod. They are applied in the order cluster, pool, offer,
+    and the later value wins."""
     job_pod: JobPodOverride = {}
-    """The same for the job's pod, in the Kubernetes modes. Its container is called `$job`."""
+    """Free-form changes to the job's pod in the Kubernetes modes, applied in the same order as
+    `runner_pod`. The job's container is called `$job`."""
     unschedulable_timeout: UnschedulableTimeout | None = None
-    """In place of `scheduling`'s. An offer's wins, else the longer of the cluster's and pool's."""
+    """How long a pod may wait for a node, quota or image. Overrides
+    `scheduling.unschedulable_timeout`. An offer's value wins; otherwise the longer of the cluster's
+    and the pool's applies."""
     start_timeout: StartTimeout | None = None
-    """Likewise."""
+    """How long a runner may take to start once it has a node. Overrides `scheduling.start_timeout`.
+    An offer's value wins; otherwise the longer of the cluster's and the pool's applies."""

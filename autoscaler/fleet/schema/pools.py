@@ -1,4 +1,4 @@
-"""The kinds of runner."""
+"""The `pools` section: each kind of runner, with its size, image and container mode."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -15,21 +15,24 @@ from autoscaler.fleet.values import Count, Flag, Hours, Integer, OneOrMany, Seco
 
 RUNNER_REPOSITORY = "ghcr.io/actions/actions-runner"
 DEFAULT_RUNNER_IMAGE = f"{RUNNER_REPOSITORY}:2.336.0"
-"""What is rendered for a pool that follows releases. The service replaces it with newer ones."""
+"""The image rendered for a pool that follows releases. The service replaces it with newer ones."""
 DEFAULT_DIND_IMAGE = "docker:29.7.1-dind"
 SMALLEST_REQUEST = {"cpu": parse_quantity("10m"), "memory": parse_quantity("32Mi")}
-"""In the Kubernetes modes, what a container requests that names no size, such as a service."""
+"""In the Kubernetes modes, the request of a container that sets none, such as a service."""
 
 _MAX_PATIENCE_HOURS = 12
 
 
 class IdleWindow(Section):
+    """Hours of the week during which a pool keeps a different number of idle runners."""
+
     min_idle: Count
     """Replaces the pool's `min_idle` during the window."""
     days: Weekdays = written("mon-sun")
     """The days on which the window opens, as in `mon-fri` or `[sat, sun]`."""
     hours: Hours = written("0-24")
-    """From one hour up to, not including, another. `22-6` runs into the next day."""
+    """The window's hours, from the first up to but not including the second. `22-6` continues into
+    the next day."""
 
     def covers(self, moment: datetime) -> bool:
         today, yesterday = moment.weekday(), (moment.weekday() - 1) % 7
@@ -39,17 +42,22 @@ class IdleWindow(Section):
 
 
 class Dind(Section):
+    """The Docker daemon that runs beside the runner in `dind` mode."""
+
     image: Image = DEFAULT_DIND_IMAGE
-    """The daemon's image."""
+    """The Docker daemon's image."""
     resources: ResourceMap = written({"cpu": "250m", "memory": "512Mi"})
-    """What it requests on top of the pool's resources. It may use as much as those."""
+    """The resources that the daemon requests, in addition to the pool's `resources`. It may use up
+    to the pool's `resources`, because it runs the job's containers."""
 
 
 class WorkVolume(Section):
+    """The volume that the runner's pod and the job's pod share in `kubernetes` mode."""
+
     size: Quantity = written("20Gi")
-    """It holds the checkout and everything that the job writes there."""
+    """The volume's size. It must hold the checkout and everything that the job writes there."""
     storage_class: str | None = None
-    """Omitted, the cluster's default."""
+    """The volume's storage class. Without it, the cluster's default class is used."""
 
     @field_validator("size")
     @classmethod
@@ -60,56 +68,67 @@ class WorkVolume(Section):
 
 
 class Pool(PodChoice):
+    """A kind of runner, which GitHub sees as one scale set and workflows select with `runs-on`."""
+
     extends: Names = ()
-    """Pools to inherit from; the last wins."""
+    """Other pools whose keys this pool inherits. Later entries override earlier ones."""
     abstract: Flag = False
-    """It exists only to be extended."""
+    """Marks the entry as a template for `extends`, and not a real pool."""
     tags: Annotated[tuple[Name, ...], OneOrMany] = ()
-    """For clusters' offer rules to select it by. GitHub never sees them."""
+    """Tags by which the rules in a cluster's `offers` can select this pool. GitHub never sees
+    them."""
     resources: ResourceMap
-    """The size of the runner's container, or in the Kubernetes modes the job's."""
+    """The resources of the runner's container or, in the Kubernetes modes, of the job's
+    container."""
     labels: Annotated[tuple[RunnerLabel, ...], OneOrMany] = ()
-    """Further `runs-on` labels besides the scale set's name."""
+    """Additional `runs-on` labels, besides the scale set's name."""
     image: Image = DEFAULT_RUNNER_IMAGE
-    """Pins the runner image, which you must then keep current. Omitted, the pool follows GitHub's
-    runner releases, starting from this one."""
+    """Pins the runner image, which you must then keep up to date. Without this key, the pool starts
+    with the default image and follows GitHub's runner releases."""
     image_policy: ImagePolicy | None = None
-    """Have Kargo promote newer versions of `image`. Editing `image` resets every stage to it."""
+    """Which newer versions of `image` Kargo promotes. Editing `image` resets every stage to that
+    image."""
     min_idle: Count = 0
-    """Runners kept warm beyond demand."""
+    """The number of idle runners to keep ready, in addition to those that jobs need."""
     min_idle_schedule: tuple[IdleWindow, ...] = ()
     """Other values of `min_idle` by weekday and hour. The first window that matches wins."""
     max_runners: Count | None = None
-    """The most runners of this pool in the whole fleet."""
+    """The maximum number of this pool's runners across all clusters."""
     priority: Integer = 0
-    """Pools with a higher priority get scarce room first."""
+    """When capacity is scarce, pools with a higher priority get it first."""
     patience: Seconds = written(0)
-    """Under `lowest-cash`, how long a job may wait for room on a cheaper cluster."""
+    """With the `lowest-cash` strategy, how long a job may wait for capacity on a cheaper
+    cluster."""
     container_mode: Literal["none", "dind", "kubernetes", "kubernetes-novolume"] = "none"
     """How jobs run containers, as in ARC's chart."""
     runner_resources: ResourceMap = written({"cpu": "500m", "memory": "1Gi"})
-    """In the Kubernetes modes, the size of the runner's own pod."""
+    """In the Kubernetes modes, the resources of the runner's own pod."""
     service_resources: ResourceMap = {}
-    """In the Kubernetes modes, the `cpu` and `memory` that each of a workflow's services requests
-    and is limited to. Omitted, a service requests 10m and 32Mi, and has no limit."""
+    """In the Kubernetes modes, the `cpu` and `memory` that each service container of a workflow
+    requests and is limited to. By default a service requests 10m and 32Mi, and has no limit."""
     reserve: Flag = False
-    """In the Kubernetes modes, secure a node for the job's pod before the runner is created."""
+    """In the Kubernetes modes, hold a node for the job's pod with a placeholder pod before the
+    runner is created."""
     work_volume: WorkVolume = WorkVolume()
-    """In `kubernetes` mode, the volume that the two pods share."""
+    """In `kubernetes` mode, the volume that the runner's pod shares with the job's pod."""
     dind: Dind = Dind()
-    """In `dind` mode, the Docker daemon."""
+    """In `dind` mode, the Docker daemon's image and resources."""
     pod_security: Literal["restricted", "baseline", "privileged"] | None = None
-    """Its namespace's Pod Security level: by default `baseline`, or `privileged` for `dind`."""
+    """The Pod Security level of the pool's namespace. The default is `baseline`, or `privileged` in
+    `dind` mode."""
     allow: Privileges = Privileges()
-    """What its pods may have that the policy refuses to others."""
+    """Exceptions to the admission policy for this pool's pods."""
     trust: Literal["any", "owned"] = "any"
-    """`owned` keeps it off donated clusters, and out of the namespaces of other pools."""
+    """Which clusters may run the pool. `owned` keeps it off donated clusters, and out of the
+    namespaces of other pools."""
     github_target: str | None = None
-    """One of `github.targets`, in place of `github.url`."""
+    """The entry of `github.targets` in which the pool's runners register. The default is
+    `github.url`."""
     runner_group: str | None = None
-    """In place of its target's runner group."""
+    """The runner group of the pool's scale set. Overrides the GitHub target's `runner_group`."""
     scale_set_name: RunnerLabel | None = None
-    """The scale set's name and first label, in place of the pool's name."""
+    """The scale set's name, which is also its first `runs-on` label. The default is the pool's
+    name."""
 
     @field_validator("patience")
     @classmethod
@@ -148,7 +167,7 @@ class Pool(PodChoice):
 
     @property
     def docker_limits(self) -> Resources:
-        """A job's containers are the daemon's children, so it may use as much as the job may."""
+        """The Docker daemon's limits. They are as high as the job's, whose containers it runs."""
         return {
             name: amount if "/" in name else max(amount, self.resources[name])
             for name, amount in self.dind.resources.items()

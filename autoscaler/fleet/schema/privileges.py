@@ -1,4 +1,4 @@
-"""What a pool's pods may have that others may not."""
+"""A pool's `allow` section: its exceptions to the admission policy."""
 
 from typing import Annotated
 
@@ -36,15 +36,20 @@ Capability = Annotated[
 
 
 class Privileges(Section):
+    """What a pool's pods may use that the admission policy denies by default."""
+
     privileged: Flag = False
-    """Privileged containers, and any capability. `dind` mode's own daemon needs no entry."""
+    """Allow privileged containers and any capability. The Docker daemon of `dind` mode does not
+    need this."""
     capabilities: Annotated[tuple[Capability, ...], OneOrMany] = ()
-    """Linux capabilities to add, beyond those that Pod Security's `baseline` allows."""
+    """Linux capabilities that containers may add, beyond those that Pod Security's `baseline`
+    allows."""
     host_paths: Annotated[tuple[HostPath, ...], OneOrMany] = ()
-    """Paths of the node to mount, each with all that is below it."""
+    """Paths on the node that pods may mount. Each includes everything below it."""
     host_namespaces: Flag = False
-    """The node's network, processes and IPC."""
+    """Allow pods to use the node's network, process and IPC namespaces."""
     secrets: Annotated[tuple[ObjectName, ...], OneOrMany] = ()
-    """Secrets of its namespace to mount, read into variables or pull images with."""
+    """Secrets in the pool's namespace that pods may mount, read into variables or pull images
+    with."""
     service_accounts: Annotated[tuple[ObjectName, ...], OneOrMany] = ()
-    """Service accounts to run as, besides the one that `render` makes."""
+    """Service accounts that pods may run as, besides the one that `render` creates."""

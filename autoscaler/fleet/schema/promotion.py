@@ -1,4 +1,4 @@
-"""How a new runner image goes from stage to stage."""
+"""The `gitops.promotion` and `image_policy` sections: how Kargo promotes runner images."""
 
 import re
 from typing import Annotated, Self
@@ -11,9 +11,9 @@ from autoscaler.fleet.values import Count, OneOrMany, Seconds, matching
 
 TAG = r"\w[\w.-]{0,127}"
 WATCHABLE_REPOSITORY = r"\w+([.-]\w+)*((:\d+)?(/\w+([.-]\w+)*)+)?"
-"""Kargo takes fewer names than registries do."""
+"""The image repository names that Kargo accepts, which are fewer than registries accept."""
 
-# The plain ones among the ranges that Kargo's library, Masterminds/semver, reads.
+# The common forms of version range that Kargo's library, Masterminds/semver, accepts.
 _NUMBER = r"(0|[1-9]\d{0,17}|[xX*])"
 _WORD = r"(0|[1-9]\d*|\d*[A-Za-z-][0-9A-Za-z-]*)"
 _VERSION = rf"v?{_NUMBER}(\.{_NUMBER}(\.{_NUMBER}(-{_WORD}(\.{_WORD})*)?)?)?"
@@ -37,16 +37,19 @@ def repository_of(image: str) -> str:
 
 
 class Promotion(Section):
+    """The stages through which Kargo promotes a runner image, and how each is verified."""
+
     stages: Annotated[tuple[Namespace, ...], OneOrMany] = written(["canary", "production"])
-    """In order. A cluster that names no `stage` is in the last."""
+    """The stages, in promotion order. A cluster without a `stage` is in the last one."""
     min_jobs: Count = 20
-    """The jobs that must end on a new image before its stage is verified."""
+    """The number of jobs that must finish on a new image before its stage is verified."""
     timeout: Seconds = written("72h")
-    """How long Kargo waits for a stage's verdict. Newer images queue behind it."""
+    """How long Kargo waits for a stage to be verified. Newer images queue in the meantime."""
     project: Namespace = "autoscaler-promotion"
-    """The Kargo Project, which is also a namespace of its own on the hub."""
+    """The name of the Kargo Project, which is also the name of its own namespace on the hub."""
     admin_url: str | None = None
-    """The admin listener as Kargo reaches it. Omitted, the Service of the hub's chart."""
+    """The URL of the admin listener, as Kargo reaches it. The default is the Service of the
+    autoscaler's chart on the hub."""
 
     @field_validator("stages")
     @classmethod
@@ -69,7 +72,7 @@ class Promotion(Section):
     @field_validator("admin_url")
     @classmethod
     def _plain_url(cls, url: str | None) -> str | None:
-        # Not echoed, since it may hold a password.
+        # The message leaves the URL out, since it may hold a password.
         if url is not None and not re.fullmatch(r"https?://[^\s/@?#][^\s@?#]*", url):
             fix = "Write one such as http://autoscaler.ci:8081, with no credentials or query."
             raise BadValueError("this is not a plain http(s) URL", fix)
@@ -77,10 +80,12 @@ class Promotion(Section):
 
 
 class ImagePolicy(Section):
+    """Which new versions of a pool's image Kargo promotes."""
+
     semver: VersionRange | None = None
-    """Follow the tags in this range, such as `^2.336.0`."""
+    """Follow the tags in this version range, such as `^2.336.0`."""
     digest_of: Tag | None = None
-    """Follow whatever this one tag points to."""
+    """Follow the digest that this tag points to, such as `stable`."""
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:

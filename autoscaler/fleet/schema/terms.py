@@ -1,4 +1,4 @@
-"""What follows from a cluster, a pool and an offer together: size, price and namespace."""
+"""Derives a runner's size, price and namespace from its cluster, pool and offer."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -30,21 +30,23 @@ from autoscaler.fleet.schema.clusters import Cluster, Offer
 from autoscaler.fleet.schema.pools import SMALLEST_REQUEST, Pool
 
 _SERVICES = 8
-"""A job is taken to have at most so many."""
+"""The maximum number of service containers that a job is assumed to have."""
 
 
 class Claim(NamedTuple):
-    """What one runner takes of its namespace's quota."""
+    """How much of its namespace's ResourceQuota one runner uses."""
 
     pods: Resources
     placeholder: Resources
 
 
 class PodTerms(NamedTuple):
+    """The requests, limits, node pool and overrides of a runner's pod or a job's pod."""
+
     size: Resources
-    """What all of its containers request, sidecars included."""
+    """The total requests of the pod's containers, sidecars included."""
     own_limits: Resources
-    """Of our containers alone."""
+    """The limits of the containers that we render, without sidecars that overrides add."""
     node_pool: str | None
     overrides: tuple[Pod, ...]
 
@@ -55,25 +57,30 @@ class PodTerms(NamedTuple):
 
 @dataclass(frozen=True)
 class Terms:
+    """The size, price and namespace of one pool's runners on one cluster."""
+
     offer: Offer
     namespace: str
     runner_pod: PodTerms
     job_pod: PodTerms | None
     placeholder: Resources | None
-    """What that requests, if the pool reserves."""
+    """The placeholder pod's requests, if the pool has `reserve`."""
     size: Resources
-    """What one runner takes of each of the cluster's ceilings."""
+    """How much one runner uses of each of the cluster's capacity limits."""
     price_per_hour: Decimal
     unpriced: tuple[str, ...]
     """The resources that need a rate, and have none."""
     savings: tuple[tuple[Prepaid, Decimal], ...] = ()
-    """What comes off the price while a node pool is prepaid."""
+    """The amount taken off the hourly price during each prepaid period of a node pool."""
     service: Resources = field(default_factory=SMALLEST_REQUEST.copy)
     """What each of a workflow's services requests."""
 
     @cached_property
     def claim(self) -> Claim:
-        """A container that names no CPU or memory gets the namespace's default."""
+        """One runner's quota usage.
+
+        A container that sets no CPU or memory gets the default of its namespace.
+        """
         pods = [_counted(self.runner_pod.size, self.runner_pod.limits)]
         if job := self.job_pod:
             amended = list(amended_services(overridden({}, job.overrides)))
@@ -86,7 +93,10 @@ class Terms:
         return Claim(added(*pods), _counted({**self.service, **held}, held))
 
     def claim_at(self, size: Resources) -> Claim:
-        """For a runner of that size. If the fleet file has changed since, it is an estimate."""
+        """The quota usage of a runner of this size.
+
+        It is an estimate if the fleet file has changed since the runner was placed.
+        """
         if size == self.size:
             return self.claim
         pods = dict(_counted(size, size))
@@ -111,7 +121,10 @@ def ceilings_of(cluster: Cluster) -> Resources:
 
 
 def terms_of(cluster: Cluster, pool: Pool, offer: Offer, other_group: str | None = None) -> Terms:
-    """`other_group` is the pool's runner group, if that is not its target's."""
+    """Derive an offer's terms.
+
+    `other_group` is the pool's runner group, if it differs from its target's.
+    """
     layers = cluster, pool, offer
     runner_size = runner_limits = pool.resources
     job_pod = placeholder = None
@@ -148,7 +161,11 @@ def terms_of(cluster: Cluster, pool: Pool, offer: Offer, other_group: str | None
 def _savings(
     cluster: Cluster, offer: Offer, pods: list[PodTerms]
 ) -> Iterator[tuple[Prepaid, Decimal]]:
-    """A price that is written out cannot be split between pods, so it goes with the job's."""
+    """Yield each prepaid period with its saving.
+
+    An explicit `price_per_hour` cannot be split between pods, so it counts as the price of the
+    job's pod.
+    """
     for pod in pods if offer.price_per_hour is None else pods[-1:]:
         if (nodes := cluster.node_pools.get(pod.node_pool or "")) and nodes.prepaid:
             written = offer.price_per_hour
@@ -173,12 +190,16 @@ def _with_sidecars(
 
 
 def _counted(requests: Resources, limits: Resources) -> Resources:
-    """One pod, by the names that a quota has for it."""
+    """One pod's usage, keyed by ResourceQuota's names for the resources."""
     return {"pods": parse_quantity(1), **requests, **{LIMITS + r: n for r, n in limits.items()}}
 
 
 def _derived_price(cluster: Cluster, pods: list[PodTerms]) -> tuple[Decimal, tuple[str, ...]]:
-    """Memory may go unpriced, as part of a CPU's rate. A GPU may not, nor may a whole pod."""
+    """Return the price from the rates, and the resources that lack a required rate.
+
+    Memory needs no rate, since a CPU's rate may include it. A device needs one, and every pod needs
+    at least one.
+    """
     costs, unpriced = [], []
     for pod in pods:
         nodes = cluster.node_pools.get(pod.node_pool or "")
@@ -193,7 +214,11 @@ def _derived_price(cluster: Cluster, pods: list[PodTerms]) -> tuple[Decimal, tup
 
 
 def _namespace(cluster: Cluster, pool: Pool, other_group: str | None) -> str:
-    """A job may be able to read its namespace's Secrets, so only like pools share one."""
+    """Name the pool's namespace.
+
+    A job may be able to read its namespace's Secrets, so only pools with the same mode, trust and
+    security settings share one.
+    """
     usual = ("none", "any", None, pool.usual_pod_security)
     keywords = (pool.container_mode, pool.trust, pool.pod_security)
     unusual = tuple(word for word in keywords if word and word not in usual)

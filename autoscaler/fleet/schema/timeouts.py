@@ -1,4 +1,7 @@
-"""The timeouts that withdraw a runner. Each has a floor, below which none could ever start."""
+"""The types of the timeouts that withdraw a runner.
+
+Each has a minimum, below which no runner could ever start.
+"""
 
 from typing import Annotated
 

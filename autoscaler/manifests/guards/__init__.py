@@ -1,4 +1,4 @@
-"""What confines each runner namespace: its network policy and its quota."""
+"""Renders the NetworkPolicies and the ResourceQuota of each runner namespace."""
 
 from autoscaler.fleet import Fleet
 from autoscaler.manifests.guards.network import network_policies
@@ -10,7 +10,7 @@ __all__ = ["guard_manifests", "guard_notes"]
 
 
 def guard_manifests(fleet: Fleet, cluster: str) -> list[Manifest]:
-    """For the namespaces that `cluster_manifests` makes."""
+    """Render the policies and quotas for the namespaces that `cluster_manifests` creates."""
     spec, manifests = fleet.clusters[cluster], []
     for namespace, pools in fleet.namespaces(cluster).items():
         if "network_policy" not in spec.skip:

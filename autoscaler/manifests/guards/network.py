@@ -29,7 +29,8 @@ def network_policies(network: Network, namespace: str, *, hooks: bool) -> list[M
     everyone = {"podSelector": {}, "policyTypes": ["Ingress", "Egress"]}
     policies = [_policy("runners", namespace, everyone, _egress(network))]
     if hooks:
-        # They run in the runner's pod. The job's pod, with the workflow's code, stays shut out.
+        # The hooks run in the runner's pod, so only it may reach the API server. The job's pod,
+        # which runs the workflow's code, may not.
         runners = {"podSelector": _RUNNER_PODS, "policyTypes": ["Egress"]}
         servers = peers(network.api_server or _any_private(network))
         rules = [_rule(servers, network.api_server_ports)]
@@ -58,7 +59,8 @@ def _egress(network: Network) -> Iterator[Manifest]:
 
 
 def _any_private(network: Network) -> list[Block]:
-    """In place of addresses that the fleet does not give, so that a first install works."""
+    """Every private range, used where the fleet gives no addresses so that a first install
+    works."""
     return [block for block in (*PRIVATE, *network.private) if not is_metadata(block)]
 
 

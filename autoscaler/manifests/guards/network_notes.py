@@ -1,4 +1,4 @@
-"""What runners need and a cluster's network policy may keep from them."""
+"""Warns where a cluster's network policy may block something that its runners need."""
 
 from collections.abc import Iterator
 
@@ -81,7 +81,7 @@ def _artifact_notes(fleet: Fleet, guarded: dict[str, Network]) -> Iterator[str]:
 
 
 def _may_be_closed(network: Network, host: str, port: int) -> bool:
-    """A name is taken to have a public address."""
+    """Whether the policy may block a host and port. A DNS name is assumed to be public."""
     if (address := address_of(host)) is None:
         return not network.internet
     opened = [

@@ -1,6 +1,6 @@
-"""A runner namespace's quota: a backstop, above all that the scheduler may place there.
+"""Renders a runner namespace's ResourceQuota, a safety limit above what the scheduler places.
 
-A job fails if its pod is refused, so every doubt is settled upwards.
+A job fails if its pod is refused, so every estimate here errs on the high side.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ from autoscaler.fleet.quantities import (
 from autoscaler.manifests.manifest import Manifest, manifest
 
 HEADROOM = 2
-"""A quota counts a pod until it has terminated, when its successor may be there already."""
+"""The quota's safety factor. A pod counts until it has terminated, and by then its replacement may
+already exist."""
 
 _PODS = "pods"
 _ONE_POD = {_PODS: parse_quantity(1)}
@@ -26,14 +27,14 @@ _MAX_SERVICES = 32
 
 
 class _Claim(NamedTuple):
-    """One pool's."""
+    """The most that one pool can need of the quota."""
 
     size: Resources
-    """What a runner takes of the cluster's ceilings."""
+    """How much one runner uses of the cluster's capacity."""
     peak: Resources
-    """The most that its pods request at once."""
+    """The most that one runner's pods request at once."""
     runners: int | None
-    """The most that the scheduler places, if anything limits that."""
+    """The most runners that the scheduler places, or None if nothing limits them."""
 
 
 def quota_manifests(
@@ -44,7 +45,8 @@ def quota_manifests(
     hard = {
         name if name == _PODS else f"requests.{name}": format_quantity(name, HEADROOM * most)
         for name in (_PODS, *sorted(requested))
-        # Nor one of 0: when limits are set to that, runners that are left still need job pods.
+        # Leave out unbounded resources, and quotas of 0: after a limit is set to 0, the remaining
+        # runners still need job pods.
         if (most := _most(name, claims, fleet.ceilings[cluster]))
     }
     if not hard:
@@ -62,7 +64,7 @@ def _claim(fleet: Fleet, cluster: str, name: str) -> _Claim:
     pods: list[Resources] = [runner]
     if terms.job_pod:
         job = added(terms.job_pod.size, _ONE_POD)
-        pods += [job, job]  # the second is a container action's
+        pods += [job, job]  # the second pod is for a container action
         pods += [terms.service] * _MAX_SERVICES
     if terms.placeholder is not None:  # it is removed only after the job's pod has a node
         pods.append(added(terms.placeholder, _ONE_POD))
@@ -72,7 +74,10 @@ def _claim(fleet: Fleet, cluster: str, name: str) -> _Claim:
 
 
 def _most(resource: str, claims: Sequence[_Claim], ceilings: Resources) -> int | None:
-    """No mix of runners needs more. None if a pool that needs it has no limit."""
+    """An upper bound on what any mix of runners requests of a resource.
+
+    It is None if a pool that needs the resource has no limit.
+    """
     alone = []
     for claim in claims:
         if need := claim.peak.get(resource):
@@ -81,7 +86,8 @@ def _most(resource: str, claims: Sequence[_Claim], ceilings: Resources) -> int |
             alone.append((claim.size, need, claim.runners * need))
     bounds = [sum(total for _, _, total in alone)]
     for name, ceiling in ceilings.items():
-        # Pools that share a ceiling need no more than if the hungriest of them had all of it.
+        # Pools that share a capacity limit need no more than if the one that needs most had all of
+        # it.
         sharing = (ceiling * need // size[name] for size, need, n in alone if n and size.get(name))
         others = sum(total for size, _, total in alone if not size.get(name))
         bounds.append(max(sharing, default=0) + others)
@@ -89,12 +95,15 @@ def _most(resource: str, claims: Sequence[_Claim], ceilings: Resources) -> int |
 
 
 def _rounded_up(resource: str, thousandths: int) -> int:
-    """To what people can read: whole MiB, or else whole units."""
+    """Round up to a readable amount: whole MiB for bytes, and whole units otherwise."""
     step = parse_quantity("1Mi" if priced_units(resource, 1000) < 1 else 1)
     return -(-thousandths // step) * step
 
 
 def _zero_requests(namespace: str) -> Manifest:
-    """A quota refuses a container that names no CPU or memory, and ARC does not try again."""
+    """Render a LimitRange that defaults CPU and memory requests to 0.
+
+    A quota refuses a container that requests neither, and ARC does not try again.
+    """
     limits = [{"type": "Container", "defaultRequest": dict.fromkeys(_MUST_BE_REQUESTED, "0")}]
     return manifest("v1", "LimitRange", "quota-defaults", namespace) | {"spec": {"limits": limits}}

@@ -1,4 +1,4 @@
-"""Ranges of addresses, as the peers of a NetworkPolicy."""
+"""Converts IP address ranges into the peers of a NetworkPolicy."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -39,7 +39,10 @@ _SPECIAL = _blocks(
 
 
 def peers(blocks: Iterable[Block], closed: tuple[Block, ...] = METADATA) -> list[Manifest]:
-    """A block that lies wholly within what is closed was named on purpose, and is kept."""
+    """Render ranges as ipBlock peers, except for the `closed` ranges inside them.
+
+    A range that lies wholly within a closed one was named on purpose, and is kept.
+    """
     return [
         {"ipBlock": without_blanks({"cidr": str(block), "except": list(_holes(block, closed))})}
         for block in dict.fromkeys(blocks)

@@ -1,4 +1,4 @@
-"""One policy for pods, enforced twice: on what is rendered, and by each cluster's API server."""
+"""The security policy for pods, checked when rendering and again by each cluster's API server."""
 
 from autoscaler.manifests.policy.admission import admission_policies
 from autoscaler.manifests.policy.rendered import Violation, violations, workload_violations

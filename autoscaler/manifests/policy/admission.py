@@ -1,4 +1,7 @@
-"""A cluster's ValidatingAdmissionPolicies. Their size grows only with what pools declare."""
+"""Renders a cluster's ValidatingAdmissionPolicies.
+
+They grow only with what pools declare in `allow`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -16,7 +19,8 @@ from autoscaler.model.objects import ARC_GROUP, GATEWAY_SECRET
 _API = "admissionregistration.k8s.io/v1"
 
 Grant = dict[str, Sequence[str]]
-"""To whom, and what. A flag is set by being there. Without `pools`, it is for a whole namespace."""
+"""One exception to the policy: whom it is for, and what it allows. A flag is set by the presence of
+its key. Without `pools`, the exception covers a whole namespace."""
 
 
 def admission_policies(fleet: Fleet, cluster: str) -> list[Manifest]:
@@ -132,7 +136,7 @@ def _bound(
 
 
 def _matching(given: Manifest) -> Manifest:
-    """With the API server's defaults, so that they never look like drift in these atomic maps."""
+    """Add the API server's defaults, so that these atomic maps never look like drift."""
     return {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}} | given
 
 

@@ -1,4 +1,7 @@
-"""The policy in CEL, for Kubernetes 1.30 and later. `pods.py` is its twin."""
+"""The pod policy as CEL expressions, for Kubernetes 1.30 and later.
+
+`pods.py` has the same rules in Python.
+"""
 
 import json
 from collections.abc import Iterable
@@ -14,11 +17,11 @@ DRY_RUN_URL = "https://x/y"
 _RUNNER_FIELDS = ("githubConfigUrl", "githubConfigSecret", "runnerScaleSetId", "metadata", "spec")
 _HOOK_SECRET_SUFFIX = "-secret-[0-9a-f]{8}$"
 _HOOK_SECRET_SUFFIX_LENGTH = 16
-_HOOK_NAME_STEM = 49  # the least of a runner's name that the hooks keep in a pod's or a Job's
+_HOOK_NAME_STEM = 49  # the hooks keep at least this much of a runner's name in a pod or Job name
 
 
 def literal(value: str | Iterable[str]) -> str:
-    """JSON's escapes are CEL's, but for surrogate pairs."""
+    """Quote a value for CEL, whose escapes are the same as JSON's except for surrogate pairs."""
     return json.dumps(value if isinstance(value, str) else list(value), ensure_ascii=False)
 
 
@@ -34,13 +37,14 @@ FROM_A_JOB = (
     "request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':')"
 )
 
-# Finalizers must come off an object that today's policy would refuse. Status is not matched at all.
+# Only a new or changed spec is checked, so that finalizers can be removed from an object that the
+# current policy would refuse. Status updates are not matched at all.
 SPEC_IS_NEW = "oldObject == null || dyn(object).spec != dyn(oldObject).spec"
 
 VARIABLES = {
     "runner": "request.kind.kind == 'EphemeralRunner'",
     "spec": "variables.runner ? dyn(object).spec.?spec.orValue({}) : dyn(object).spec",
-    # Of a pod that exists, only the containers that are added or given another image are judged.
+    # In an existing pod, only containers that are added or get another image are checked.
     "whole": "variables.runner || oldObject == null",
     "before": f"variables.whole ? [] : {_all_lists('dyn(oldObject).spec')}",
     "containers": f"({_all_lists('variables.spec')})"
@@ -48,7 +52,8 @@ VARIABLES = {
     "volumes": "variables.whole ? variables.spec.?volumes.orValue([]) : []",
     "hooked": f"!variables.runner && ({FROM_A_JOB}"
     " || object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'Job'))",
-    # A job writes its pods' labels, so they count for nothing. ARC lets the inner label win.
+    # A job chooses its own pods' labels, so those are not trusted. In an EphemeralRunner, ARC lets
+    # the label in `spec` override the one in `metadata`.
     "pool": f"variables.hooked ? '' : dyn(object).spec.?metadata.?labels[?'{POOL_KEY}']"
     f".orValue(dyn(object).metadata.?labels[?'{POOL_KEY}'].orValue(''))",
 }
@@ -157,7 +162,10 @@ NEIGHBOURS_RULE = (
 
 
 def gateway_rule(url: str | None, secrets: Iterable[str]) -> tuple[str, str]:
-    """Any other field is refused, so one that a later ARC adds cannot redirect the token either."""
+    """The rule that keeps a runner's token on the gateway.
+
+    Unknown fields are refused, so one that a later ARC adds cannot redirect the token either.
+    """
     urls = literal([url] if url else [])
     return (
         "!variables.runner || [dyn(object).spec].all(s,"

@@ -1,4 +1,7 @@
-"""The policy in Python. A pod comes from free-form overrides, so no shape is taken for granted."""
+"""The pod policy in Python, for checking pods before they are rendered.
+
+Pods come from free-form overrides, so this code assumes nothing about their shape.
+"""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +17,8 @@ from autoscaler.model.objects import GATEWAY_SECRET
 
 
 class Breach(NamedTuple):
+    """One rule that a pod spec breaks, with the cause and the fix."""
+
     rule: Rule
     cause: str
     fix: str
@@ -36,7 +41,7 @@ def breaches(spec: Manifest, allow: Privileges, *, dind: bool, runner: bool) -> 
 
 
 def host_breaches(spec: Manifest, allow: Privileges, *, dind: bool = False) -> Iterator[Breach]:
-    """The ways to the node."""
+    """Find undeclared access to the node: privileges, capabilities, host namespaces and paths."""
     for kind, container in () if allow.privileged else _containers(spec):
         name = container.get("name")
         if dind and (kind, name) == ("initContainers", DIND_CONTAINER):
@@ -55,10 +60,10 @@ def host_breaches(spec: Manifest, allow: Privileges, *, dind: bool = False) -> I
 
 
 def hygiene_breaches(spec: Manifest) -> Iterator[Breach]:
-    """What no pool can be allowed."""
+    """Find unpinned images and containers without resources, which `allow` cannot permit."""
     for kind, container in _containers(spec):
         name, image = str(container.get("name")), str(container.get("image", ""))
-        if name.startswith("$"):  # it amends a container that a workflow brings
+        if name.startswith("$"):  # it amends a container that the workflow defines
             continue
         if not re.search(rules.PINNED_IMAGE, image) or image.endswith(rules.MOVING_TAG):
             cause = f"container '{name}' runs '{image}', which can change unseen"
@@ -69,7 +74,7 @@ def hygiene_breaches(spec: Manifest) -> Iterator[Breach]:
 
 
 def host_folders(allow: Privileges) -> tuple[str, ...]:
-    """Each ends in a slash, so that /var/cache does not admit /var/cache-of-others."""
+    """The allowed host paths, ending in slashes so that /var/cache does not match /var/cache-x."""
     return tuple(f"{path.rstrip('/')}/" for path in allow.host_paths)
 
 
@@ -113,7 +118,7 @@ def _containers(spec: Manifest) -> Iterator[tuple[str, Manifest]]:
 
 
 def _at(value: Any, *path: str) -> Iterator[Any]:
-    """All that lies at a path of keys, through any lists on the way."""
+    """Yield every value at a path of keys, descending into any lists on the way."""
     if isinstance(value, list):
         for item in value:
             yield from _at(item, *path)

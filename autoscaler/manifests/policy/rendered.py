@@ -1,4 +1,4 @@
-"""Check what `render` writes, before any cluster sees it."""
+"""Checks the pods that `render` writes against the pod policy, before any cluster sees them."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -26,6 +26,8 @@ _POD_SPEC_AT = {
 
 @dataclass(frozen=True)
 class Violation:
+    """A breach of the pod policy, with the pod or object that has it and the clusters affected."""
+
     place: str
     rule: Rule
     cause: str
@@ -40,7 +42,10 @@ class Violation:
 
 
 def violations(fleet: Fleet) -> list[Violation]:
-    """Each once, with all the clusters that have it. Skipping `admission_policy` excuses none."""
+    """List each violation once, with all the clusters that have it.
+
+    Clusters that skip `admission_policy` are checked too.
+    """
     found: dict[tuple[str, Breach], list[str]] = {}
     for pool, offers in sorted(fleet.terms.items()):
         known: dict[str, list[tuple[str, Breach]]] = {}
@@ -59,7 +64,7 @@ def violations(fleet: Fleet) -> list[Violation]:
 
 
 def workload_violations(manifests: Iterable[Manifest]) -> list[Violation]:
-    """For the pods that are not runners'. Only a DaemonSet may mount paths of its node."""
+    """Check workloads other than runners. Only a DaemonSet may mount paths of its node."""
     found = []
     for item in manifests:
         if (kind := item.get("kind")) not in _POD_SPEC_AT:
@@ -103,7 +108,10 @@ def _pods_of(template: Manifest, pool: Pool) -> dict[str, Manifest]:
 
 
 def _lookalikes(fleet: Fleet, cluster: str) -> Iterator[tuple[str, Breach]]:
-    """The cluster knows a job's pool by how its runner's name starts."""
+    """Find pools whose runners would get another pool's `allow`.
+
+    The admission policy identifies a job's pool by the prefix of its runner's name.
+    """
     for names in fleet.namespaces(cluster).values():
         pools = {name: fleet.pools[name] for name in names}
         owners = [name for name, p in pools.items() if p.has_job_pod and p.allow != _NOTHING]

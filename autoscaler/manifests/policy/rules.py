@@ -1,16 +1,18 @@
-"""What both enforcers share: the rules' names, and the facts that they rest on."""
+"""The rule names and constants that the pod policy's Python and CEL versions share."""
 
 from enum import StrEnum
 
 
 class Rule(StrEnum):
+    """The name of a rule of the pod policy."""
+
     PRIVILEGED = "privileged"
     CAPABILITIES = "capabilities"
     HOST_NAMESPACES = "host_namespaces"
     HOST_PATHS = "host_paths"
     SECRETS = "secrets"
     SERVICE_ACCOUNTS = "service_accounts"
-    """Up to here, each is also the key of `allow` that lifts it."""
+    """This rule and those above it are each lifted by the key of `allow` with the same name."""
     RESOURCES = "resources"
     IMAGES = "images"
     PRIORITY = "priority"
@@ -23,10 +25,10 @@ CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 HOST_NAMESPACES = ("hostNetwork", "hostPID", "hostIPC")
 DEFAULT_ACCOUNT = "default"
 SYSTEM_CLASSES = "system-"
-"""Any namespace may use these priority classes, and their pods evict running jobs."""
+"""The prefix of priority classes that any namespace may use, and whose pods evict running jobs."""
 
 PINNED_IMAGE = r"@[a-z0-9]+:[0-9a-f]{32,}$|:[A-Za-z0-9_][A-Za-z0-9_.-]*$"
-"""A digest or a tag. Python and RE2 read it alike."""
+"""Matches an image with a digest or a tag. It means the same in Python and in RE2."""
 MOVING_TAG = ":latest"
 
 BASELINE_CAPABILITIES = (
@@ -48,4 +50,5 @@ BASELINE_CAPABILITIES = (
 VOLUMES_WITH_SECRET_NAME = ("secret", "azureFile")
 VOLUMES_WITH_SECRET_REF = ("cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos")
 CSI_SECRET_ATTRIBUTE = "secretname"
-"""In any case. Some drivers, such as Azure's, fetch the Secret that it names."""
+"""The CSI attribute, in any letter case, that names a Secret for drivers such as Azure's to
+fetch."""
