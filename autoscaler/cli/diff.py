@@ -8,7 +8,7 @@ import typer
 
 from autoscaler.cli.options import AsJson
 from autoscaler.cli.output import print_json, say
-from autoscaler.fleet import Report, check_fleet, read_source
+from autoscaler.fleet import CheckResult, check_fleet, read_source
 
 
 def diff(
@@ -33,5 +33,5 @@ def diff(
         typer.echo(to_markdown(explanation).encode(), nl=False)  # UTF-8 in any locale, for GitHub
 
 
-def _read(path: Path) -> Report:
+def _read(path: Path) -> CheckResult:
     return check_fleet(read_source(path), str(path))

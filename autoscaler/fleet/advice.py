@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from autoscaler.fleet.addresses import is_loopback
 from autoscaler.fleet.checks import misfit
 from autoscaler.fleet.overrides import added_containers, overridden
-from autoscaler.fleet.problems import Finding, KeyPath
+from autoscaler.fleet.problems import KeyPath, KeyProblem
 from autoscaler.fleet.quantities import how_many_fit
 from autoscaler.fleet.schema import Fleet
 from autoscaler.fleet.schema.arc import SUPPORTED_ARC, is_supported_arc
@@ -15,10 +15,10 @@ _Warnings = Iterator[tuple[KeyPath, str, str]]
 _SLOW_STEPS = {"start_timeout": "an image's pull", "unschedulable_timeout": "a new node"}
 
 
-def warnings(fleet: Fleet) -> Iterator[Finding]:
+def warnings(fleet: Fleet) -> Iterator[KeyProblem]:
     for find in (_overlaps, _unused, _offers, _nodes, _pod_security, _pools, _timeouts, _arc):
         for path, message, fix in find(fleet):
-            yield Finding(path, message, fix, "warning")
+            yield KeyProblem(path, message, fix, "warning")
 
 
 def _overlaps(fleet: Fleet) -> _Warnings:
@@ -27,8 +27,8 @@ def _overlaps(fleet: Fleet) -> _Warnings:
         scope = fleet.target_of(pool).url
         for label in fleet.labels_of(pool):
             holders = fleet.pools_serving([label])
-            if len(rivals := [p for p in holders if fleet.target_of(p).url.overlaps(scope)]) > 1:
-                shared.setdefault(tuple(rivals), {}).setdefault(label.casefold(), label)
+            if len(competing := [p for p in holders if fleet.target_of(p).url.overlaps(scope)]) > 1:
+                shared.setdefault(tuple(competing), {}).setdefault(label.casefold(), label)
     for pools, labels in shared.items():
         names = " and ".join(pools) if len(pools) <= 4 else f"{pools[0]} and {len(pools) - 1} more"
         yield (

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from autoscaler.errors import nearest, suggest
 from autoscaler.fleet.names import variable_name
 from autoscaler.fleet.pod_checks import pod_errors
-from autoscaler.fleet.problems import Finding, KeyPath
+from autoscaler.fleet.problems import KeyPath, KeyProblem
 from autoscaler.fleet.quantities import Resources, describe
 from autoscaler.fleet.schema import Cluster, Fleet, Pool
 from autoscaler.fleet.schema.promotion import WATCHABLE_REPOSITORY, repository_of
@@ -34,38 +34,40 @@ def misfit(size: Resources, ceilings: Resources) -> str | None:
     return None
 
 
-class Draft:
+class PartialFleet:
     """A fleet without its invalid keys, on which the cross-section checks can still run."""
 
-    def __init__(self, data: Map, mistakes: Iterable[KeyPath], written_pools: Map) -> None:
+    def __init__(self, data: Map, invalid_keys: Iterable[KeyPath], written_pools: Map) -> None:
         self._data, self._written_pools = data, written_pools
-        self._unverified: dict[KeyPath, set[str]] = {}
-        for path in mistakes:
-            self._unverified.setdefault(path[:2], set()).add(str((*path, _ANYTHING, _ANYTHING)[2]))
-        self._pools = self._salvage("pools", Pool)
-        self._clusters = self._salvage("clusters", Cluster)
+        self._invalid: dict[KeyPath, set[str]] = {}
+        for path in invalid_keys:
+            self._invalid.setdefault(path[:2], set()).add(str((*path, _ANYTHING, _ANYTHING)[2]))
+        self._pools = self._valid_parts("pools", Pool)
+        self._clusters = self._valid_parts("clusters", Cluster)
 
-    def errors(self) -> Iterator[Finding]:
+    def errors(self) -> Iterator[KeyProblem]:
         for section in ("clusters", "pools"):
             if self._data.get(section) == {}:
-                yield Finding((section,), "is empty", "Define at least one that is not abstract.")
+                yield KeyProblem(
+                    (section,), "is empty", "Define at least one that is not abstract."
+                )
         for name, cluster in self._clusters.items():
             yield from self._cluster_errors(name, cluster)
         for name, pool in self._pools.items():
             yield from self._pool_errors(name, pool)
 
-    def _salvage(self, section: str, model: type[Model]) -> dict[str, Model]:
-        salvaged = {}
+    def _valid_parts(self, section: str, model: type[Model]) -> dict[str, Model]:
+        valid = {}
         for name, entry in as_map(self._data.get(section)).items():
-            unverified = self._unverified.get((section, name), set())
-            readable = as_map(entry).without(*unverified)
-            unverified |= {nearest(key, model.model_fields) or key for key in unverified}
+            invalid = self._invalid.get((section, name), set())
+            readable = as_map(entry).without(*invalid)
+            invalid |= {nearest(key, model.model_fields) or key for key in invalid}
             with suppress(ValidationError):
-                salvaged[name] = model.model_validate(readable)
-        return salvaged
+                valid[name] = model.model_validate(readable)
+        return valid
 
-    def _doubtful(self, section: str, name: str, *keys: str) -> bool:
-        return not self._unverified.get((section, name), set()).isdisjoint((_ANYTHING, *keys))
+    def _has_invalid(self, section: str, name: str, *keys: str) -> bool:
+        return not self._invalid.get((section, name), set()).isdisjoint((_ANYTHING, *keys))
 
     def _undefined(self, name: str, *section: str) -> str | None:
         """Return a suggested fix if the section is readable and does not define the name."""
@@ -80,130 +82,132 @@ class Draft:
         spec = self._clusters[cluster]
         return terms_of(spec, self._pools[pool], spec.pools[pool])
 
-    def _cluster_errors(self, name: str, cluster: Cluster) -> Iterator[Finding]:
+    def _cluster_errors(self, name: str, cluster: Cluster) -> Iterator[KeyProblem]:
         if cluster.account and (fix := self._undefined(cluster.account, "accounts")):
             message = f"no account is called '{cluster.account}'"
-            yield Finding(("clusters", name, "account"), message, fix)
+            yield KeyProblem(("clusters", name, "account"), message, fix)
         if cluster.bucket and (fix := self._undefined(cluster.bucket, "artifacts", "buckets")):
             message = f"no bucket is called '{cluster.bucket}'"
-            yield Finding(("clusters", name, "bucket"), message, fix)
+            yield KeyProblem(("clusters", name, "bucket"), message, fix)
         for pool in cluster.pools:
             path = ("clusters", name, "pools", pool)
             if pool in self._pools:
                 yield from self._offer_errors(name, pool, path)
             elif self._data.get("pools") and (fix := self._undefined(pool, "pools")):
                 if pool in self._written_pools:
-                    yield Finding(path, f"'{pool}' is abstract", "Offer a pool that extends it.")
+                    yield KeyProblem(path, f"'{pool}' is abstract", "Offer a pool that extends it.")
                 else:
-                    yield Finding(path, f"no pool is called '{pool}'", fix)
+                    yield KeyProblem(path, f"no pool is called '{pool}'", fix)
 
-    def _offer_errors(self, name: str, pool: str, path: KeyPath) -> Iterator[Finding]:
+    def _offer_errors(self, name: str, pool: str, path: KeyPath) -> Iterator[KeyProblem]:
         cluster, terms = self._clusters[name], self._terms(name, pool)
         if cluster.trust == "donated" and self._pools[pool].trust == "owned":
             message = f"{pool} is for owned clusters, and {name} is donated"
-            yield Finding(path, message, "Exclude it: a donor can read its jobs' secrets.")
+            yield KeyProblem(path, message, "Exclude it: a donor can read its jobs' secrets.")
         yield from pod_errors(name, pool, self._pools[pool], terms)
-        if self._doubtful("clusters", name, "node_pools", "rates"):
+        if self._has_invalid("clusters", name, "node_pools", "rates"):
             return
         named = {key: getattr(terms.offer, key) for key in ("node_pool", "runner_node_pool")}
         if unknown := {key: n for key, n in named.items() if n and n not in cluster.node_pools}:
             for key, node_pool in unknown.items():
                 message = f"{name} has no node pool '{node_pool}'"
-                yield Finding((*path, key), message, suggest(node_pool, cluster.node_pools))
+                yield KeyProblem((*path, key), message, suggest(node_pool, cluster.node_pools))
         elif terms.unpriced:
             message = f"{pool} has no price on {name}, yet account '{cluster.account}' pays for it"
             fix = f"Add price_per_hour (0 is allowed), or 'rates' for {', '.join(terms.unpriced)}."
-            yield Finding(path, message, fix)
+            yield KeyProblem(path, message, fix)
 
-    def _pool_errors(self, name: str, pool: Pool) -> Iterator[Finding]:
+    def _pool_errors(self, name: str, pool: Pool) -> Iterator[KeyProblem]:
         path = ("pools", name)
         if pool.github_target and (fix := self._undefined(pool.github_target, "github", "targets")):
-            yield Finding(
+            yield KeyProblem(
                 (*path, "github_target"), f"no target is called '{pool.github_target}'", fix
             )
-        if pool.reserve and not (pool.has_job_pod or self._doubtful(*path, "container_mode")):
+        if pool.reserve and not (pool.has_job_pod or self._has_invalid(*path, "container_mode")):
             message = f"{name} has no job pod to reserve a node for"
-            yield Finding(
+            yield KeyProblem(
                 (*path, "reserve"), message, "Use a Kubernetes mode, or 'reserve: false'."
             )
         if pool.container_mode == "dind" and pool.pod_security in ("restricted", "baseline"):
             message = "Docker's daemon is privileged, so its pods would be refused"
-            yield Finding((*path, "pod_security"), message, "Remove pod_security.")
+            yield KeyProblem((*path, "pod_security"), message, "Remove pod_security.")
 
-        homes = {c: spec for c, spec in self._clusters.items() if name in spec.pools}
-        misfits = {c: misfit(self._terms(c, name).size, ceilings_of(homes[c])) for c in homes}
-        if not homes and not self._may_be_offered(name):
+        offering = {c: spec for c, spec in self._clusters.items() if name in spec.pools}
+        misfits = {c: misfit(self._terms(c, name).size, ceilings_of(offering[c])) for c in offering}
+        if not offering and not self._may_be_offered(name):
             fix = "List it under a cluster's 'pools', or match it in its 'offers'."
-            yield Finding(path, "no cluster offers this pool", fix)
-        elif homes and all(misfits.values()) and not self._offers_in_doubt():
+            yield KeyProblem(path, "no cluster offers this pool", fix)
+        elif offering and all(misfits.values()) and not self._has_invalid_offers():
             reasons = "; ".join(f"{cluster} {why}" for cluster, why in misfits.items())
             fix = "Lower the pool's resources, or raise a capacity."
-            yield Finding((*path, "resources"), f"{name} fits no cluster: {reasons}", fix)
+            yield KeyProblem((*path, "resources"), f"{name} fits no cluster: {reasons}", fix)
 
-    def _offers_in_doubt(self) -> bool:
+    def _has_invalid_offers(self) -> bool:
         clusters = as_map(self._data.get("clusters"))
         return not clusters or any(
-            self._doubtful("clusters", c, "pools", "offers") for c in clusters
+            self._has_invalid("clusters", c, "pools", "offers") for c in clusters
         )
 
     def _may_be_offered(self, pool: str) -> bool:
         known = as_map(self._data.get("pools"))
         dangling = {p for cluster in self._clusters.values() for p in cluster.pools} - known.keys()
         meant = any(nearest(name, known) == pool for name in dangling)
-        return meant or self._offers_in_doubt() or self._doubtful("pools", pool, "tags")
+        return meant or self._has_invalid_offers() or self._has_invalid("pools", pool, "tags")
 
 
-def clashes(fleet: Fleet) -> Iterator[Finding]:
+def conflicts(fleet: Fleet) -> Iterator[KeyProblem]:
     """Find entries that conflict, such as two with one scale set or one namespace."""
     for label, target in fleet.github.targets.items():
         if target.url.host != fleet.github.url.host:  # job ids are unique only per host
             message, fix = "is on another host than github.url", "Run a second autoscaler for it."
-            yield Finding(("github", "targets", label, "url"), message, fix)
+            yield KeyProblem(("github", "targets", label, "url"), message, fix)
     for name, first in _repeats((n, t.url.url.casefold()) for n, t in fleet.targets.items()):
         message = f"has the same URL as {f'target {first}' if first else 'github.url'}"
-        yield Finding(("github", "targets", str(name)), message, "A pool can set runner_group.")
+        yield KeyProblem(("github", "targets", str(name)), message, "A pool can set runner_group.")
     for name, first in _repeats((n, variable_name(n)) for n in fleet.github.targets):
         message = f"would share its variables with target {first}"
-        yield Finding(("github", "targets", str(name)), message, "Rename one of the two.")
+        yield KeyProblem(("github", "targets", str(name)), message, "Rename one of the two.")
     for name, first in _repeats((n, variable_name(n)) for n in fleet.artifacts.buckets):
         message = f"would share its variables with bucket {first}"
-        yield Finding(("artifacts", "buckets", str(name)), message, "Rename one of the two.")
+        yield KeyProblem(("artifacts", "buckets", str(name)), message, "Rename one of the two.")
     for name, first in _repeats((p, repr(fleet.scale_set_of(p)).casefold()) for p in fleet.pools):
         message = f"is the same scale set as pool '{first}' (GitHub ignores letter case)"
-        yield Finding(("pools", str(name)), message, "Give one of them another name.")
-    homes = (
+        yield KeyProblem(("pools", str(name)), message, "Give one of them another name.")
+    locations = (
         (name, (cluster.context or name, namespace))
         for name, cluster in fleet.clusters.items()
         for namespace in fleet.namespaces(name)
     )
-    for name, first in _repeats(homes):
+    for name, first in _repeats(locations):
         message = f"has the same context and namespace as cluster '{first}'"
-        yield Finding(("clusters", str(name)), message, "Give one of them another namespace.")
+        yield KeyProblem(("clusters", str(name)), message, "Give one of them another namespace.")
     yield from _promotion_errors(fleet)
     for pool, offers in fleet.terms.items():
         payers = sorted({a for cluster in offers if (a := fleet.clusters[cluster].account)})
         promised = [name for name in payers if fleet.accounts[name].min_share]
         if (total := sum(fleet.accounts[name].min_share for name in promised)) > 1:
             message = f"the shares of {' and '.join(promised)} come to {total:.0%} of {pool}"
-            yield Finding(("accounts", promised[-1], "min_share"), message, "Lower one of them.")
+            yield KeyProblem(("accounts", promised[-1], "min_share"), message, "Lower one of them.")
             break
 
 
-def _promotion_errors(fleet: Fleet) -> Iterator[Finding]:
+def _promotion_errors(fleet: Fleet) -> Iterator[KeyProblem]:
     for name, cluster in fleet.clusters.items():
         if cluster.stage and cluster.stage not in (stages := fleet.gitops.promotion.stages):
             fix = f"{suggest(cluster.stage, stages)} They are listed in gitops.promotion.stages."
-            yield Finding(("clusters", name, "stage"), f"no stage is called '{cluster.stage}'", fix)
+            yield KeyProblem(
+                ("clusters", name, "stage"), f"no stage is called '{cluster.stage}'", fix
+            )
     promoted = {name: pool for name, pool in fleet.pools.items() if pool.image_policy}
     for name, pool in promoted.items():
         if not re.fullmatch(WATCHABLE_REPOSITORY, repository := repository_of(pool.image)):
             fix = "Use a name with no doubled or trailing '-', '.' or '/', or drop image_policy."
-            yield Finding(("pools", name, "image"), f"Kargo cannot watch {repository}", fix)
+            yield KeyProblem(("pools", name, "image"), f"Kargo cannot watch {repository}", fix)
     gitops, project = fleet.gitops, fleet.gitops.promotion.project
     taken = gitops.argocd_namespace, gitops.hub.namespace, gitops.hub.monitoring_namespace
     if promoted and project in taken:
         message = f"Kargo would get to read every Secret in the namespace {project}"
-        yield Finding(("gitops", "promotion", "project"), message, "Give it a name of its own.")
+        yield KeyProblem(("gitops", "promotion", "project"), message, "Give it a name of its own.")
 
 
 def _repeats(named: Iterable[tuple[str | None, object]]) -> Iterator[tuple[str | None, str | None]]:

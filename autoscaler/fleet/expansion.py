@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from autoscaler.fleet import findings, offer_rules
-from autoscaler.fleet.inheritance import Family, is_abstract
-from autoscaler.fleet.problems import Finding, KeyPath, Problem
+from autoscaler.fleet.inheritance import InheritanceResolver, is_abstract
+from autoscaler.fleet.problems import KeyPath, KeyProblem, Problem
 from autoscaler.fleet.schema import Cluster, Pool
 from autoscaler.fleet.schema.fleet import Defaults
 from autoscaler.fleet.tree import Map, as_map
@@ -32,10 +32,10 @@ def expand(written: Map) -> Expansion:
     broken: set[KeyPath] = set()
     for section, noun in (("pools", "pool"), ("clusters", "cluster")):
         if isinstance(entries := written.get(section), Map):
-            family = Family(noun, entries, defaults.get(noun))
-            data[section] = family.resolved()
-            problems += family.problems
-            broken |= {(section, name) for name in family.broken}
+            resolver = InheritanceResolver(noun, entries, defaults.get(noun))
+            data[section] = resolver.resolved()
+            problems += resolver.problems
+            broken |= {(section, name) for name in resolver.broken}
 
     tags, clusters = (
         offer_rules.tags_by_pool(as_map(data.get("pools"))),
@@ -49,7 +49,7 @@ def expand(written: Map) -> Expansion:
     return Expansion(data, problems, broken)
 
 
-def mistakes_as_written(written: Map) -> Iterator[Finding]:
+def errors_before_expansion(written: Map) -> Iterator[KeyProblem]:
     """Validate what expansion removes and would hide: defaults, abstract entries and rules."""
     yield from _partly(Defaults, written.get("defaults"), ("defaults",))
     for section, model in (("pools", Pool), ("clusters", Cluster)):
@@ -59,7 +59,7 @@ def mistakes_as_written(written: Map) -> Iterator[Finding]:
             yield from _partly(model, entry, (section, name))
 
 
-def _partly(model: type[BaseModel], data: Any, path: KeyPath) -> Iterator[Finding]:
+def _partly(model: type[BaseModel], data: Any, path: KeyPath) -> Iterator[KeyProblem]:
     try:
         model.model_validate(data)
     except ValidationError as error:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from autoscaler.errors import nearest, suggest
-from autoscaler.fleet.problems import BadValueError, Finding, KeyPath
+from autoscaler.fleet.problems import BadValueError, KeyPath, KeyProblem
 from autoscaler.fleet.schema import Fleet
 
 _SECRET_KEY = re.compile("secret|token|password|private_key")
@@ -24,7 +24,7 @@ _SHAPES = {
 }
 
 
-def explain(error: ValidationError, within: KeyPath = ()) -> Iterator[Finding]:
+def explain(error: ValidationError, within: KeyPath = ()) -> Iterator[KeyProblem]:
     details = error.errors(include_url=False)
     for detail in details:
         detail["loc"] = (*within, *detail["loc"])
@@ -40,7 +40,7 @@ def explain(error: ValidationError, within: KeyPath = ()) -> Iterator[Finding]:
         # A misspelt key is one mistake, not an unknown key and a missing one.
         if not (detail["type"] == "missing" and detail["loc"] in misspelt):
             path = tuple(step for step in detail["loc"] if step != "[key]")
-            yield Finding(path, *_reword(detail, path))
+            yield KeyProblem(path, *_reword(detail, path))
 
 
 def _reword(detail: ErrorDetails, path: KeyPath) -> tuple[str, str]:

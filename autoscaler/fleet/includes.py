@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from autoscaler.errors import UserError, nearest
 from autoscaler.fleet.problems import FleetError, Problem
-from autoscaler.fleet.source import Budget, parse
+from autoscaler.fleet.source import ValueLimit, parse
 from autoscaler.fleet.tree import Map, Origin, as_map, as_seq, problem_at
 
 MAX_FILE_BYTES = 4 * 1024**2
@@ -64,7 +64,7 @@ class Inputs:
         return now
 
 
-class Gatherer:
+class IncludeResolver:
     """Follows a fleet file's `include` lists, and collects the problems that it finds."""
 
     def __init__(self, inputs: Inputs) -> None:
@@ -74,7 +74,7 @@ class Gatherer:
         """False if a file could not be read, so that what it defines seems to be missing."""
         self._inputs = inputs
         self._seen: set[Path] = set()
-        self._budget, self._bytes = Budget(), 0
+        self._value_limit, self._bytes = ValueLimit(), 0
 
     def gather(self, content: bytes, path: Path) -> Map:
         """Return the main file's data, with the entries of every included file added."""
@@ -90,7 +90,7 @@ class Gatherer:
     def _parse(self, content: bytes, path: Path) -> Map | None:
         self._bytes += len(content)
         try:
-            data, duplicates = parse(content, str(path), self._budget)
+            data, duplicates = parse(content, str(path), self._value_limit)
         except FleetError as error:
             self.problems += error.problems
             self.complete = False
@@ -107,7 +107,7 @@ class Gatherer:
             self._fail(data.origins["include"], "expected a list", "Write [a.yaml, teams/*.yaml].")
         for pattern, origin in as_seq(data, "include").entries():
             for path in self._expand(pattern, origin, folder):
-                if path in self._seen or self._budget.left < 0:
+                if path in self._seen or self._value_limit.left < 0:
                     continue
                 if len(self._seen) >= MAX_FILES:
                     return self._fail(origin, f"over {MAX_FILES} files", "Narrow the pattern.")

@@ -9,7 +9,7 @@ from autoscaler.fleet.overrides import MERGE_KEYS
 from autoscaler.fleet.problems import Problem
 from autoscaler.fleet.tree import Map, Seq, as_map, as_seq, native, problem_at
 
-_ADDING_UP = ("tags", "labels", "tolerations", "offers", "exclude")
+_ACCUMULATING = ("tags", "labels", "tolerations", "offers", "exclude")
 _IDENTITY = ("labels", "scale_set_name", "context", "cordoned")
 FREE_FORM = ("runner_pod", "job_pod")
 _MAX_CHAIN = 30
@@ -21,12 +21,12 @@ def merged(base: Any, over: Any, key: str = "", *, in_pod: bool = False) -> Any:
         return over
     result = base.without()
     in_pod = in_pod or key in FREE_FORM
-    adding_up = ("tolerations",) if in_pod or key else _ADDING_UP
+    accumulating = ("tolerations",) if in_pod or key else _ACCUMULATING
     for name, value in over.items():
         inherited, added = as_seq(base, name), as_seq(over, name)
         if in_pod and name in MERGE_KEYS and inherited and added:
             value = _merged_by_identity(inherited, added, name)
-        elif inherited and isinstance(value, Seq | str) and name in adding_up:
+        elif inherited and isinstance(value, Seq | str) and name in accumulating:
             value = Seq([*inherited.entries(), *added.entries()])
         elif value is None and key == "node_pools" and name in base:
             del result[name]
@@ -49,7 +49,7 @@ def _merged_by_identity(base: Seq, over: Seq, key: str) -> Seq:
     return Seq(items.values())
 
 
-def _laid_over(inherited: Map, layer: Map) -> Any:
+def _apply_layer(inherited: Map, layer: Map) -> Any:
     """Merge one layer over the inherited values.
 
     A cluster's `exclude` also removes the explicit offers that it inherits.
@@ -57,11 +57,11 @@ def _laid_over(inherited: Map, layer: Map) -> Any:
     globs = [glob for glob in as_seq(layer, "exclude") if isinstance(glob, str)]
     if globs and isinstance(offers := inherited.get("pools"), Map):
         inherited = inherited.without()
-        inherited["pools"] = offers.where(lambda pool: not fits(pool, globs))
+        inherited["pools"] = offers.where(lambda pool: not matches_any(pool, globs))
     return merged(inherited, layer.without("extends", "abstract"))
 
 
-def fits(pool: str, globs: list[str]) -> bool:
+def matches_any(pool: str, globs: list[str]) -> bool:
     return any(fnmatchcase(pool, glob) for glob in globs)
 
 
@@ -69,7 +69,7 @@ def is_abstract(entry: Any) -> bool:
     return str(as_map(entry).get("abstract")).casefold() in ("true", "yes", "on", "1", "t", "y")
 
 
-class Family:
+class InheritanceResolver:
     """Resolves inheritance within one section: either the pools or the clusters."""
 
     def __init__(self, noun: str, entries: Map, defaults: Any) -> None:
@@ -91,12 +91,12 @@ class Family:
             if is_abstract(entry):
                 continue
             if isinstance(entry, Map | None):
-                layers = [*map(self._bequest, ancestors), as_map(entry)]
-                entry = reduce(_laid_over, layers, self._defaults)
+                layers = [*map(self._inheritable, ancestors), as_map(entry)]
+                entry = reduce(_apply_layer, layers, self._defaults)
             result.put(name, entry, self._entries.origins[name])
         return result
 
-    def _lineage(self, name: str, heirs: tuple[str, ...]) -> list[str]:
+    def _lineage(self, name: str, descendants: tuple[str, ...]) -> list[str]:
         """Return the entry's ancestors, then the entry.
 
         An ancestor that two parents share comes once, before both.
@@ -106,16 +106,16 @@ class Family:
             for parent, origin in as_seq(as_map(self._entries[name]), "extends").entries():
                 if not isinstance(parent, str):
                     continue
-                if complaint := self._cannot_extend(parent, (*heirs, name)):
-                    self.problems.append(problem_at(origin, *complaint))
+                if error := self._cannot_extend(parent, (*descendants, name)):
+                    self.problems.append(problem_at(origin, *error))
                 else:
-                    ancestors += self._lineage(parent, (*heirs, name))
-                if complaint or parent in self.broken:
+                    ancestors += self._lineage(parent, (*descendants, name))
+                if error or parent in self.broken:
                     self.broken.add(name)
             self._lineages[name] = [*dict.fromkeys(ancestors), name]
         return self._lineages[name]
 
-    def _bequest(self, ancestor: str) -> Map:
+    def _inheritable(self, ancestor: str) -> Map:
         """The keys that an ancestor passes on.
 
         Unless it is abstract, it keeps its identity keys.
@@ -123,13 +123,13 @@ class Family:
         entry = as_map(self._entries[ancestor])
         return entry if is_abstract(entry) else entry.without(*_IDENTITY)
 
-    def _cannot_extend(self, parent: str, heirs: tuple[str, ...]) -> tuple[str, str] | None:
+    def _cannot_extend(self, parent: str, descendants: tuple[str, ...]) -> tuple[str, str] | None:
         if parent not in self._entries:
-            others = self._entries.keys() - {heirs[-1]}
+            others = self._entries.keys() - {descendants[-1]}
             return f"no {self._noun} is called '{parent}'", suggest(parent, others)
-        if parent in heirs:
-            circle = " extends ".join((*heirs[heirs.index(parent) :], parent))
+        if parent in descendants:
+            circle = " extends ".join((*descendants[descendants.index(parent) :], parent))
             return f"{circle}, in a circle", "Remove one of them."
-        if len(heirs) >= _MAX_CHAIN:
+        if len(descendants) >= _MAX_CHAIN:
             return f"the chain is over {_MAX_CHAIN} long", "Flatten it."
         return None

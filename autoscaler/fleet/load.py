@@ -9,17 +9,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from autoscaler.fleet import advice, checks, findings, limits
-from autoscaler.fleet.expansion import expand, mistakes_as_written
-from autoscaler.fleet.includes import Gatherer, Inputs, read_source
+from autoscaler.fleet.expansion import errors_before_expansion, expand
+from autoscaler.fleet.includes import IncludeResolver, Inputs, read_source
 from autoscaler.fleet.inheritance import FREE_FORM
 from autoscaler.fleet.overrides import typed
-from autoscaler.fleet.problems import Finding, FleetError, Problem
+from autoscaler.fleet.problems import FleetError, KeyProblem, Problem
 from autoscaler.fleet.schema import Fleet
 from autoscaler.fleet.tree import Map, Origin, as_map, locate, native
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckResult:
     """The result of checking a fleet file: the fleet if it is valid, and its errors and
     warnings."""
 
@@ -50,44 +50,44 @@ def load_fleet(path: Path) -> Fleet:
     return check_fleet(read_source(path), str(path)).require()
 
 
-def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> Report:
+def check_fleet(content: bytes, file: str, inputs: Inputs | None = None) -> CheckResult:
     """Parse and validate a fleet file.
 
     Included files are looked up relative to `file`, and recorded in `inputs`.
     """
-    gatherer, top = Gatherer(inputs or Inputs()), Origin(file, 1, ())
-    written = gatherer.gather(content, Path(file))
-    if not written and gatherer.problems:
-        return Report(None, _once_each(gatherer.problems))
+    resolver, top = IncludeResolver(inputs or Inputs()), Origin(file, 1, ())
+    written = resolver.gather(content, Path(file))
+    if not written and resolver.problems:
+        return CheckResult(None, _deduplicated(resolver.problems))
     if excesses := list(limits.as_written(written)):
-        return Report(None, _once_each(locate(written, top, f) for f in excesses))
+        return CheckResult(None, _deduplicated(locate(written, top, f) for f in excesses))
     expansion = expand(written)
     data = expansion.data
     if excesses := list(limits.as_expanded(data)):
-        return Report(None, _once_each(locate(data, top, f) for f in excesses))
+        return CheckResult(None, _deduplicated(locate(data, top, f) for f in excesses))
 
-    fleet, found = None, list[Finding]()
+    fleet, found = None, list[KeyProblem]()
     try:
         fleet = Fleet.model_validate(data)
     except ValidationError as error:
         found += findings.explain(error)
-    as_written = list(mistakes_as_written(written))
-    problems = [*gatherer.problems, *(locate(written, top, finding) for finding in as_written)]
-    if gatherer.complete:
-        mistakes = [*(finding.path for finding in (*found, *as_written)), *expansion.broken]
+    as_written = list(errors_before_expansion(written))
+    problems = [*resolver.problems, *(locate(written, top, finding) for finding in as_written)]
+    if resolver.complete:
+        invalid_keys = [*(finding.path for finding in (*found, *as_written)), *expansion.broken]
         if expansion.problems:  # a rule that matches nothing may have been meant for any pool
-            mistakes += [("clusters", name, "offers") for name in data.get("clusters") or ()]
-        found += checks.Draft(data, mistakes, as_map(written.get("pools"))).errors()
+            invalid_keys += [("clusters", name, "offers") for name in data.get("clusters") or ()]
+        found += checks.PartialFleet(data, invalid_keys, as_map(written.get("pools"))).errors()
         found = [f for f in found if f.message != "missing" or f.path[:2] not in expansion.broken]
         problems += expansion.problems
     else:  # whatever seems missing may be in the file that could not be read
         found = [finding for finding in found if finding.message != "missing"]
     if fleet and not found and not problems:
-        found += checks.clashes(fleet)
+        found += checks.conflicts(fleet)
     if fleet is None or found or problems:
-        return Report(None, _once_each([*problems, *(locate(data, top, f) for f in found)]))
-    warnings = [*gatherer.warnings, *(locate(data, top, f) for f in advice.warnings(fleet))]
-    return Report(fleet, _once_each(warnings), data)
+        return CheckResult(None, _deduplicated([*problems, *(locate(data, top, f) for f in found)]))
+    warnings = [*resolver.warnings, *(locate(data, top, f) for f in advice.warnings(fleet))]
+    return CheckResult(fleet, _deduplicated(warnings), data)
 
 
 def _plain(value: Any, key: str = "") -> Any:
@@ -108,7 +108,7 @@ def _number_or_text(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
-def _once_each(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+def _deduplicated(problems: Iterable[Problem]) -> tuple[Problem, ...]:
     """Report each problem once, however many entries inherit or alias the line that has it."""
     unique: dict[tuple[str, int, str, str], Problem] = {}
     for problem in problems:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from autoscaler.errors import suggest
-from autoscaler.fleet.inheritance import fits, merged
+from autoscaler.fleet.inheritance import matches_any, merged
 from autoscaler.fleet.problems import Problem
 from autoscaler.fleet.tree import Map, Origin, as_map, as_seq, problem_at
 
@@ -38,7 +38,7 @@ def with_offers(cluster: Map, at: Origin, tags: Tags, defaults: Any) -> Map:
         if isinstance(rule, Map):
             terms = rule.without(*_SELECTORS)
             for pool in _selected(rule, tags):
-                if not fits(pool, never):
+                if not matches_any(pool, never):
                     add(pool, terms, origin)
     for pool, terms in as_map(explicit).items():
         add(pool, terms, as_map(explicit).origins[pool])
@@ -68,7 +68,7 @@ def _dangling(holder: Map, tags: Tags) -> Iterator[Problem]:
                 continue
             if key.endswith("tags") and word not in known:
                 yield problem_at(origin, f"no pool has the tag '{word}'", suggest(word, known))
-            elif not key.endswith("tags") and not any(fits(pool, [word]) for pool in tags):
+            elif not key.endswith("tags") and not any(matches_any(pool, [word]) for pool in tags):
                 yield problem_at(origin, f"no pool fits '{word}'", suggest(word, tags))
 
 
@@ -77,10 +77,10 @@ def _selected(rule: Map, tags: Tags) -> list[str]:
     return [
         pool
         for pool, its_tags in tags.items()
-        if (not match or fits(pool, match))
+        if (not match or matches_any(pool, match))
         and its_tags.issuperset(wanted)
         and its_tags.isdisjoint(unwanted)
-        and not fits(pool, exclude)
+        and not matches_any(pool, exclude)
     ]
 
 

@@ -28,7 +28,7 @@ MERGE_KEYS = {
 }
 """The lists whose items are merged, each with the key that identifies an item."""
 
-_HOMES = {
+_BUILT_IN_CONTAINERS = {
     RUNNER_CONTAINER: ("runner_pod", "containers"),
     DIND_CONTAINER: ("runner_pod", "initContainers"),
     DIND_INIT_CONTAINER: ("runner_pod", "initContainers"),
@@ -44,15 +44,15 @@ def overridden(pod: Pod, overrides: Iterable[Pod]) -> Pod:
     return result
 
 
-def is_ours(container: str) -> bool:
-    return container in _HOMES
+def is_built_in(container: str) -> bool:
+    return container in _BUILT_IN_CONTAINERS
 
 
 def added_containers(pod: Pod) -> Iterator[tuple[Pod, bool]]:
     """Each container that is not one of ours, and whether it runs for as long as the pod."""
     for kind in ("containers", "initContainers"):
         for container in pod.get("spec", {}).get(kind, ()):
-            if not _home(container["name"]):
+            if not _location(container["name"]):
                 yield container, kind == "containers" or container.get("restartPolicy") == "Always"
 
 
@@ -83,12 +83,12 @@ def limits_of(container: Pod) -> Resources:
         return requests_of(container)
 
 
-def _home(name: str) -> tuple[str, str] | None:
+def _location(name: str) -> tuple[str, str] | None:
     """The pod and list that hold a built-in container, or None for any other container.
 
     A name that starts with `$` refers to a container that the workflow defines.
     """
-    return _HOMES.get(JOB_CONTAINER if name.startswith("$") else name)
+    return _BUILT_IN_CONTAINERS.get(JOB_CONTAINER if name.startswith("$") else name)
 
 
 def _merge(base: Any, over: Any, key: str = "") -> Any:
@@ -163,10 +163,10 @@ def _override(which: str, value: Any) -> Pod:
 
 def _check_container(container: Pod, place: tuple[str, str]) -> None:
     name = container["name"]
-    if (home := _home(name)) not in (None, place):
-        fix = f"Amend it under {'.spec.'.join(home or ())}."
+    if (location := _location(name)) not in (None, place):
+        fix = f"Amend it under {'.spec.'.join(location or ())}."
         raise BadValueError(f"container '{name}' is not in this list", fix)
-    if name in _HOMES and container.keys() & {"resources", "image"}:
+    if name in _BUILT_IN_CONTAINERS and container.keys() & {"resources", "image"}:
         fix = "Use the pool's own keys for sizes and images, so that capacity is counted right."
         raise BadValueError(f"container '{name}' may not override its resources or image", fix)
     try:

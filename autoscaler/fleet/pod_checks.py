@@ -10,13 +10,13 @@ from autoscaler.fleet.overrides import (
     overridden,
     requests_of,
 )
-from autoscaler.fleet.problems import Finding, KeyPath
-from autoscaler.fleet.restricted import refusals
+from autoscaler.fleet.problems import KeyPath, KeyProblem
+from autoscaler.fleet.restricted import restricted_violations
 from autoscaler.fleet.schema import Pool
 from autoscaler.fleet.schema.terms import PodTerms, Terms
 
 
-def pod_errors(cluster: str, name: str, pool: Pool, terms: Terms) -> Iterator[Finding]:
+def pod_errors(cluster: str, name: str, pool: Pool, terms: Terms) -> Iterator[KeyProblem]:
     path = ("pools", name)
     layers = ("clusters", cluster), path, ("clusters", cluster, "pools", name)
     pods = (
@@ -28,14 +28,16 @@ def pod_errors(cluster: str, name: str, pool: Pool, terms: Terms) -> Iterator[Fi
             continue
         yield from _sidecar_errors(key, pod, layers)
         if pool.pod_security == "restricted":
-            for cause in refusals(container, pod.overrides):
+            for cause in restricted_violations(container, pod.overrides):
                 fix = f"Change that in '{key}', or remove pod_security."
-                yield Finding((*path, "pod_security"), f"restricted refuses the pod: {cause}", fix)
+                yield KeyProblem(
+                    (*path, "pod_security"), f"restricted refuses the pod: {cause}", fix
+                )
         if pool.service_limits:
             yield from _unlimited(pod, pool, (*path, "service_resources"))
 
 
-def _sidecar_errors(key: str, pod: PodTerms, layers: tuple[KeyPath, ...]) -> Iterator[Finding]:
+def _sidecar_errors(key: str, pod: PodTerms, layers: tuple[KeyPath, ...]) -> Iterator[KeyProblem]:
     for container, _ in added_containers(overridden({}, pod.overrides)):
         if not (container.get("image") and requests_of(container)):
             path = next(
@@ -46,10 +48,10 @@ def _sidecar_errors(key: str, pod: PodTerms, layers: tuple[KeyPath, ...]) -> Ite
             )
             message = f"container '{container['name']}' needs an image and resources"
             fix = "Add both. Our own containers are called runner, dind and $job."
-            yield Finding((*path, key), message, fix)
+            yield KeyProblem((*path, key), message, fix)
 
 
-def _unlimited(pod: PodTerms, pool: Pool, path: KeyPath) -> Iterator[Finding]:
+def _unlimited(pod: PodTerms, pool: Pool, path: KeyPath) -> Iterator[KeyProblem]:
     """Find containers that `service_resources` would limit by accident.
 
     A namespace gives its default limits to every container that lacks one, not just to services.
@@ -57,11 +59,11 @@ def _unlimited(pod: PodTerms, pool: Pool, path: KeyPath) -> Iterator[Finding]:
     wanted = pool.service_limits.keys()
     if lacking := " and ".join(sorted(wanted - pod.own_limits.keys())):
         message = f"it would also limit the {lacking} of the job or its runner"
-        yield Finding(path, message, f"Give both 'resources' and 'runner_resources' {lacking}.")
+        yield KeyProblem(path, message, f"Give both 'resources' and 'runner_resources' {lacking}.")
     merged = overridden({}, pod.overrides)
     sized = (each for each in amended_services(merged) if each.get("resources"))
     for container in (*(each for each, _ in added_containers(merged)), *sized):
         limits = (container.get("resources") or {}).get("limits") or {}
         if lacking := " and ".join(sorted(wanted - set(limits))):
             message = f"it would also limit the {lacking} of container '{container['name']}'"
-            yield Finding(path, message, f"Give that container its own limits for {lacking}.")
+            yield KeyProblem(path, message, f"Give that container its own limits for {lacking}.")

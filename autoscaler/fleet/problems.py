@@ -11,7 +11,7 @@ Severity = Literal["error", "warning"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class KeyProblem:
     """A problem identified by its key's path, before that key has been traced to a file and
     line."""
 

@@ -28,8 +28,8 @@ _STANDARD = ("cpu", "memory", "ephemeral-storage")
 _QUALIFIED = re.compile(
     r"hugepages-\w+|[a-z0-9]([a-z0-9.-]*[a-z0-9])?/[A-Za-z0-9][\w.-]*", re.ASCII
 )
-_NICKNAMES = {"gpu": GPU, "gpus": GPU, "ram": "memory", "disk": "ephemeral-storage", "cores": "cpu"}
-_SMALLEST_BYTES = 1024**2
+_ALIASES = {"gpu": GPU, "gpus": GPU, "ram": "memory", "disk": "ephemeral-storage", "cores": "cpu"}
+_MIN_BYTES = 1024**2
 
 
 def parse_quantity(value: object) -> int:
@@ -105,7 +105,7 @@ def _resource_name(name: str) -> str:
         return name
     if name in ("requests", "limits"):
         raise BadValueError("unknown resource", f"Drop this level: write {{cpu: 8}}, not {name}.")
-    match = _NICKNAMES.get(name.casefold()) or nearest(name, [*_STANDARD, GPU])
+    match = _ALIASES.get(name.casefold()) or nearest(name, [*_STANDARD, GPU])
     fix = f"Use {', '.join(_STANDARD)}, or a full name such as {GPU}."
     raise BadValueError("unknown resource", f"Did you mean '{match}'?" if match else fix)
 
@@ -113,7 +113,7 @@ def _resource_name(name: str) -> str:
 def _plausible(resources: dict[str, int]) -> dict[str, int]:
     for name, amount in resources.items():
         written = format_quantity(name, amount)
-        if _in_bytes(name) and 0 < amount < _SMALLEST_BYTES * 1000:
+        if _in_bytes(name) and 0 < amount < _MIN_BYTES * 1000:
             raise BadValueError(
                 f"{name} is {written}, which counts bytes", "Add a unit, as in 512Mi or 16Gi."
             )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from autoscaler.fleet.overrides import Pod, is_ours, overridden
+from autoscaler.fleet.overrides import Pod, is_built_in, overridden
 
 RUNNER_USER_ID = 1001
 """The runner's UID. GitHub's image gives its user by name, but the kubelet needs a number to verify
@@ -33,12 +33,12 @@ def restricted(pod: Pod) -> Pod:
     """The pod, with the security contexts that the level asks of it and of our containers."""
     spec: Pod = {"securityContext": _POD}
     for kind in pod["spec"].keys() & _LISTS:
-        ours = (each["name"] for each in pod["spec"][kind] if is_ours(each["name"]))
+        ours = (each["name"] for each in pod["spec"][kind] if is_built_in(each["name"]))
         spec[kind] = [{"name": name, "securityContext": _CONTAINER} for name in ours]
     return overridden(pod, [{"spec": spec}])
 
 
-def refusals(container: str, overrides: Iterable[Pod]) -> Iterator[str]:
+def restricted_violations(container: str, overrides: Iterable[Pod]) -> Iterator[str]:
     """Yield each way in which the overrides violate the level. `container` is the main one."""
     layers = list(overrides)
     amended = overridden({"spec": {"containers": [{"name": container}]}}, layers)["spec"]

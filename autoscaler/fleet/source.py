@@ -30,15 +30,15 @@ _MERGE = "tag:yaml.org,2002:merge"
 
 
 @dataclass
-class Budget:
+class ValueLimit:
     """How many more YAML values may be parsed. All files of one fleet share this limit."""
 
     left: int = MAX_VALUES
 
 
-def parse(content: bytes, file: str, budget: Budget | None = None) -> tuple[Any, list[Problem]]:
+def parse(content: bytes, file: str, limit: ValueLimit | None = None) -> tuple[Any, list[Problem]]:
     """Return the data, and a problem for each duplicate key. Raises FleetError for invalid YAML."""
-    root, builder = _compose(_decode(content, file), file), _Builder(file, budget or Budget())
+    root, builder = _compose(_decode(content, file), file), _Builder(file, limit or ValueLimit())
     return None if root is None else builder.build(root, ()), builder.problems
 
 
@@ -131,9 +131,9 @@ def _scalar(node: Node) -> Scalar:
 
 
 class _Builder:
-    def __init__(self, file: str, budget: Budget) -> None:
+    def __init__(self, file: str, limit: ValueLimit) -> None:
         self.problems: list[Problem] = []
-        self._file, self._budget = file, budget
+        self._file, self._limit = file, limit
 
     def build(self, node: Node, path: KeyPath) -> Any:
         self._spend(node, len(path), 1 + _length(node) // _CHARACTERS_PER_VALUE)
@@ -177,12 +177,12 @@ class _Builder:
         return merged | own
 
     def _spend(self, node: Node, depth: int, values: int) -> None:
-        self._budget.left -= values
+        self._limit.left -= values
         if depth > MAX_DEPTH:
             message = f"values are nested over {MAX_DEPTH} deep"
             fix = "Look for an alias that is used inside its own anchor."
             raise _fatal(self._file, _line(node), message, fix)
-        if self._budget.left < 0:
+        if self._limit.left < 0:
             message = f"the fleet expands to over {MAX_VALUES:,} values"
             raise _fatal(self._file, _line(node), message, "Use fewer nested aliases.")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from autoscaler.fleet.problems import Finding, KeyPath, Problem, dotted
+from autoscaler.fleet.problems import KeyPath, KeyProblem, Problem, dotted
 
 
 class Origin(NamedTuple):
@@ -69,7 +69,7 @@ def problem_at(origin: Origin, message: str, fix: str) -> Problem:
     return Problem(origin.file, origin.line, dotted(origin.path), message, fix)
 
 
-def locate(root: Any, top: Origin, finding: Finding) -> Problem:
+def locate(root: Any, top: Origin, finding: KeyProblem) -> Problem:
     """Trace a finding to where its key was written or, for a missing key, its parent."""
     node, origin, rest = root, top, list(finding.path)
     while rest:

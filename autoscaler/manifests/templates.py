@@ -46,7 +46,7 @@ class Templates:
         if image:
             self._pool = self._pool.model_copy(update={"image": image})
         self._offer = fleet, cluster, pool
-        self._ranked = reserves(fleet, cluster)
+        self._has_priority_classes = reserves(fleet, cluster)
         self._shares_node = self._pool.container_mode == "kubernetes"
 
     def pod_template(self) -> Manifest:
@@ -96,15 +96,15 @@ class Templates:
         pod = overridden(pod, terms.overrides)
         # A cluster may override built-in init containers that only some of its pools have. For the
         # other pools, drop those overrides, which have no image.
-        starters = [c for c in pod["spec"].pop("initContainers", ()) if "image" in c]
-        return overridden(pod, [{"spec": {"initContainers": starters or None}}])
+        init_containers = [c for c in pod["spec"].pop("initContainers", ()) if "image" in c]
+        return overridden(pod, [{"spec": {"initContainers": init_containers or None}}])
 
     def _base(self, terms: PodTerms, *, preempts: bool) -> Manifest:
         selector, tolerations = choice_of(*self._offer, terms)
-        rank = RESERVED_CLASS if preempts else PATIENT_CLASS
+        priority_class = RESERVED_CLASS if preempts else PATIENT_CLASS
         spec = {
             "enableServiceLinks": False,
-            "priorityClassName": rank if self._ranked else None,
+            "priorityClassName": priority_class if self._has_priority_classes else None,
             "nodeSelector": selector,
             "tolerations": [t.model_dump(by_alias=True, exclude_none=True) for t in tolerations],
         }
@@ -114,7 +114,7 @@ class Templates:
         sizes = {"job": terms.size}
         if self._shares_node:
             sizes[RUNNER_CONTAINER] = self._terms.runner_pod.size
-        harmless = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+        unprivileged = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
         return {
             **{key: chooser["spec"][key] for key in _NODE_CHOICE if key in chooser["spec"]},
             "priorityClassName": PLACEHOLDER_CLASS,
@@ -127,7 +127,7 @@ class Templates:
                     "name": name,
                     "image": self._cluster.placeholder_image,
                     "resources": requirements(size),
-                    "securityContext": harmless,
+                    "securityContext": unprivileged,
                 }
                 for name, size in sizes.items()
             ],

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from autoscaler.fleet import FleetError, Problem
-from autoscaler.fleet.source import Budget, parse, saved_text
+from autoscaler.fleet.source import ValueLimit, parse, saved_text
 from autoscaler.fleet.tree import Map, Scalar, Seq, as_map
 from autoscaler.portability.findings import LintFinding, Place, finding
 from autoscaler.portability.rules import LintRule
@@ -62,7 +62,7 @@ class Document:
         """The parsed YAML, or an empty mapping if the file is not a mapping."""
         data, problems = None, list[Problem]()
         try:
-            data, problems = parse(self.text.encode(), self.file, Budget(_MAX_VALUES))
+            data, problems = parse(self.text.encode(), self.file, ValueLimit(_MAX_VALUES))
         except FleetError as error:
             problems += error.problems
         except (ValueError, OverflowError, AssertionError):  # ruamel's own, for these two

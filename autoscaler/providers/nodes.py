@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from autoscaler.fleet import Cluster, Fleet
 from autoscaler.fleet.names import kubernetes_name
-from autoscaler.fleet.schema.nodes import NodeChoice, Toleration
+from autoscaler.fleet.schema.nodes import NodeSettings, Toleration
 from autoscaler.fleet.schema.terms import PodTerms
 from autoscaler.model.objects import PROJECT
 from autoscaler.providers.contract import NodeGroup, Taint
@@ -40,7 +40,7 @@ def choice_of(fleet: Fleet, cluster: str, pool: str, pod: PodTerms) -> Choice:
 def written_choice(fleet: Fleet, cluster: str, pool: str, pod: PodTerms) -> Choice:
     spec, offer = fleet.clusters[cluster], fleet.terms[pool][cluster].offer
     node_pool = spec.node_pools.get(pod.node_pool or "")
-    layers: list[NodeChoice | None] = [spec, fleet.pools[pool], node_pool, offer]
+    layers: list[NodeSettings | None] = [spec, fleet.pools[pool], node_pool, offer]
     if pod.node_pool != offer.node_pool:  # those choices are for the job's nodes, not the runner's
         layers = [spec, node_pool]
     choice = Choice({"kubernetes.io/os": "linux"}, [])

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from autoscaler.manifests.policy.rules import Rule
+from autoscaler.manifests.policy.rules import PolicyRule
 from autoscaler.model.qualification import Item
 from autoscaler.observability.alerts.groups import rule_groups
 from autoscaler.portability import rules as lint_rules
@@ -21,7 +21,7 @@ ROWS = [
 ALERTS = [rule["alert"] for group in rule_groups() for rule in group["rules"] if "alert" in rule]
 EACH_SERVES_ONE = {
     *(f"qualify:{item}" for item in Item),
-    *(f"policy:{rule}" for rule in Rule),
+    *(f"policy:{rule}" for rule in PolicyRule),
     *(f"lint:{rule}" for rule in lint_rules.LintRule),
     *(f"alert:{name.removeprefix('Autoscaler')}" for name in ALERTS),
 }

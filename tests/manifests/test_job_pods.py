@@ -125,7 +125,7 @@ def test_validate_refuses_the_overrides_that_restricted_refuses(plane, monkeypat
     pool = {"pod_security": "restricted", "runner_pod": {"spec": spec}}
     assert said in errors(pool) if said else not errors(pool)
 
-    monkeypatch.setattr("autoscaler.fleet.pod_checks.refusals", lambda *_: ())
+    monkeypatch.setattr("autoscaler.fleet.pod_checks.restricted_violations", lambda *_: ())
     (pod,), create = installed(plane, pool)
     assert ("violates PodSecurity" in create(pod).text) == bool(said)
 

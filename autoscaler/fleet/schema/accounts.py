@@ -10,7 +10,7 @@ from autoscaler.fleet.schema.base import Section, written
 from autoscaler.fleet.values import Amount, CashLimit, Day, Share
 
 
-class Period(Section):
+class DateRange(Section):
     """A range of days in UTC, from `starts` up to but not including `expires`."""
 
     starts: Day
@@ -29,14 +29,14 @@ class Period(Section):
         return self.starts <= day < self.expires
 
 
-class Grant(Period):
+class Grant(DateRange):
     """Cloud credit that an account can spend during a period."""
 
     amount: Amount
     """The credit granted, in the currency of the prices."""
 
 
-class Prepaid(Period):
+class Prepaid(DateRange):
     """A period for which a node pool has been paid in advance."""
 
     amount: Amount | None = None

@@ -15,7 +15,7 @@ from autoscaler.fleet.schema.health import Repairs
 from autoscaler.fleet.schema.infra import ClusterInfra, Machines, ProviderName
 from autoscaler.fleet.schema.maintenance import MaintenanceWindow
 from autoscaler.fleet.schema.network import Network
-from autoscaler.fleet.schema.nodes import NodeChoice, PodChoice
+from autoscaler.fleet.schema.nodes import NodeSettings, PodSettings
 from autoscaler.fleet.schema.privileges import ObjectName
 from autoscaler.fleet.schema.timeouts import RegistrationTimeout
 from autoscaler.fleet.values import Amount, Count, DropsBlanks, Flag, OneOrMany, Seconds
@@ -25,7 +25,7 @@ DEFAULT_PLACEHOLDER_IMAGE = "registry.k8s.io/pause:3.10"
 Rates = Annotated[dict[ResourceName, Amount], DropsBlanks]
 
 
-class Offer(PodChoice):
+class Offer(PodSettings):
     """The price, limits and pod settings with which one cluster runs one pool."""
 
     price_per_hour: Amount | None = None
@@ -42,10 +42,10 @@ class Offer(PodChoice):
 
     @field_validator("max_starting")
     @classmethod
-    def _some(cls, most: int | None) -> int | None:
-        if most == 0:
+    def _some(cls, limit: int | None) -> int | None:
+        if limit == 0:
             raise BadValueError("no runner could ever start", "Use 1 or more.")
-        return most
+        return limit
 
 
 class OfferRule(Offer):
@@ -61,7 +61,7 @@ class OfferRule(Offer):
     """Leave out pools that have any of these tags."""
 
 
-class NodePool(NodeChoice):
+class NodePool(NodeSettings):
     """A group of similar nodes in a cluster, with its own capacity and rates."""
 
     capacity: ResourceMap = {}
@@ -96,7 +96,7 @@ class Agents(Section):
     """Whether a node's first address is IPv6."""
 
 
-class Cluster(PodChoice):
+class Cluster(PodSettings):
     """A Kubernetes cluster on which runners can be placed."""
 
     extends: Names = ()

@@ -143,8 +143,12 @@ class Fleet(Section):
     def device_pools(self) -> dict[str, list[str]]:
         """For each cluster, its pools that need a GPU or another device."""
         sizes = {pool: spec.resources.items() for pool, spec in self.pools.items()}
-        needy = {pool for pool, size in sizes.items() if any(n and "/" in r for r, n in size)}
-        return {name: sorted(needy & spec.pools.keys()) for name, spec in self.clusters.items()}
+        with_devices = {
+            pool for pool, size in sizes.items() if any(n and "/" in r for r, n in size)
+        }
+        return {
+            name: sorted(with_devices & spec.pools.keys()) for name, spec in self.clusters.items()
+        }
 
     def namespaces(self, cluster: str) -> dict[str, list[str]]:
         """Each of the cluster's runner namespaces, with the pools that share it."""
@@ -168,9 +172,9 @@ class Fleet(Section):
 
     def stages_of(self, pool: str) -> dict[str, list[str]]:
         """In order, the stages that offer the pool, each with those of its clusters that do."""
-        homes = sorted(self.terms[pool].keys() & self.delivered)
+        offering = sorted(self.terms[pool].keys() & self.delivered)
         stages = self.gitops.promotion.stages
-        staged = {stage: [c for c in homes if self.stage_of(c) == stage] for stage in stages}
+        staged = {stage: [c for c in offering if self.stage_of(c) == stage] for stage in stages}
         return {stage: clusters for stage, clusters in staged.items() if clusters}
 
     def billing_tags(self, cluster: str) -> dict[str, str]:
@@ -263,13 +267,13 @@ class Fleet(Section):
 
     @cached_property
     def _pools_by_label(self) -> dict[str, list[str]]:
-        def appetite(pool: str) -> tuple[int, int, int, str]:
+        def runner_size(pool: str) -> tuple[int, int, int, str]:
             size = self.pools[pool].resources
             devices = sum(amount for name, amount in size.items() if "/" in name)
             return devices, size.get("cpu", 0), size.get("memory", 0), pool
 
         index: dict[str, list[str]] = {}
-        for pool in sorted(self.pools, key=appetite):
+        for pool in sorted(self.pools, key=runner_size):
             for label in self.labels_of(pool):
                 index.setdefault(label.casefold(), []).append(pool)
         return index

@@ -12,7 +12,7 @@ from autoscaler.fleet.schema.base import Names, Section, written
 from autoscaler.fleet.values import Moment, Seconds, Timezone
 
 _DAY = 86400
-_LONGEST = 366 * _DAY
+_MAX_SECONDS = 366 * _DAY
 
 
 class Recurring(Section):
@@ -30,7 +30,7 @@ class Recurring(Section):
     @field_validator("every")
     @classmethod
     def _whole_days(cls, seconds: float | None) -> float | None:
-        if seconds is not None and (seconds % _DAY or not 0 < seconds <= _LONGEST):
+        if seconds is not None and (seconds % _DAY or not 0 < seconds <= _MAX_SECONDS):
             raise BadValueError("it is not 1 to 366 whole days", "Write one such as 7d or 28d.")
         return seconds
 
@@ -60,7 +60,7 @@ class MaintenanceWindow(Recurring):
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
-        if not 0 < self.duration < (self.every or _LONGEST):
+        if not 0 < self.duration < (self.every or _MAX_SECONDS):
             fix = "Make it above 0, and shorter than 'every' and than a year."
             raise BadValueError("its duration is out of range", fix)
         return self
@@ -83,7 +83,7 @@ class Train(Recurring):
     @field_validator("drain_timeout", "hook_timeout")
     @classmethod
     def _some_time(cls, seconds: float) -> float:
-        if not 0 < seconds <= _LONGEST:
+        if not 0 < seconds <= _MAX_SECONDS:
             raise BadValueError("it is out of range", "Write one such as 2h.")
         return seconds
 

@@ -36,7 +36,7 @@ class Toleration(Section):
         return self
 
 
-class NodeChoice(Section):
+class NodeSettings(Section):
     """The node selector and tolerations that decide which nodes a pod may run on."""
 
     node_selector: Annotated[dict[NodeLabelKey, NodeLabelValue], DropsBlanks] = {}
@@ -46,7 +46,7 @@ class NodeChoice(Section):
     """Tolerations for the pods. Those of the cluster, pool, node pool and offer are all applied."""
 
 
-class PodChoice(NodeChoice):
+class PodSettings(NodeSettings):
     """The pod overrides and timeouts that a cluster, a pool or an offer may set."""
 
     runner_pod: RunnerPodOverride = {}

@@ -8,7 +8,7 @@ from pydantic import field_validator
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.quantities import Quantity, ResourceMap, Resources, parse_quantity
 from autoscaler.fleet.schema.base import Image, Name, Names, RunnerLabel, Section, written
-from autoscaler.fleet.schema.nodes import PodChoice
+from autoscaler.fleet.schema.nodes import PodSettings
 from autoscaler.fleet.schema.privileges import Privileges
 from autoscaler.fleet.schema.promotion import ImagePolicy
 from autoscaler.fleet.values import Count, Flag, Hours, Integer, OneOrMany, Seconds, Weekdays
@@ -67,7 +67,7 @@ class WorkVolume(Section):
         return size
 
 
-class Pool(PodChoice):
+class Pool(PodSettings):
     """A kind of runner, which GitHub sees as one scale set and workflows select with `runs-on`."""
 
     extends: Names = ()

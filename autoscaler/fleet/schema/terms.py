@@ -29,11 +29,11 @@ from autoscaler.fleet.schema.accounts import Prepaid
 from autoscaler.fleet.schema.clusters import Cluster, Offer
 from autoscaler.fleet.schema.pools import SMALLEST_REQUEST, Pool
 
-_SERVICES = 8
+_ASSUMED_SERVICES = 8
 """The maximum number of service containers that a job is assumed to have."""
 
 
-class Claim(NamedTuple):
+class QuotaUsage(NamedTuple):
     """How much of its namespace's ResourceQuota one runner uses."""
 
     pods: Resources
@@ -76,7 +76,7 @@ class Terms:
     """What each of a workflow's services requests."""
 
     @cached_property
-    def claim(self) -> Claim:
+    def claim(self) -> QuotaUsage:
         """One runner's quota usage.
 
         A container that sets no CPU or memory gets the default of its namespace.
@@ -84,15 +84,15 @@ class Terms:
         pods = [_counted(self.runner_pod.size, self.runner_pod.limits)]
         if job := self.job_pod:
             amended = list(amended_services(overridden({}, job.overrides)))
-            services = [self.service] * _SERVICES
+            services = [self.service] * _ASSUMED_SERVICES
             requests = added({**self.service, **job.size}, *services, *map(requests_of, amended))
             limits = added({**self.service, **job.limits}, *services, *map(limits_of, amended))
             pods.append(_counted(requests, limits))
         if (held := self.placeholder) is None:
-            return Claim(added(*pods), {})
-        return Claim(added(*pods), _counted({**self.service, **held}, held))
+            return QuotaUsage(added(*pods), {})
+        return QuotaUsage(added(*pods), _counted({**self.service, **held}, held))
 
-    def claim_at(self, size: Resources) -> Claim:
+    def claim_at(self, size: Resources) -> QuotaUsage:
         """The quota usage of a runner of this size.
 
         It is an estimate if the fleet file has changed since the runner was placed.
@@ -105,7 +105,7 @@ class Terms:
             now, then = self.size.get(resource, 0), size.get(resource, 0)
             is_limit = name != resource  # Docker's limits grow with the job's
             pods[name] = amount * then // now if is_limit and now else amount + then - now
-        return Claim(pods, _counted(size, size))
+        return QuotaUsage(pods, _counted(size, size))
 
     def price_on(self, day: date) -> Decimal:
         saved = sum(saving for prepaid, saving in self.savings if prepaid.covers(day))

@@ -11,11 +11,11 @@ from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.values import Seconds
 
 
-def _at_least(least: int, before: str) -> AfterValidator:
+def _at_least(minimum: int, before: str) -> AfterValidator:
     def check(seconds: float) -> float:
-        if seconds < least:
+        if seconds < minimum:
             fix = (
-                f"Use at least {least}s, or leave the key out. A bare number counts seconds, "
+                f"Use at least {minimum}s, or leave the key out. A bare number counts seconds, "
                 "and 0 does not turn the timeout off."
             )
             raise BadValueError(f"every runner would be withdrawn before {before}", fix)

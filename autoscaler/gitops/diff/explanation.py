@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from autoscaler.fleet import Fleet, Report
+from autoscaler.fleet import CheckResult, Fleet
 from autoscaler.gitops.diff.actions import actions
 from autoscaler.gitops.diff.capacity import homeless_labels, room_changes
 from autoscaler.gitops.diff.cost import ceiling_changes, price_changes
@@ -35,7 +35,7 @@ class Explanation:
         return any(entries for name, entries in vars(self).items() if name != "violations")
 
 
-def explain(old_report: Report | None, new_report: Report) -> Explanation:
+def explain(old_report: CheckResult | None, new_report: CheckResult) -> Explanation:
     """Without a valid old fleet, all of the new one counts as added."""
     new, privileged = new_report.require(), []
     if old_report and old_report.fleet:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from autoscaler.fleet import Report
+from autoscaler.fleet import CheckResult
 from autoscaler.fleet.problems import KeyPath, dotted
 from autoscaler.gitops.diff.entries import Entry
 
@@ -27,7 +27,7 @@ class Setting:
         return Entry(what, dotted(self.path), self.before, self.after, pools, clusters)
 
 
-def values_of(report: Report) -> Values:
+def values_of(report: CheckResult) -> Values:
     """What is written or inherited, without the prices that follow from rates."""
     data = report.expanded()
     for name, cluster in report.require().clusters.items():

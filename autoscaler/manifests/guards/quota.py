@@ -26,7 +26,7 @@ _MUST_BE_REQUESTED = ("cpu", "memory")
 _MAX_SERVICES = 32
 
 
-class _Claim(NamedTuple):
+class _PoolUsage(NamedTuple):
     """The most that one pool can need of the quota."""
 
     size: Resources
@@ -40,14 +40,14 @@ class _Claim(NamedTuple):
 def quota_manifests(
     fleet: Fleet, cluster: str, namespace: str, pools: Sequence[str]
 ) -> list[Manifest]:
-    claims = [_claim(fleet, cluster, pool) for pool in pools]
-    requested = {name for claim in claims for name in claim.size if "@" not in name}
+    usages = [_pool_usage(fleet, cluster, pool) for pool in pools]
+    requested = {name for usage in usages for name in usage.size if "@" not in name}
     hard = {
-        name if name == _PODS else f"requests.{name}": format_quantity(name, HEADROOM * most)
+        name if name == _PODS else f"requests.{name}": format_quantity(name, HEADROOM * bound)
         for name in (_PODS, *sorted(requested))
         # Leave out unbounded resources, and quotas of 0: after a limit is set to 0, the remaining
         # runners still need job pods.
-        if (most := _most(name, claims, fleet.ceilings[cluster]))
+        if (bound := _upper_bound(name, usages, fleet.ceilings[cluster]))
     }
     if not hard:
         return []
@@ -58,7 +58,7 @@ def quota_manifests(
     return [*defaults, quota | {"spec": {"hard": hard}}]
 
 
-def _claim(fleet: Fleet, cluster: str, name: str) -> _Claim:
+def _pool_usage(fleet: Fleet, cluster: str, name: str) -> _PoolUsage:
     pool, terms = fleet.pools[name], fleet.terms[name][cluster]
     runner = added(terms.runner_pod.size, _ONE_POD)
     pods: list[Resources] = [runner]
@@ -70,20 +70,20 @@ def _claim(fleet: Fleet, cluster: str, name: str) -> _Claim:
         pods.append(added(terms.placeholder, _ONE_POD))
     fit = how_many_fit(terms.size, fleet.ceilings[cluster])
     limits = [n for n in (fit, terms.offer.max_runners, pool.max_runners) if n is not None]
-    return _Claim(terms.size, added(*pods), min(limits, default=None))
+    return _PoolUsage(terms.size, added(*pods), min(limits, default=None))
 
 
-def _most(resource: str, claims: Sequence[_Claim], ceilings: Resources) -> int | None:
+def _upper_bound(resource: str, usages: Sequence[_PoolUsage], ceilings: Resources) -> int | None:
     """An upper bound on what any mix of runners requests of a resource.
 
     It is None if a pool that needs the resource has no limit.
     """
     alone = []
-    for claim in claims:
-        if need := claim.peak.get(resource):
-            if claim.runners is None:
+    for usage in usages:
+        if need := usage.peak.get(resource):
+            if usage.runners is None:
                 return None
-            alone.append((claim.size, need, claim.runners * need))
+            alone.append((usage.size, need, usage.runners * need))
     bounds = [sum(total for _, _, total in alone)]
     for name, ceiling in ceilings.items():
         # Pools that share a capacity limit need no more than if the one that needs most had all of

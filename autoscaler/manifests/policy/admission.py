@@ -12,13 +12,13 @@ from autoscaler.manifests.manifest import Manifest, manifest, without_blanks
 from autoscaler.manifests.policy import expressions
 from autoscaler.manifests.policy.expressions import literal
 from autoscaler.manifests.policy.pods import host_folders
-from autoscaler.manifests.policy.rules import Rule
+from autoscaler.manifests.policy.rules import PolicyRule
 from autoscaler.model.gateway import GATEWAY_PATH
 from autoscaler.model.objects import ARC_GROUP, GATEWAY_SECRET
 
 _API = "admissionregistration.k8s.io/v1"
 
-Grant = dict[str, Sequence[str]]
+_Allowance = dict[str, Sequence[str]]
 """One exception to the policy: whom it is for, and what it allows. A flag is set by the presence of
 its key. Without `pools`, the exception covers a whole namespace."""
 
@@ -41,7 +41,7 @@ def admission_policies(fleet: Fleet, cluster: str) -> list[Manifest]:
         ],
         {"spec-is-new": expressions.SPEC_IS_NEW},
         expressions.VARIABLES | {"grants": _applicable(grants)} | expressions.LATER_VARIABLES,
-        expressions.POD_RULES | {Rule.GATEWAY: expressions.gateway_rule(url, secrets)},
+        expressions.POD_RULES | {PolicyRule.GATEWAY: expressions.gateway_rule(url, secrets)},
     )
     if unequal := {name for grant in grants if "pools" in grant for name in grant["namespaces"]}:
         policies += _bound(
@@ -54,14 +54,16 @@ def admission_policies(fleet: Fleet, cluster: str) -> list[Manifest]:
             ],
             {"from-a-job": expressions.FROM_A_JOB},
             {},
-            {Rule.NEIGHBOURS: expressions.NEIGHBOURS_RULE},
+            {PolicyRule.NEIGHBOURS: expressions.NEIGHBOURS_RULE},
         )
     return policies
 
 
-def _grants(fleet: Fleet, cluster: str, namespaces: Mapping[str, list[str]]) -> Iterator[Grant]:
+def _grants(
+    fleet: Fleet, cluster: str, namespaces: Mapping[str, list[str]]
+) -> Iterator[_Allowance]:
     for namespace, names in namespaces.items():
-        where: Grant = {"namespaces": [namespace]}
+        where: _Allowance = {"namespaces": [namespace]}
         if fleet.pools[names[0]].container_mode == "dind":
             yield where | {"dind": ["yes"]}
         alike: dict[Privileges, list[str]] = {}
@@ -69,14 +71,14 @@ def _grants(fleet: Fleet, cluster: str, namespaces: Mapping[str, list[str]]) -> 
             alike.setdefault(fleet.pools[name].allow, []).append(name)
         for allow, pools in alike.items():
             if what := _declared(allow):
-                whom: Grant = {
+                whom: _Allowance = {
                     "pools": [kubernetes_name(pool) for pool in pools],
                     "prefixes": [runner_prefix(pool, cluster) for pool in pools],
                 }
                 yield where | (whom if len(alike) > 1 else {}) | what
 
 
-def _declared(allow: Privileges) -> Grant:
+def _declared(allow: Privileges) -> _Allowance:
     return without_blanks(
         {
             "privileged": ["yes"] if allow.privileged else None,
@@ -89,7 +91,7 @@ def _declared(allow: Privileges) -> Grant:
     )
 
 
-def _applicable(grants: list[Grant]) -> str:
+def _applicable(grants: list[_Allowance]) -> str:
     rows = (", ".join(f'"{key}": {literal(items)}' for key, items in g.items()) for g in grants)
     table = ",\n".join(f"{{{row}}}" for row in rows)
     return f"dyn([{table}]).filter(g, {expressions.GRANT_APPLIES})"
@@ -111,7 +113,7 @@ def _bound(
     resources: list[Manifest],
     conditions: Mapping[str, str],
     variables: Mapping[str, str],
-    validations: Mapping[Rule, tuple[str, str]],
+    validations: Mapping[PolicyRule, tuple[str, str]],
 ) -> list[Manifest]:
     policy = {
         "failurePolicy": "Fail",

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from autoscaler.fleet.overrides import DIND_CONTAINER
 from autoscaler.manifests.policy import rules
-from autoscaler.manifests.policy.rules import Rule
+from autoscaler.manifests.policy.rules import PolicyRule
 from autoscaler.manifests.templates import RUNNER_ACCOUNT
 from autoscaler.model.objects import GATEWAY_SECRET, POOL_KEY
 
@@ -99,29 +99,29 @@ LATER_VARIABLES = {
 _UNLESS = "unless the pool's 'allow' declares it"
 
 POD_RULES = {
-    Rule.PRIVILEGED: (
+    PolicyRule.PRIVILEGED: (
         "variables.confined.all(c, !c.?securityContext.?privileged.orValue(false))",
         f"no container may be privileged {_UNLESS}",
     ),
-    Rule.CAPABILITIES: (
+    PolicyRule.CAPABILITIES: (
         "variables.confined.all(c, c.?securityContext.?capabilities.?add.orValue([]).all(a, "
         f"a in {literal(rules.BASELINE_CAPABILITIES)}"
         f" || {_granted('a in g.?capabilities.orValue([])')}))",
         f"no capability beyond the baseline may be added {_UNLESS}",
     ),
-    Rule.HOST_NAMESPACES: (
+    PolicyRule.HOST_NAMESPACES: (
         f"!variables.whole || {_granted('has(g.host_namespaces)')}"
         f" || {literal(rules.HOST_NAMESPACES)}.all(k, !variables.spec[?k].orValue(false))",
         f"no namespace of the node may be shared {_UNLESS}",
     ),
-    Rule.HOST_PATHS: (
+    PolicyRule.HOST_PATHS: (
         "variables.volumes.all(v, !has(v.gitRepo)) && "
         "variables.volumes.all(v, !has(v.hostPath) || !('..' in v.hostPath.path.split('/')) && "
         + _granted("g.?host_paths.orValue([]).exists(p, (v.hostPath.path + '/').startsWith(p))")
         + ")",
         f"no path of the node may be mounted {_UNLESS}, and never a gitRepo",
     ),
-    Rule.SECRETS: (
+    PolicyRule.SECRETS: (
         "variables.secrets.all(names, names.all(s, s == ''"
         f" || {_granted('s in g.?secrets.orValue([])')}"
         # The hooks put a workflow's registry login and a step's variables in Secrets of their own.
@@ -130,23 +130,23 @@ POD_RULES = {
         f"s.substring(0, s.size() - {_HOOK_SECRET_SUFFIX_LENGTH}))))",
         f"no Secret may be used {_UNLESS}, and never {GATEWAY_SECRET}",
     ),
-    Rule.SERVICE_ACCOUNTS: (
+    PolicyRule.SERVICE_ACCOUNTS: (
         f"!variables.whole || variables.account == '{RUNNER_ACCOUNT}'"
         f" || !variables.runner && variables.account == '{rules.DEFAULT_ACCOUNT}'"
         f" || {_granted('variables.account in g.?service_accounts.orValue([])')}",
         f"no service account but '{RUNNER_ACCOUNT}' may be used {_UNLESS}",
     ),
-    Rule.RESOURCES: (
+    PolicyRule.RESOURCES: (
         "variables.containers.all(c, c in variables.spec.?ephemeralContainers.orValue([])"
         " || ['requests', 'limits'].exists(k, c.?resources[?k].orValue({}).size() > 0))",
         "every container needs resources",
     ),
-    Rule.IMAGES: (
+    PolicyRule.IMAGES: (
         "variables.hooked || variables.containers.map(c, c.?image.orValue(''))"
         f".all(i, i.matches('{rules.PINNED_IMAGE}') && !i.endsWith('{rules.MOVING_TAG}'))",
         "every image needs a digest, or a tag other than 'latest'",
     ),
-    Rule.PRIORITY: (
+    PolicyRule.PRIORITY: (
         "!variables.whole || !variables.spec.?priorityClassName.orValue('')"
         f".startsWith('{rules.SYSTEM_CLASSES}')",
         "no pod may have one of the system's priority classes",

@@ -11,7 +11,7 @@ from autoscaler.fleet.overrides import DIND_CONTAINER
 from autoscaler.fleet.schema.privileges import Privileges
 from autoscaler.manifests.manifest import Manifest
 from autoscaler.manifests.policy import rules
-from autoscaler.manifests.policy.rules import Rule
+from autoscaler.manifests.policy.rules import PolicyRule
 from autoscaler.manifests.templates import RUNNER_ACCOUNT
 from autoscaler.model.objects import GATEWAY_SECRET
 
@@ -19,7 +19,7 @@ from autoscaler.model.objects import GATEWAY_SECRET
 class Breach(NamedTuple):
     """One rule that a pod spec breaks, with the cause and the fix."""
 
-    rule: Rule
+    rule: PolicyRule
     cause: str
     fix: str
 
@@ -30,14 +30,16 @@ def breaches(spec: Manifest, allow: Privileges, *, dind: bool, runner: bool) -> 
     yield from _secret_breaches(spec, allow)
     if any(_at(spec, "volumes", "gitRepo")):
         cause = "it has a gitRepo volume, for which the node runs Git as root"
-        yield Breach(Rule.HOST_PATHS, cause, "Clone into an emptyDir from an init container.")
-    if (rank := str(spec.get("priorityClassName"))).startswith(rules.SYSTEM_CLASSES):
-        cause = f"its priority class '{rank}' would evict running jobs"
-        yield Breach(Rule.PRIORITY, cause, "Remove that, and use the pool's 'priority'.")
+        yield Breach(PolicyRule.HOST_PATHS, cause, "Clone into an emptyDir from an init container.")
+    if (priority_class := str(spec.get("priorityClassName"))).startswith(rules.SYSTEM_CLASSES):
+        cause = f"its priority class '{priority_class}' would evict running jobs"
+        yield Breach(PolicyRule.PRIORITY, cause, "Remove that, and use the pool's 'priority'.")
     account = spec.get("serviceAccountName") or spec.get("serviceAccount") or rules.DEFAULT_ACCOUNT
     usual = (RUNNER_ACCOUNT,) if runner else (RUNNER_ACCOUNT, rules.DEFAULT_ACCOUNT)
     if account not in (*usual, *allow.service_accounts):
-        yield _undeclared(Rule.SERVICE_ACCOUNTS, f"it runs as service account '{account}'", account)
+        yield _undeclared(
+            PolicyRule.SERVICE_ACCOUNTS, f"it runs as service account '{account}'", account
+        )
 
 
 def host_breaches(spec: Manifest, allow: Privileges, *, dind: bool = False) -> Iterator[Breach]:
@@ -47,16 +49,18 @@ def host_breaches(spec: Manifest, allow: Privileges, *, dind: bool = False) -> I
         if dind and (kind, name) == ("initContainers", DIND_CONTAINER):
             continue
         if any(_at(container, "securityContext", "privileged")):
-            yield _undeclared(Rule.PRIVILEGED, f"container '{name}' is privileged")
+            yield _undeclared(PolicyRule.PRIVILEGED, f"container '{name}' is privileged")
         for added in _at(container, "securityContext", "capabilities", "add"):
             if added not in (*rules.BASELINE_CAPABILITIES, *allow.capabilities):
-                yield _undeclared(Rule.CAPABILITIES, f"container '{name}' adds {added}", added)
+                yield _undeclared(
+                    PolicyRule.CAPABILITIES, f"container '{name}' adds {added}", added
+                )
     for key in rules.HOST_NAMESPACES:
         if spec.get(key) and not allow.host_namespaces:
-            yield _undeclared(Rule.HOST_NAMESPACES, f"it sets {key}")
+            yield _undeclared(PolicyRule.HOST_NAMESPACES, f"it sets {key}")
     for path in map(str, _at(spec, "volumes", "hostPath", "path")):
         if ".." in path.split("/") or not f"{path}/".startswith(host_folders(allow)):
-            yield _undeclared(Rule.HOST_PATHS, f"it mounts the node's {path}", path)
+            yield _undeclared(PolicyRule.HOST_PATHS, f"it mounts the node's {path}", path)
 
 
 def hygiene_breaches(spec: Manifest) -> Iterator[Breach]:
@@ -67,10 +71,12 @@ def hygiene_breaches(spec: Manifest) -> Iterator[Breach]:
             continue
         if not re.search(rules.PINNED_IMAGE, image) or image.endswith(rules.MOVING_TAG):
             cause = f"container '{name}' runs '{image}', which can change unseen"
-            yield Breach(Rule.IMAGES, cause, "Pin a version or a digest.")
+            yield Breach(PolicyRule.IMAGES, cause, "Pin a version or a digest.")
         sizes = (*_at(container, "resources", "requests"), *_at(container, "resources", "limits"))
         if kind != "ephemeralContainers" and not any(sizes):
-            yield Breach(Rule.RESOURCES, f"container '{name}' has no resources", "Request some.")
+            yield Breach(
+                PolicyRule.RESOURCES, f"container '{name}' has no resources", "Request some."
+            )
 
 
 def host_folders(allow: Privileges) -> tuple[str, ...]:
@@ -82,9 +88,9 @@ def _secret_breaches(spec: Manifest, allow: Privileges) -> Iterator[Breach]:
     for name in _secrets(spec):
         if name == GATEWAY_SECRET:
             cause = f"it uses Secret '{name}', the gateway's token"
-            yield Breach(Rule.SECRETS, cause, "Remove that: no pool may have it.")
+            yield Breach(PolicyRule.SECRETS, cause, "Remove that: no pool may have it.")
         elif name not in allow.secrets:
-            yield _undeclared(Rule.SECRETS, f"it uses Secret '{name}'", name)
+            yield _undeclared(PolicyRule.SECRETS, f"it uses Secret '{name}'", name)
 
 
 def _secrets(spec: Manifest) -> Iterator[Any]:
@@ -105,7 +111,7 @@ def _secrets(spec: Manifest) -> Iterator[Any]:
                     yield value
 
 
-def _undeclared(rule: Rule, cause: str, item: object = None) -> Breach:
+def _undeclared(rule: PolicyRule, cause: str, item: object = None) -> Breach:
     how = f"set the pool's 'allow.{rule}'"
     if item is not None:
         how = f"add '{item}' to the pool's 'allow.{rule}'"

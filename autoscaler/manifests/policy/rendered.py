@@ -9,7 +9,7 @@ from autoscaler.fleet.names import runner_prefix
 from autoscaler.fleet.schema.privileges import Privileges
 from autoscaler.manifests.manifest import Manifest
 from autoscaler.manifests.policy.pods import Breach, breaches, host_breaches, hygiene_breaches
-from autoscaler.manifests.policy.rules import Rule
+from autoscaler.manifests.policy.rules import PolicyRule
 from autoscaler.manifests.templates import Templates
 from autoscaler.model.objects import JOB_POD_KEY, PLACEHOLDER_KEY
 
@@ -29,7 +29,7 @@ class Violation:
     """A breach of the pod policy, with the pod or object that has it and the clusters affected."""
 
     place: str
-    rule: Rule
+    rule: PolicyRule
     cause: str
     fix: str
     clusters: tuple[str, ...] = ()
@@ -58,7 +58,7 @@ def violations(fleet: Fleet) -> list[Violation]:
             for item in known[key]:
                 found.setdefault(item, []).append(cluster)
     for cluster in sorted(fleet.clusters):
-        for item in _lookalikes(fleet, cluster):
+        for item in _prefix_collisions(fleet, cluster):
             found.setdefault(item, []).append(cluster)
     return [Violation(place, *breach, tuple(on)) for (place, breach), on in found.items()]
 
@@ -89,7 +89,9 @@ def _of_offer(fleet: Fleet, cluster: str, name: str) -> Iterator[tuple[str, Brea
             fix = "Set 'pod_security: privileged' on the pool."
             found += [
                 Breach(
-                    Rule.POD_SECURITY, f"{breach.cause}, which {level} Pod Security refuses", fix
+                    PolicyRule.POD_SECURITY,
+                    f"{breach.cause}, which {level} Pod Security refuses",
+                    fix,
                 )
                 for breach in host_breaches(spec, _NOTHING)
                 if breach not in found
@@ -107,7 +109,7 @@ def _pods_of(template: Manifest, pool: Pool) -> dict[str, Manifest]:
     return pods
 
 
-def _lookalikes(fleet: Fleet, cluster: str) -> Iterator[tuple[str, Breach]]:
+def _prefix_collisions(fleet: Fleet, cluster: str) -> Iterator[tuple[str, Breach]]:
     """Find pools whose runners would get another pool's `allow`.
 
     The admission policy identifies a job's pool by the prefix of its runner's name.
@@ -123,4 +125,4 @@ def _lookalikes(fleet: Fleet, cluster: str) -> Iterator[tuple[str, Breach]]:
                         f"its runners are named like those of {owner}, and would get its 'allow'"
                     )
                     fix = "Rename one within its first 25 characters; scale_set_name keeps a label."
-                    yield f"pool {name}", Breach(Rule.NEIGHBOURS, cause, fix)
+                    yield f"pool {name}", Breach(PolicyRule.NEIGHBOURS, cause, fix)

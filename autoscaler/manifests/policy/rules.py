@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Rule(StrEnum):
+class PolicyRule(StrEnum):
     """The name of a rule of the pod policy."""
 
     PRIVILEGED = "privileged"

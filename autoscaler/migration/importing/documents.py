@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from autoscaler.errors import UserError
 from autoscaler.fleet import FleetError
-from autoscaler.fleet.source import MAX_DEPTH, Budget, parse, saved_text
+from autoscaler.fleet.source import MAX_DEPTH, ValueLimit, parse, saved_text
 
 Document = dict[str, Any]
 
@@ -50,7 +50,7 @@ def _parsed(text: str, file: str) -> Iterator[Any]:
     with suppress(ValueError, RecursionError):
         yield json.loads(text)  # far faster than YAML, of which it is a part
         return
-    budget, line = Budget(_MAX_VALUES), 0
+    budget, line = ValueLimit(_MAX_VALUES), 0
     for part in _DOCUMENT_START.split(_DIRECTIVE.sub("", text)):
         # Blank lines stand in for the earlier documents, so that an error names the right line.
         document, duplicates = parse(("\n" * line + part).encode(), file, budget)

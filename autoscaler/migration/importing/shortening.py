@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from autoscaler.fleet.schema.nodes import NodeChoice
+from autoscaler.fleet.schema.nodes import NodeSettings
 from autoscaler.manifests.manifest import without_blanks
 from autoscaler.migration.importing.documents import at, named
 from autoscaler.migration.importing.layers import beyond, shared
@@ -28,7 +28,7 @@ def with_own_keys(pods: Entry, mode: str | None, *, of_pool: bool) -> Entry:
     if mode != "kubernetes-novolume":  # where the keys would choose the job's node as well
         choice = {key: spec[field] for key, field in _NODE_KEYS.items() if field in spec}
         with suppress(ValidationError):
-            NodeChoice.model_validate(choice)
+            NodeSettings.model_validate(choice)
             keys |= {key: spec.pop(_NODE_KEYS[key]) for key in choice}
     if of_pool and mode == "kubernetes":
         keys["work_volume"] = _take_work_volume(spec)
