@@ -1,1 +1,1 @@
-"""The fleet in Git: Argo CD's Applications, Kargo's promotions, the hub, and `diff`."""
+"""Renders the fleet for GitOps: Argo CD's Applications, Kargo's promotions, the hub, and `diff`."""

@@ -1,4 +1,4 @@
-"""What Argo CD calls the fleet's Applications and clusters."""
+"""The names of the fleet's Applications and destination clusters in Argo CD."""
 
 import hashlib
 
@@ -12,7 +12,11 @@ _DIGEST_LENGTH = 12
 
 
 def application_name(cluster: str, part: str) -> str:
-    """`CLUSTER.PART`. Neither half holds a dot, so no two pairs meet, and no hub's name has one."""
+    """Name an Application `CLUSTER.PART`.
+
+    Neither half contains a dot, and nor does the name of any Application of the hub, so names
+    cannot collide.
+    """
     halves = kubernetes_name(cluster), kubernetes_name(part)
     if len(name := ".".join(halves)) <= _LONGEST:
         return name
@@ -22,5 +26,8 @@ def application_name(cluster: str, part: str) -> str:
 
 
 def destination(fleet: Fleet, cluster: str) -> dict[str, str]:
-    """`argocd cluster add` calls a cluster by its kubeconfig context."""
+    """A cluster's destination.
+
+    `argocd cluster add` names a cluster after its kubeconfig context.
+    """
     return {"name": fleet.clusters[cluster].context or cluster}

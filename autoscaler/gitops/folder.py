@@ -1,7 +1,7 @@
-"""A folder of generated files, which may hold other files too.
+"""Writes generated files into a folder that may hold other files too.
 
-It has a list of what was written there, and no file that is not on that list is ever replaced or
-removed.
+The folder keeps a list of the files that were written there. No file that is not on that list is
+ever replaced or removed.
 """
 
 from collections.abc import Callable, Mapping
@@ -19,11 +19,11 @@ class Seed(NamedTuple):
 
     text: str
     still_fits: Callable[[str], bool]
-    """Given what the file holds now. If it does not, the file is written anew."""
+    """Whether the file's current text may stay. If not, the file is written again."""
 
 
 Files = Mapping[str, str | Seed]
-"""By path within the folder."""
+"""The files to write, by path within the folder."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Drift:
 
 
 class Folder:
+    """An output folder in which a command creates, updates and removes only its own files."""
+
     def __init__(self, root: Path, command: str) -> None:
         self._root, self._list = root, f".{command}-files"
         self._head = f"# Written by 'autoscaler {command}', which touches no other file here.\n"
@@ -55,7 +57,7 @@ class Folder:
         return drift
 
     def write(self, files: Files) -> Drift:
-        """Returns what it changed."""
+        """Bring the folder up to date, and return what was changed."""
         drift, listed = self.drift(files), self._listed()
         if foreign := [path for path in drift.changed if path not in {*listed, self._list}]:
             raise UserError(
@@ -64,7 +66,7 @@ class Folder:
             )
         if not drift:
             return drift
-        # Listed before they exist, so that a run that is cut short leaves no file unclaimed.
+        # List the files before writing them, so that an interrupted run leaves none unlisted.
         self._write(self._list, self._listing(dict.fromkeys({*listed, *files}, "")))
         for path in (*drift.missing, *drift.changed):
             if (wanted := files.get(path)) is not None:
@@ -82,7 +84,10 @@ class Folder:
         return {line for line in lines if line and not line.startswith(("#", "<<<", "===", ">>>"))}
 
     def _locate(self, path: str) -> Path:
-        """The list and any link may come from a pull request, so neither may lead elsewhere."""
+        """Resolve a path, and refuse one that leaves the folder.
+
+        The list and any symbolic link may come from a pull request.
+        """
         parts = PurePosixPath(path).parts
         place = self._root.resolve().joinpath(*parts)
         if path.startswith("/") or {"..", ".git"} & set(parts) or place.resolve() != place:
@@ -93,7 +98,7 @@ class Folder:
         return place
 
     def _read(self, path: str) -> str | None:
-        """With line endings as they were written, which Git on Windows changes."""
+        """Read a file with normalised line endings, since Git on Windows changes them."""
         try:
             return self._locate(path).read_text(encoding="utf-8-sig", errors="replace")
         except FileNotFoundError:
@@ -116,7 +121,8 @@ class Folder:
             place.unlink()
         except OSError as error:
             raise self._refusal("remove", path, error) from None
-        with suppress(OSError):  # at the first that is not empty, which the root never is
+        # Stops at the first parent that is not empty, at the latest the root.
+        with suppress(OSError):
             for parent in place.parents:
                 parent.rmdir()
 

@@ -1,4 +1,4 @@
-"""The dashboards and Grafana's provisioning files, as they were generated."""
+"""Reads the generated Grafana dashboards and provisioning files that ship with the package."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A part is what one Argo CD Application delivers to one cluster."""
+"""Defines a part: the manifests and Helm chart that one Argo CD Application delivers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,24 +9,29 @@ from autoscaler.manifests.manifest import Manifest
 
 @dataclass(frozen=True)
 class Chart:
+    """A Helm chart, with its release name and values."""
+
     name: str
     release: str
     values: Mapping[str, Any] = field(default_factory=dict)
     repository: str | None = None
-    """None for a chart of ours, which is copied from `files`."""
+    """The chart's repository, or None for the project's own chart, which is copied from `files`."""
     version: str | None = None
     files: Mapping[str, str] = field(default_factory=dict)
-    """By path within the chart."""
+    """The chart's files, by path within the chart."""
     cluster_kinds: Sequence[tuple[str, str]] = ()
-    """The group and kind of each cluster-wide object that it makes, for its AppProject."""
+    """The group and kind of each cluster-wide object that the chart creates, for its AppProject."""
 
 
 @dataclass(frozen=True)
 class Part:
+    """A component, such as ARC or the pools, that one Argo CD Application delivers to one
+    cluster."""
+
     name: str
     namespace: str
-    """Where its chart is released, and where any object without a namespace goes."""
+    """The namespace of the Helm release, and of any object that names no namespace."""
     wave: int = 0
-    """A part with a lower one is synced first."""
+    """The sync wave. Parts in lower waves are synced first."""
     manifests: Sequence[Manifest] = ()
     chart: Chart | None = None

@@ -1,11 +1,12 @@
-"""Secrets are only referred to. None is ever rendered."""
+"""Renders ExternalSecrets. The values of Secrets are never rendered."""
 
 from autoscaler.fleet import Fleet
 from autoscaler.manifests.manifest import Manifest, manifest
 
 
 def fetched_secret(fleet: Fleet, namespace: str, name: str, remote_name: str) -> list[Manifest]:
-    """What has External Secrets fill it with all of a remote secret's keys, if that is in use."""
+    """An ExternalSecret that copies all keys of a remote secret, if `gitops.secret_store` is
+    set."""
     if fleet.gitops.secret_store is None:
         return []
     spec = {

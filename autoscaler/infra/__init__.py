@@ -1,1 +1,4 @@
-"""From the fleet file to clusters, by OpenTofu. Start at `layers.py`, then `run.py`."""
+"""Builds the fleet's clusters with OpenTofu, for `autoscaler infra`.
+
+Start reading at `layers.py`, then `run.py`.
+"""

@@ -1,4 +1,4 @@
-"""Where each state is kept and how it is encrypted, as settings of a root module."""
+"""Builds the backend and state encryption settings of an OpenTofu root module."""
 
 import hashlib
 from pathlib import Path
@@ -10,9 +10,10 @@ from autoscaler.infra.text import literal
 from autoscaler.providers import byo
 
 PASSPHRASE = "state_passphrase"
-"""The root module's variable. It is set in tofu's environment, so that it is in no file."""
+"""The root module's passphrase variable. It is set in tofu's environment, so no file holds it."""
 LOCAL_FILE = "local.tfstate"
-"""Not the default name, which `tofu init` would offer to copy into any other backend."""
+"""The local state's file. It avoids the default name, which `tofu init` would offer to copy into
+any other backend."""
 
 _MIN_PASSPHRASE = 16  # OpenTofu's rule
 _MAX_LABEL = 63
@@ -25,13 +26,14 @@ _LOCATING_KEYS = (
 
 
 def kubeconfig_paths() -> list[str]:
-    """Those that kubectl would read. OpenTofu would refuse the list for one that is missing."""
+    """The kubeconfig files that kubectl would read, without missing ones, which OpenTofu
+    refuses."""
     paths = [Path(path).expanduser() for path in byo.kubeconfig_paths()]
     return [str(path) for path in [p for p in paths if p.exists()] or paths]
 
 
 def state_settings(state: State, name: str, previous: State | None = None) -> dict[str, Any]:
-    """For the `terraform` block. States that were encrypted as `previous` says can be read."""
+    """Build the `terraform` block. With `previous`, states encrypted that way can be read too."""
     settings: dict[str, Any] = {"backend": {state.backend: literal(_backend(state, name))}}
     if state.key_provider or (previous and previous.key_provider):
         settings["encryption"] = _encryption(state, previous)
@@ -47,7 +49,7 @@ def check_passphrase(state: State, passphrase: str | None) -> None:
 
 
 def place(state: State) -> tuple[object, ...]:
-    """Equal for two settings that find the same states, however they sign in."""
+    """Identify where the states are stored, ignoring how the backend authenticates."""
     return state.backend, _base(state), *(state.config.get(key) for key in _LOCATING_KEYS)
 
 
@@ -60,7 +62,7 @@ def _backend(state: State, name: str) -> dict[str, Any]:
     match state.backend:
         case "local":
             return {"path": LOCAL_FILE}
-        case "s3":  # the only one that does not lock unless it is asked to
+        case "s3":  # the only backend that does not lock by default
             lock = {} if config.get("dynamodb_table") else {"use_lockfile": True}
             return config | lock | {"key": f"{path}.tfstate"}
         case "azurerm":
@@ -89,7 +91,7 @@ def _encryption(state: State, previous: State | None) -> dict[str, Any]:
         if (kind := of.key_provider) is None:
             methods["unencrypted"] = {"plain": {}}
             return "method.unencrypted.plain"
-        # A state names the key provider that can open it, so these names are for good.
+        # A state records the name of its key provider, so these names must never change.
         secret = {"passphrase": f"${{var.{PASSPHRASE}}}"} if kind == "pbkdf2" else {}
         keys.setdefault(kind, {"fleet": literal(of.key_config) | secret})
         methods.setdefault("aes_gcm", {})[kind] = {"keys": f"${{key_provider.{kind}.fleet}}"}

@@ -1,4 +1,4 @@
-"""Ask a cluster itself which runners are at work. The service may be down, or not installed."""
+"""Asks a cluster directly for its busy runners, since the service may be down or not installed."""
 
 import asyncio
 import base64
@@ -19,7 +19,10 @@ _NAME = "infra"
 
 
 def busy_runners(access: Json, folder: Path) -> list[str]:
-    """In every namespace, stock ARC's too. Raises ClusterError if the cluster does not say."""
+    """List busy runners in every namespace, stock ARC's too.
+
+    Raises ClusterError if the cluster does not answer.
+    """
     if paths := access.get("config_paths"):
         return asyncio.run(_ask(access["config_context"], os.pathsep.join(paths)))
     with private_file(folder / f"{SCRATCH}kubeconfig", json.dumps(_kubeconfig(access))) as path:
@@ -33,7 +36,8 @@ async def _ask(context: str, kubeconfig: str) -> list[str]:
         except StatusError as error:
             if error.status != 404:
                 raise
-            await api.request("GET", "/api")  # it is an API server, and only lacks ARC
+            # Confirms that this is an API server, which merely lacks ARC.
+            await api.request("GET", "/api")
             return []
     return sorted(r.name for r in runners if r.marked_busy and r.phase not in ENDED)
 

@@ -1,4 +1,4 @@
-"""What a saved plan would do, without any of its values."""
+"""Summarises the changes in a saved OpenTofu plan, without any of its values."""
 
 import re
 from dataclasses import dataclass
@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from autoscaler.infra.layers import Layer
 from autoscaler.infra.tofu import Json
 
-# As in aws_autoscaling_group or google_container_cluster. A resource's own name counts too, so
-# that any provider can mark one.
+# Matches resources whose deletion ends jobs, such as aws_autoscaling_group or
+# google_container_cluster. It is applied to a resource's name too, so that any provider can mark
+# one.
 _HOLDS_RUNNERS = re.compile(r"(^|_)(cluster|nodes?|(node|instance|autoscaling)_?(group|pool)s?)$")
 
 
 @dataclass(frozen=True)
 class Change:
+    """One planned change to one resource."""
+
     address: str
     action: str
     """`create`, `update`, `replace`, `delete` or `forget`."""
@@ -40,9 +43,9 @@ def changes_in(plan: Json, layer: Layer) -> tuple[Change, ...]:
 
 
 def finds_nothing(plan: Json, state: Json) -> bool:
-    """Whether all that the state holds has vanished, as it seems to from another account."""
+    """Whether every resource in the state seems gone, as happens with the wrong cloud account."""
     held = any(r["mode"] == "managed" and r["instances"] for r in state.get("resources") or ())
-    # Not by `resource_drift`, which a plan to destroy lacks.
+    # `resource_drift` cannot be used, since a destroy plan lacks it.
     return held and not any(
         r["mode"] == "managed" and r["change"]["before"] is not None
         for r in plan.get("resource_changes", ())

@@ -1,4 +1,5 @@
-"""What each command checks first, which steps it runs, and the bookkeeping around them."""
+"""The `infra` commands plan, apply, destroy and forget: their checks, steps and inventory
+updates."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +21,7 @@ from autoscaler.infra.tofu import LayerError, StoppedError
 
 
 class Command:
-    """Making one finds the user's mistakes, before anything is planned."""
+    """One `infra` command. The constructor finds the user's errors before anything is planned."""
 
     def __init__(self, run: Run, scope: Scope) -> None:
         self.run, self._stack_set, self._scope = run, run.stack_set, scope
@@ -39,7 +40,7 @@ class Command:
         return advice(self._stack_set.fleet, self._layout)
 
     def strays(self) -> list[str]:
-        """A sentence for each thing that has states, and has left the fleet file."""
+        """A warning for each cluster or hub that has states but is no longer in the fleet file."""
         return list(self._strays.values())
 
     def has_drift(self) -> bool:
@@ -54,7 +55,8 @@ class Command:
     def destroy(self) -> None:
         stack_set = self._stack_set
         with ThreadPoolExecutor(self.run.parallel) as pool:
-            list(pool.map(stack_set.stored, self._layout.units(Scope())))  # read them side by side
+            # Reads the states in parallel.
+            list(pool.map(stack_set.stored, self._layout.units(Scope())))
         waves = destroying(self._layout, self._scope, self._exists, stack_set.registered())
         self._require_idle(waves)
         self.run.apply(waves)
@@ -63,7 +65,11 @@ class Command:
             stack_set.inventory.update({}, remove=[name for name in owners if self._is_gone(name)])
 
     def forget(self, name: str) -> bool:
-        """Whether it is done. Its states stay, and are found again if its entry comes back."""
+        """Deregister a removed cluster and drop it from the inventory, and return whether that
+        succeeded.
+
+        Its states stay, and are found again if its entry comes back.
+        """
         stack_set = self._stack_set
         if name in stack_set.fleet.clusters:
             raise UserError(f"{name} is in the fleet file. Destroy it, or take its entry out.")
@@ -113,7 +119,7 @@ class Command:
         return not any(self._exists(Unit(layer, name)) for layer in self._layout.stacks[name])
 
     def _require_idle(self, waves: Sequence[Wave]) -> None:
-        """All of them, before the hub lets go of any."""
+        """Require every cluster to be idle, before the hub deregisters any of them."""
 
         def objection(name: str) -> str:
             try:

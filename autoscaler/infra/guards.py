@@ -1,4 +1,4 @@
-"""What `infra` refuses to do, and what it will not let go unsaid."""
+"""The safety checks of `infra`: busy runners, a changed provider or region, and orphaned states."""
 
 from collections.abc import Iterator
 
@@ -13,11 +13,16 @@ from autoscaler.model.clusters import ClusterError
 
 
 class RefusedError(LayerError):
+    """Raised when a safety check stops a layer from being applied or destroyed."""
+
     pass
 
 
 def require_idle(stack_set: StackSet, cluster: str, what: str, *, force: bool) -> None:
-    """`force` excuses a cluster that cannot be asked, and never one that has busy runners."""
+    """Refuse if the cluster has busy runners.
+
+    `force` only allows a cluster that cannot be asked.
+    """
     drain = f"Run 'autoscaler cluster drain {cluster}'"
     folder = stack_set.stack(Unit(Layer.CLUSTER, cluster)).folder
     try:
@@ -49,7 +54,7 @@ def require_same_origins(stack_set: StackSet, layout: Layout) -> None:
 
 
 def strays(stack_set: StackSet) -> Iterator[tuple[str, str]]:
-    """The inventory's entries that have left the fleet file, each with what to do about it."""
+    """Yield the inventory's entries that are no longer in the fleet file, each with advice."""
     for name in sorted(stack_set.inventory.clusters - stack_set.fleet.clusters.keys()):
         note = (
             f"{name} ({stack_set.inventory.entries[name]}) has left the fleet file, but was never "

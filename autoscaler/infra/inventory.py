@@ -1,7 +1,7 @@
-"""Which clusters have states. It is a state itself, since no backend can be asked for a list.
+"""Records which clusters have OpenTofu states, in a state of its own, as backends cannot list them.
 
-So a cluster that leaves the fleet file is noticed from any machine. An entry is made before
-anything is built, and removed only after all is destroyed.
+A cluster that leaves the fleet file is therefore noticed from any machine. An entry is added before
+anything is built, and removed only after everything is destroyed.
 """
 
 from collections.abc import Collection, Mapping
@@ -14,7 +14,7 @@ INVENTORY = "inventory"
 MOVED = "moved"
 """An output that `migrate` leaves in the old inventory. It says where the states went."""
 HUB_ENTRY = ""
-"""The hub's unit has no cluster's name."""
+"""The hub's key in the inventory, which is empty because the hub has no cluster name."""
 
 
 def inventory_root(settings: Json) -> Json:
@@ -22,12 +22,14 @@ def inventory_root(settings: Json) -> Json:
 
 
 class Inventory:
+    """The stored list of clusters that `infra` has built or begun to build."""
+
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
 
     @property
     def entries(self) -> Mapping[str, str]:
-        """Each cluster's origin, by its name."""
+        """The provider and region in which each cluster was built, by the cluster's name."""
         return dict(self.stack.stored().output(INVENTORY) or {})
 
     @property

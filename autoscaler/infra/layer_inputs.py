@@ -1,4 +1,5 @@
-"""What each layer is given: by the fleet, by the layers below it, and by the user."""
+"""Collects each layer's variables from the fleet file, the layers below it and the user's
+overrides."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,13 +23,15 @@ FROM_CLUSTER = ("endpoint", "ca_certificate", "charts")
 
 @dataclass(frozen=True)
 class LayerInputs:
+    """One layer's OpenTofu module, and the sources of its variables."""
+
     module: Module
     overrides: Mapping[str, Any]
     key: str
-    """Where the fleet file has the overrides."""
+    """The key in the fleet file that holds the overrides."""
     from_below: Sequence[str] = ()
     for_above: Sequence[str] = ()
-    """The outputs that higher layers cannot do without."""
+    """The outputs that higher layers require."""
 
     @property
     def inputs(self) -> set[str]:
@@ -60,7 +63,7 @@ class LayerInputs:
 
 
 def layer_inputs_of(fleet: Fleet, unit: Unit) -> LayerInputs | None:
-    """None if the fleet has no such layer."""
+    """Return a layer's module and inputs, or None if the fleet has no such layer."""
     if unit == HUB:
         if (hub := fleet.infra.hub) is None:
             return None
@@ -104,7 +107,10 @@ def layout_of(fleet: Fleet, scope: Scope) -> Layout:
 
 
 def origin_of(fleet: Fleet, cluster: str) -> str:
-    """What cannot change under a cluster's states, for they would no longer find what they made."""
+    """A cluster's provider and region.
+
+    They must not change, or its states would no longer find their resources.
+    """
     spec = fleet.clusters[cluster]
     return f"{spec.provider} in {spec.region}" if is_built(spec) else "byo"
 

@@ -1,4 +1,4 @@
-"""Which layers a command touches, and in what order. Nothing here does any I/O."""
+"""Decides which layers an `infra` command touches, and in what order, without any I/O."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from autoscaler.errors import UserError
 
 
 class Layer(StrEnum):
+    """A layer of infrastructure, in the order in which layers are built."""
+
     NETWORK = "network"
     CLUSTER = "cluster"
     PLATFORM = "platform"
@@ -16,7 +18,7 @@ class Layer(StrEnum):
 
 @dataclass(frozen=True)
 class Unit:
-    """What has a state of its own: one cluster's layer, or the hub."""
+    """One cluster's layer, or the hub. Each has its own OpenTofu state."""
 
     layer: Layer
     cluster: str = ""
@@ -30,21 +32,23 @@ HUB = Unit(Layer.HUB)
 
 @dataclass(frozen=True)
 class Step:
+    """The instruction to apply or destroy one unit."""
+
     unit: Unit
     destroy: bool = False
     after: tuple[Unit, ...] = ()
-    """It is skipped if one of these failed earlier in the run."""
+    """The step is skipped if one of these units failed earlier in the run."""
     leaving: frozenset[str] = frozenset()
     """For the hub: the clusters to deregister."""
 
 
 Wave = list[Step]
-"""Steps of one layer, which run side by side."""
+"""The steps of one layer, which run in parallel."""
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What the user asked for. An empty choice means all."""
+    """The clusters and layers that the user selected. An empty selection means all."""
 
     clusters: Sequence[str] = ()
     layers: Collection[Layer] = ()
@@ -55,11 +59,13 @@ class Scope:
 
 @dataclass(frozen=True)
 class Layout:
+    """The layers of the selected clusters and the hub, and their dependencies."""
+
     stacks: Mapping[str, Sequence[Layer]]
     """The layers of each chosen cluster, lowest first."""
     has_hub: bool = False
     hub_cluster: str | None = None
-    """If the hub is one of the fleet's clusters."""
+    """The hub's cluster, if the hub is one of the fleet's clusters."""
 
     def below(self, unit: Unit) -> tuple[Unit, ...]:
         if unit == HUB:
@@ -74,13 +80,16 @@ class Layout:
         return (*own, *[HUB] * bears_hub)
 
     def units(self, scope: Scope) -> Iterator[Unit]:
-        """The clusters' own; the hub is not among them."""
+        """Yield the selected layers of every cluster. The hub is not included."""
         for cluster, layers in self.stacks.items():
             yield from (Unit(layer, cluster) for layer in layers if scope.covers(layer))
 
 
 def building(layout: Layout, scope: Scope) -> list[Wave]:
-    """Bottom up. The hub follows any choice of clusters, since it has to learn of them."""
+    """Order the steps to build, lowest layer first.
+
+    The hub is applied after any selection of clusters, since it has to register them.
+    """
     units = [*layout.units(scope), *[HUB] * (layout.has_hub and scope.covers(Layer.HUB))]
     return _waves([Step(unit, after=layout.below(unit)) for unit in units])
 
@@ -88,7 +97,11 @@ def building(layout: Layout, scope: Scope) -> list[Wave]:
 def destroying(
     layout: Layout, scope: Scope, exists: Callable[[Unit], bool], registered: Collection[str]
 ) -> list[Wave]:
-    """Top down, once the hub has let go. The hub itself goes only with everything, or by name."""
+    """Order the steps to destroy: deregister clusters from the hub, then go from the top layer
+    down.
+
+    The hub itself is destroyed only with everything else, or if it is selected by name.
+    """
     units = [unit for unit in layout.units(scope) if exists(unit)]
     hub_chosen = Layer.HUB in scope.layers or not (scope.layers or scope.clusters)
     hub_goes = layout.has_hub and hub_chosen and exists(HUB)

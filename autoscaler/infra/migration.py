@@ -1,6 +1,7 @@
-"""Carry the states over when `infra.state` changes. The old ones are never deleted.
+"""Copies OpenTofu's states when `infra.state` changes. The old ones are never deleted.
 
-A state's folder is set up for one backend at a time, so a Stack here is used at once and dropped.
+A state's folder is set up for one backend at a time, so each Stack here is used at once and
+dropped.
 """
 
 from collections.abc import Iterator
@@ -36,7 +37,7 @@ def describe(state: State) -> str:
 
 
 def migrate(tofu: Tofu, workspace: Workspace, old: State, new: State) -> Iterator[str]:
-    """Yields each state's name once it is stored. After a failure it can be run again."""
+    """Migrate the states, yielding each one's name once it is stored. It is safe to run again."""
 
     def stack(name: str, state: State, fallback: State | None = None) -> Stack:
         return Stack(tofu, workspace.path / name, bare_root(state_settings(state, name, fallback)))
@@ -53,7 +54,7 @@ def migrate(tofu: Tofu, workspace: Workspace, old: State, new: State) -> Iterato
             if (stored := (both := stack(name, new, old)).stored()).state:
                 carry(name, stored, both)
                 yield name
-    elif Inventory(stack(INVENTORY, old)).moved:  # from another machine
+    elif Inventory(stack(INVENTORY, old)).moved:  # another machine has migrated them already
         if not Inventory(stack(INVENTORY, new)).entries:
             raise UserError("the states were moved already, but not to where infra.state says.")
     else:

@@ -1,4 +1,7 @@
-"""The root module around one layer's module. It holds no variable's value, and no secret."""
+"""Generates the OpenTofu root module around a layer's module.
+
+It holds no variable's value and no secret.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -20,7 +23,8 @@ _EXEC_KEYS = ("api_version", "command", "args", "env")
 
 @dataclass(frozen=True)
 class Interface:
-    """Of a module. Both map a name to whether it is sensitive."""
+    """A module's variables and outputs, each mapped to whether it is sensitive, and its
+    providers."""
 
     variables: Mapping[str, bool]
     outputs: Mapping[str, bool]
@@ -38,7 +42,7 @@ class Interface:
 
 
 def bare_root(settings: Json) -> Json:
-    """Enough to read and write a state."""
+    """A root module that can only read and write a state."""
     root: Json = {"terraform": settings}
     if "pbkdf2" in settings.get("encryption", {}).get("key_provider", ()):
         root["variable"] = {PASSPHRASE: {"type": "string", "sensitive": True}}
@@ -53,7 +57,11 @@ def layer_root(
     *,
     signs_in: bool,
 ) -> Json:
-    """With `signs_in`, the providers for Kubernetes and Helm follow the variable ACCESS."""
+    """Build a layer's root module.
+
+    With `signs_in`, the Kubernetes and Helm providers authenticate with the variable that ACCESS
+    names.
+    """
     variables: Json = {name: {"sensitive": interface.variables[name]} for name in sorted(inputs)}
     call = {"source": f"./{MODULE_FOLDER}"} | {name: f"${{var.{name}}}" for name in variables}
     sources = {name: plugin.source for name, plugin in plugins.items()}
@@ -74,7 +82,7 @@ def layer_root(
 
 
 def with_echo(root: Json, name: str) -> Json:
-    """Stores a variable in the state, as an output of the same name, once all else is applied."""
+    """Store a variable in the state, as an output of the same name, once all else is applied."""
     last = {"depends_on": ["module.layer"]} if "module" in root else {}
     return root | {
         "variable": root.get("variable", {}) | {name: {}},
@@ -83,7 +91,8 @@ def with_echo(root: Json, name: str) -> Json:
 
 
 def _outputs(interface: Interface, sensitive: bool) -> Json:
-    """As one object, which keeps its nulls, and is stored only once the whole layer stands."""
+    """Wrap the outputs in one object, which keeps nulls and is stored only after a complete
+    apply."""
     names = [name for name, is_secret in interface.outputs.items() if is_secret == sensitive]
     return {
         "value": {name: f"${{module.layer.{name}}}" for name in names},

@@ -1,4 +1,4 @@
-"""Plan, show, ask and apply, a wave at a time."""
+"""Runs the steps of an `infra` command one wave at a time: plan, show, confirm and apply."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +15,8 @@ from autoscaler.infra.tofu import Json, LayerError, StoppedError
 
 
 class Status(StrEnum):
+    """How far one step of a run got, or how it ended."""
+
     UNCHANGED = "unchanged"
     PLANNED = "planned"
     WAITING = "waiting"
@@ -35,19 +37,23 @@ _NOTHING_FOUND = "nothing that its state holds was found"
 
 @dataclass
 class Outcome:
+    """One step's status, plan and outputs."""
+
     step: Step
     status: Status = Status.SKIPPED
     detail: str = ""
     plan: str = ""
     changes: Sequence[Change] = ()
     outputs: Json = field(default_factory=dict)
-    """Those that are not sensitive."""
+    """The layer's outputs that are not sensitive."""
     finds_nothing: bool = False
 
 
 class Audience(Protocol):
+    """The user interface of a run, which shows progress and plans and asks for approval."""
+
     def progress(self, unit: Unit, line: str) -> None:
-        """Called from any thread."""
+        """Show a line of progress. It may be called from any thread."""
 
     def show(self, plans: Sequence[Outcome]) -> None: ...
 
@@ -56,6 +62,8 @@ class Audience(Protocol):
 
 @dataclass
 class Run:
+    """Plans and applies waves of steps, and records each step's outcome."""
+
     stack_set: StackSet
     audience: Audience
     parallel: int
@@ -69,7 +77,7 @@ class Run:
     def apply(
         self, waves: Sequence[Wave], before: Callable[[list[Unit]], None] = lambda units: None
     ) -> None:
-        """`before` is told which units are about to change."""
+        """Plan, confirm and apply each wave. `before` is called with the units about to change."""
         self.outcomes = {step.unit: Outcome(step) for wave in waves for step in wave}
         for wave in waves:
             self._guard(self._plan_wave(wave))
@@ -112,13 +120,19 @@ class Run:
             outcome.detail = f"this may change once {pending[-1]} is applied"
 
     def _guard(self, plans: Sequence[Outcome]) -> None:
-        """So that nobody is asked about what would be refused. `destroy` has just looked."""
+        """Run the safety checks before asking for approval.
+
+        `destroy` has just checked for busy runners.
+        """
         self._each(self._require_found, plans)
         building = [p for p in plans if p.status is Status.PLANNED and not p.step.destroy]
         self._each(self._require_idle, building)
 
     def _require_found(self, outcome: Outcome) -> None:
-        """Applying it would drop from the state what may still stand elsewhere."""
+        """Refuse a plan that finds none of its resources.
+
+        Applying it would drop from the state resources that may still exist elsewhere.
+        """
         if outcome.finds_nothing and not self.force:
             raise RefusedError(
                 f"{_NOTHING_FOUND}. Check that the context or the credentials lead to where it "
@@ -133,7 +147,7 @@ class Run:
 
     def _apply(self, outcome: Outcome) -> None:
         unit, stack = outcome.step.unit, self.stack_set.stack(outcome.step.unit)
-        self._require_idle(outcome)  # again, since the question may have stood for hours
+        self._require_idle(outcome)  # again, since the prompt may have waited for hours
 
         def relay(line: str) -> None:
             if line.startswith("module.layer."):
@@ -149,7 +163,7 @@ class Run:
             outcome.outputs = self.stack_set.stored(unit).output(PUBLIC) or {}
 
     def _each(self, work: Callable[[Outcome], None], outcomes: Iterable[Outcome]) -> None:
-        """Side by side. One's failure stops no other."""
+        """Run `work` on the outcomes in parallel. A failure in one does not stop the others."""
 
         def attempt(outcome: Outcome) -> None:
             before = outcome.status

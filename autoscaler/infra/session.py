@@ -1,4 +1,4 @@
-"""What every `infra` command needs: the work folder, and a tofu that signals stop cleanly."""
+"""Sets up an `infra` command: opens the work folder, and makes signals stop OpenTofu cleanly."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -31,7 +31,8 @@ def open_stack_set(
         tofu.conceal(secret.values())
 
         def stop(number: int, frame: object) -> None:
-            if number == signal.SIGINT or not tofu.interrupted:  # only Ctrl-C may insist
+            # Only Ctrl-C may interrupt a second time.
+            if number == signal.SIGINT or not tofu.interrupted:
                 tofu.interrupt()
             on_signal()
 

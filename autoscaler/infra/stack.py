@@ -1,4 +1,4 @@
-"""One root module in the work folder, with its state."""
+"""Runs OpenTofu on one root module in the work folder, and reads and writes its state."""
 
 import json
 import re
@@ -22,13 +22,13 @@ _MIN_SECRET = 8
 
 
 def state_name(unit: Unit) -> str:
-    """Its path, in the work folder and in a backend."""
+    """The path of a unit's state, both in the work folder and in a backend."""
     return f"clusters/{kubernetes_name(unit.cluster)}/{unit.layer}" if unit.cluster else "hub"
 
 
 @dataclass(frozen=True, repr=False)
 class Stored:
-    """A state. It is full of secrets, so it has no repr."""
+    """The contents of an OpenTofu state. It is full of secrets, so it has no repr."""
 
     state: Json
 
@@ -38,7 +38,7 @@ class Stored:
 
     @property
     def outputs(self) -> Json | None:
-        """The module's. None until it has been applied in full."""
+        """The layer module's outputs, or None until it has been applied in full."""
         public, secret = self.output(PUBLIC), self.output(SECRET)
         return None if public is None or secret is None else public | secret
 
@@ -47,6 +47,8 @@ class Stored:
 
 
 class Stack:
+    """One root module and its state, in a folder that is initialised on first use."""
+
     def __init__(self, tofu: Tofu, folder: Path, root: Json, module: Path | None = None) -> None:
         self._tofu, self.folder, self._root, self._module = tofu, folder, root, module
         self._lock, self._ready = threading.Lock(), False
@@ -73,12 +75,12 @@ class Stack:
         return self._tofu.saved_plan(self.folder, _PLAN)
 
     def apply(self, on_line: Callable[[str], None] = lambda line: None) -> None:
-        """The plan that was saved last. OpenTofu refuses it if the state has changed since."""
+        """Apply the last saved plan. OpenTofu refuses it if the state has changed since."""
         self.refresh()
         self._tofu.apply(self.folder, _PLAN, on_line)
 
     def overwrite(self, state: Json) -> None:
-        """As the successor of what is there, so OpenTofu writes it even if it reads the same."""
+        """Push a state with a higher serial, so that OpenTofu writes it even if it is unchanged."""
         there = self.stored().state
         serial = max(state["serial"], there.get("serial", 0)) + 1
         lineage = there.get("lineage") or state["lineage"]
@@ -109,7 +111,10 @@ class Stack:
 
 
 def _copy(module: Path, to: Path) -> None:
-    """Without its modes: an installed package may be read-only, and the copy must be removable."""
+    """Copy a module as writable files.
+
+    An installed package may be read-only, and the copy must be removable.
+    """
     shutil.rmtree(to, ignore_errors=True)
     for path in module.rglob("*"):
         inner = path.relative_to(module)

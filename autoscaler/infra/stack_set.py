@@ -1,4 +1,4 @@
-"""All the states of one fleet, and the values that pass between them."""
+"""Holds all the OpenTofu stacks of one fleet, and passes outputs from one layer to the next."""
 
 import threading
 from collections.abc import Collection, Iterator
@@ -18,11 +18,15 @@ from autoscaler.providers.nodes import is_built
 
 
 class NotBuiltError(LayerError):
+    """Raised when a layer needs the outputs of one that has not been applied."""
+
     def __init__(self, unit: Unit) -> None:
         super().__init__(f"it needs {unit}, which has not been applied yet")
 
 
 class StackSet:
+    """The stacks of a fleet's layers and its inventory, each created when first needed."""
+
     def __init__(self, fleet: Fleet, tofu: Tofu, workspace: Workspace) -> None:
         self.fleet, self.tofu, self.workspace = fleet, tofu, workspace
         self._stacks: dict[Unit, Stack] = {}
@@ -32,7 +36,7 @@ class StackSet:
         self.inventory = Inventory(Stack(tofu, workspace.path / INVENTORY, root))
 
     def layer_inputs(self, unit: Unit) -> LayerInputs:
-        """Raises UserError for a mistake in the fleet file."""
+        """Return a unit's validated inputs. Raises UserError for an error in the fleet file."""
         if (layer_inputs := layer_inputs_of(self.fleet, unit)) is None:
             raise UserError(f"the fleet file has no layer {unit}. Put its entry back.")
         layer_inputs.check(self._interface(layer_inputs.module.folder))
@@ -66,12 +70,12 @@ class StackSet:
         return access
 
     def registered(self) -> list[str]:
-        """The clusters that the hub knows."""
+        """The clusters that are registered with the hub."""
         known = self.fleet.infra.hub or HUB_ENTRY in self.inventory.entries
         return list(self.stored(HUB).output(REGISTERED) or ()) if known else []
 
     def values(self, step: Step) -> Json:
-        """For its root module's variables."""
+        """The values of the variables of a step's root module."""
         name, layer_inputs = step.unit.cluster, self.layer_inputs(step.unit)
         match step.unit.layer:
             case Layer.NETWORK:
@@ -81,7 +85,8 @@ class StackSet:
                 values = layer_inputs.values(
                     {k: self.outputs(network) for k in layer_inputs.from_below}
                 )
-                # With none it is private, and a public address would open it.
+                # With no allowed_cidrs the API server is private, and adding the hub's would open
+                # it.
                 if values.get("allowed_cidrs") and not step.destroy:
                     blocks = [*values["allowed_cidrs"], *self._hub_addresses()]
                     values["allowed_cidrs"] = list(dict.fromkeys(blocks))
@@ -104,7 +109,10 @@ class StackSet:
         return {"config_paths": kubeconfig_paths(), "config_context": hub.context}
 
     def _hub_addresses(self) -> list[str]:
-        """Its own cluster needs them too, since it calls that by the public endpoint."""
+        """The hub's egress addresses.
+
+        The hub's own cluster must allow them too, since the hub calls it by its public endpoint.
+        """
         home = self.fleet.infra.hub and self.fleet.infra.hub.cluster
         if not home or not is_built(self.fleet.clusters[home]):
             return []
@@ -112,7 +120,8 @@ class StackSet:
         return [f"{address}/32" for address in network.get("egress_ips", ())]
 
     def _registrations(self, leaving: Collection[str]) -> Iterator[tuple[str, Json]]:
-        """Of every cluster that has one, chosen or not, and in the fleet file or not."""
+        """Yield every cluster's registration, even if it is not selected or has left the fleet
+        file."""
         registered = self.registered()
         for name in sorted(
             {*self.fleet.clusters, *self.inventory.clusters, *registered} - {*leaving}
@@ -137,7 +146,7 @@ class StackSet:
         folder, settings = self.workspace.path / name, state_settings(self.fleet.infra.state, name)
         try:
             layer_inputs = self.layer_inputs(unit)
-        except UserError:  # it was not chosen, and its state can be read all the same
+        except UserError:  # it was not selected, and its state must still be readable
             return Stack(self.tofu, folder, bare_root(settings))
         module, signs_in = layer_inputs.module, unit.layer in (Layer.PLATFORM, Layer.HUB)
         interface = self._interface(module.folder)

@@ -1,14 +1,15 @@
-"""In OpenTofu's JSON syntax every string is a template, and every key too."""
+"""Escapes values for OpenTofu's JSON syntax, in which every string and key is a template."""
 
 import re
 from typing import Any
 
-# Dollars before an opening are taken along: `$${` is itself an escape, and cannot be prefixed.
+# The match includes all dollars before the brace, since `$${` is itself an escape and cannot be
+# prefixed.
 _OPENING = re.compile(r"[$%]+\{")
 
 
 def literal(value: Any) -> Any:
-    """What evaluates to exactly `value`."""
+    """Escape a value so that OpenTofu evaluates it to exactly that value."""
     match value:
         case str():
             return _OPENING.sub(lambda found: f'${{"{found[0][:-1]}"}}{{', value)

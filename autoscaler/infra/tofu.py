@@ -29,8 +29,9 @@ GRACE_SECONDS = 300.0
 """How long tofu has, past a deadline, to save its state and release its lock."""
 
 _PLAN_HAS_CHANGES = 2
-# Ours are secret. KUBE_* would override how each cluster is reached, and TF_LOG prints secrets.
-# The rest would change which state is used, or what a command does.
+# Variables that tofu does not inherit. Ours are secret, KUBE_* would override how each cluster is
+# reached, and TF_LOG prints secrets. The rest would change which state is used, or what a command
+# does.
 _WITHHELD = (
     *("AUTOSCALER_", "KUBE_", "TF_LOG", "TF_CLI_ARGS", "TF_VAR_"),
     *("TF_WORKSPACE", "TF_DATA_DIR", "TF_ENCRYPTION"),
@@ -38,21 +39,26 @@ _WITHHELD = (
 
 
 class LayerError(Exception):
-    """One layer cannot go on. Others can."""
+    """Raised when one layer fails. Other layers can continue."""
 
 
 class StoppedError(LayerError):
+    """Raised when the user or a signal interrupts a run."""
+
     def __init__(self, said: str = "") -> None:
         super().__init__(said or "the run was interrupted")
 
 
 class _Speller(Terraform):  # type: ignore[misc]
     def read_state_file(self, file_path: str | None = None) -> None:
-        """The constructor would parse any state in the current folder, and crash on a bad one."""
+        """Do nothing.
+
+        The constructor would parse any state in the current folder, and crash on a bad one.
+        """
 
 
 class Tofu:
-    """Safe to share between threads."""
+    """Runs OpenTofu's commands with a deadline and with secrets redacted. It is thread-safe."""
 
     def __init__(self, deadline: float, environment: Mapping[str, str]) -> None:
         if (path := shutil.which("tofu")) is None:
@@ -67,12 +73,16 @@ class Tofu:
         self.interrupted = False
 
     def conceal(self, secrets: Iterable[str]) -> None:
-        """A provider's error can quote what a plan would hide."""
+        """Redact these secrets from output, since a provider's error can quote what a plan
+        hides."""
         with self._lock:
             self._secrets |= set(secrets)
 
     def interrupt(self) -> None:
-        """The first call lets each tofu finish what it began. At a second, tofu gives up."""
+        """Interrupt every running tofu.
+
+        Each finishes its current work, unless interrupted again.
+        """
         with self._lock:
             self.interrupted = True
             for process in self._running:
@@ -98,14 +108,14 @@ class Tofu:
             self._run(folder, "init", upgrade=IsFlagged, **flags)
 
     def pull(self, folder: Path) -> Json:
-        """The state, decrypted. Empty if there is none."""
+        """Return the decrypted state, which is empty if there is none."""
         return self._json(folder, "state pull", no_color=IsFlagged)
 
     def push(self, folder: Path, state: Json) -> None:
         self._run(folder, "state push", "-", given=json.dumps(state), no_color=IsFlagged)
 
     def plan(self, folder: Path, variables: str, out: str, *, destroy: bool) -> str | None:
-        """Saves the plan, and returns it for people to read. None if nothing would change."""
+        """Save a plan and return its readable text, or None if nothing would change."""
         code, text = self._run(
             folder,
             "plan",
@@ -120,7 +130,7 @@ class Tofu:
         return self._redacted(text).strip() if code else None
 
     def saved_plan(self, folder: Path, plan: str) -> Json:
-        """With every secret in the clear."""
+        """Return a saved plan as JSON, in which no secret is redacted."""
         return self._json(folder, "show", json=IsFlagged, plan=plan)
 
     def apply(self, folder: Path, plan: str, on_line: Callable[[str], None]) -> None:
@@ -188,7 +198,8 @@ class Tofu:
                 encoding="utf-8",
                 errors="replace",
                 umask=0o077,
-                # Else Ctrl-C would reach it twice, from the terminal and from us: an abort.
+                # Otherwise Ctrl-C would reach it twice, from the terminal and from us, and abort
+                # it.
                 start_new_session=True,
             )
             self._running.add(process)
@@ -200,7 +211,7 @@ class Tofu:
                 self._running.discard(process)
 
     def _watch(self, process: "subprocess.Popen[str]") -> bool:
-        """Whether it outlived its deadline."""
+        """Wait for the process, stop it at the deadline, and return whether it ran out of time."""
         try:
             process.wait(self._deadline)
             return False
@@ -210,7 +221,7 @@ class Tofu:
                 process.wait(GRACE_SECONDS)
             return True
         finally:
-            # Also any provider that it left behind, which would hold the pipes open.
+            # Also kill any provider that it left behind, which would hold the pipes open.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
 

@@ -1,4 +1,4 @@
-"""The work folder: private, ignored by Git, and used by one run at a time."""
+"""The work folder of `infra`, which is private, ignored by Git, and used by one run at a time."""
 
 import fcntl
 import os
@@ -13,28 +13,31 @@ from autoscaler.errors import UserError
 from autoscaler.fleet.schema.infra import State
 
 SCRATCH = "scratch."
-"""Begins the name of every file that may hold a secret and is no state. None outlives a run."""
+"""The prefix of every file, other than a state, that may hold a secret. None outlives a run."""
 
 _LOCK = "run.lock"
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """An open work folder, with its provider cache and its record of the last state settings."""
+
     path: Path
 
     def environment(self) -> dict[str, str]:
-        """One copy of each provider for all layers, unless the user has a cache already."""
+        """The variables that make all layers share one provider cache, unless the user has one."""
         if os.environ.get("TF_PLUGIN_CACHE_DIR"):
             return {}
         (cache := self.path / "providers").mkdir(exist_ok=True)
-        # Without the second, a layer that has no lock file yet downloads its providers anew.
+        # Without the second variable, a layer that has no lock file yet downloads its providers
+        # again.
         return {
             "TF_PLUGIN_CACHE_DIR": str(cache),
             "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE": "1",
         }
 
     def last_state(self) -> State | None:
-        """How the states were kept when some were last seen from here."""
+        """The `infra.state` with which this work folder last saw any states, or None."""
         try:
             return State.model_validate_json(self._record.read_bytes())
         except FileNotFoundError:

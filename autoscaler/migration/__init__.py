@@ -1,1 +1,1 @@
-"""Moving between stock ARC and this autoscaler: `import`, and the stock scale sets."""
+"""Migration to and from stock ARC: `autoscaler import`, and rendering stock scale sets."""

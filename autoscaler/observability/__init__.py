@@ -1,1 +1,1 @@
-"""The configuration of the OpenTelemetry collectors and of the alerts."""
+"""Generates the configuration of the OpenTelemetry collectors and of the alerts."""

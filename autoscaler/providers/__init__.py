@@ -1,1 +1,1 @@
-"""The clouds, behind one contract. Nothing outside this package knows one from another."""
+"""The cloud providers and their contract. No code outside this package is specific to a cloud."""

@@ -1,4 +1,4 @@
-"""Amazon EKS. See docs/how-to/aws.md."""
+"""The provider for Amazon EKS. See docs/how-to/aws.md."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,10 +15,12 @@ _MACHINE_TYPE = re.compile(r"[a-z][a-z0-9-]*\.[a-z0-9-]+")
 _TAG_KEY = re.compile(r"(?!aws:)[\w .:/=+@-]{1,128}", re.ASCII | re.IGNORECASE)
 _TAG_VALUE = re.compile(r"[\w .:/=+@-]{0,256}", re.ASCII)
 _SMALLEST_DISK_GIB = 20
-_MAX_LABEL = 82  # it ends the key of a tag, which the node autoscaler reads
+_MAX_LABEL = 82  # a label is part of a tag's key, which the node autoscaler reads
 
 
 class Aws(Provider):
+    """Builds a VPC and an EKS cluster, and reads AWS's interruption notices."""
+
     known_settings: ClassVar[Mapping[str, str]] = {
         "account_id": "The account's 12 digits. Credentials for any other are then refused.",
         "profile": "A profile of the AWS CLI. Omitted, credentials come from the environment.",
@@ -91,12 +93,18 @@ def _profile(site: Site) -> str | None:
 
 
 def _ipv4_callers(site: Site) -> list[str]:
-    """The fleet has one list for all clouds, and others can use the rest of it."""
+    """The IPv4 ranges of `allowed_cidrs`.
+
+    The list is fleet-wide, so other clouds may use the rest.
+    """
     return [block for block in site.allowed_cidrs if ip_network(block).version == 4]
 
 
 def _check_site(site: Site) -> None:
-    """Both layers ask, so that no network is built for a cluster that cannot follow."""
+    """Validate a site.
+
+    Both layers call this, so that no network is built for an invalid cluster.
+    """
     if not _REGION.fullmatch(region := site.region or ""):
         fix = "Use its code, such as us-east-1."
         raise site.refusal("region", f"'{region}' is no region of AWS", fix)
@@ -113,7 +121,7 @@ def _check_site(site: Site) -> None:
 
 
 def _faults(group: NodeGroup, region: str) -> Iterator[tuple[str, str, str]]:
-    """Those that show offline. The plan checks the types against what EC2 says of them."""
+    """Yield the errors that can be found offline. The plan checks machine types against EC2."""
     for kind in group.machine_types:
         if not _MACHINE_TYPE.fullmatch(kind):
             yield "machines.types", f"'{kind}' is no type of EC2", "Use one such as m7i.4xlarge."

@@ -1,4 +1,4 @@
-"""AKS. See docs/how-to/azure.md."""
+"""The provider for Azure Kubernetes Service (AKS). See docs/how-to/azure.md."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,6 +28,8 @@ _DISK_GIB = range(30, 2049)
 
 
 class Azure(Provider):
+    """Builds a virtual network and an AKS cluster, and reads Azure's scheduled events."""
+
     known_settings: ClassVar[Mapping[str, str]] = {
         "subscription_id": "The subscription that holds the cluster and pays for it. Required.",
         "admin_object_ids": "Entra groups or users that administer it. Omitted, whoever applies.",
@@ -123,7 +125,10 @@ def _check_site(site: Site) -> None:
 
 
 def _public_ranges(site: Site) -> list[str]:
-    """The list serves the whole fleet, so what only another cloud can use is no mistake."""
+    """The public IPv4 ranges of `allowed_cidrs`.
+
+    The list is fleet-wide, so a range that only another cloud can use is not an error.
+    """
     blocks = [block for block in map(ip_network, site.allowed_cidrs) if block.version == 4]
     if any(block.prefixlen == 0 for block in blocks):
         raise UserError(
@@ -148,7 +153,7 @@ def _node_group(site: Site, name: str) -> NodeGroup:
 
 
 def _faults(group: NodeGroup) -> Iterator[tuple[str, str, str]]:
-    """Each is a key of `machines`, what is wrong with it, and the fix."""
+    """Yield each error as a key of `machines`, what is wrong with it, and the fix."""
     name, *others = group.machine_types
     if others:
         yield "types", "an AKS node pool has one size", "Keep one, or make a node pool for each."

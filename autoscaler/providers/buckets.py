@@ -1,4 +1,4 @@
-"""Short-lived URLs for one object of a bucket, on any of the three clouds."""
+"""Signs short-lived URLs for objects in S3, Google Cloud Storage and Azure Blob Storage."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,9 +10,10 @@ from autoscaler.errors import UserError
 from autoscaler.fleet.schema.artifacts import Bucket
 
 URL_LIFETIME = timedelta(minutes=10)
-_DEADLINE_SECONDS = 15  # only fetching a credential calls anyone
+_DEADLINE_SECONDS = 15  # signing uses the network only to fetch a credential
 
-# Each set of variables that will do. In lower case, they are obstore's names.
+# The alternative sets of variables for each kind of bucket. In lower case, they are obstore's
+# names.
 _CREDENTIALS: dict[str, list[tuple[str, ...]]] = {
     "s3": [("ACCESS_KEY_ID", "SECRET_ACCESS_KEY")],
     "gs": [("SERVICE_ACCOUNT_KEY",)],
@@ -21,11 +22,17 @@ _CREDENTIALS: dict[str, list[tuple[str, ...]]] = {
 
 
 class SigningError(Exception):
-    """Its text never quotes the library's, which may hold a credential."""
+    """Raised when a URL cannot be signed.
+
+    It omits the library's message, which may hold a credential.
+    """
 
 
 class Signer:
-    """`variable` gives the value of one that starts with `prefix`."""
+    """Signs URLs for one bucket.
+
+    `variable` looks up a credential by the part of its variable's name that follows `prefix`.
+    """
 
     def __init__(self, bucket: Bucket, prefix: str, variable: Callable[[str], str | None]) -> None:
         self._bucket = bucket
@@ -58,7 +65,10 @@ class Signer:
 def _credentials(
     bucket: Bucket, prefix: str, variable: Callable[[str], str | None]
 ) -> dict[str, str]:
-    """With none, obstore would ask the machine's metadata service unbidden."""
+    """Read a bucket's credentials.
+
+    They are required, since without any obstore would silently ask the machine's metadata service.
+    """
     for names in (choices := _CREDENTIALS[bucket.kind]):
         values = {name.lower(): value for name in names if (value := variable(name))}
         if len(values) == len(names):
@@ -79,9 +89,10 @@ def _store(bucket: Bucket, credentials: dict[str, str]) -> Any:
         return store.AzureStore(
             name, account_name=bucket.azure_account, endpoint=endpoint, **settings
         )
-    # Always given, or the service's own AWS_ENDPOINT_URL would stand in.
+    # Always set the endpoint, or obstore would use the service's own AWS_ENDPOINT_URL.
     settings["endpoint"] = endpoint or f"https://s3.{bucket.region}.amazonaws.com"
     if keys := {key: settings.pop(key) for key in credentials}:
-        # As settings, they would be joined by the service's own AWS_SESSION_TOKEN, in every URL.
+        # Given as settings, the keys would be combined with the service's own AWS_SESSION_TOKEN,
+        # which would then appear in every URL.
         settings["credential_provider"] = lambda: {**keys, "token": None, "expires_at": None}
     return store.S3Store(name, region=bucket.region or "us-east-1", **settings)

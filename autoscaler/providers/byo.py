@@ -1,4 +1,4 @@
-"""A cluster that someone has already. Nothing is built: its kubeconfig context is read."""
+"""The "bring your own" provider, for a cluster that exists already."""
 
 import os
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ _PASSED_ON = ("artifact_bucket", "image_mirrors", "oidc_issuer")
 
 
 class Byo(Provider):
+    """Builds nothing, and reads an existing cluster's access from its kubeconfig context."""
+
     known_settings: ClassVar[Mapping[str, str]] = {
         "kubeconfig": "The file that has its administrator's context. Omitted, `KUBECONFIG`'s.",
         "artifact_bucket": "A bucket near it: its `url`, and any `region` and `endpoint`.",
@@ -41,7 +43,10 @@ class Byo(Provider):
 
 
 def kubeconfig_paths(listed: str | None = None) -> list[str]:
-    """Absolute, since OpenTofu runs elsewhere. `~` stays, so that a state suits every user."""
+    """The kubeconfig paths, made absolute since OpenTofu runs in another folder.
+
+    `~` is kept, so that a state works for every user.
+    """
     paths = filter(None, (listed or os.environ.get("KUBECONFIG", "")).split(os.pathsep))
     found = (path if path.startswith("~/") else str(Path(path).absolute()) for path in paths)
     return list(dict.fromkeys(found)) or ["~/.kube/config"]

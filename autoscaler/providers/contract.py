@@ -1,4 +1,4 @@
-"""All that a cloud has to tell the rest of the program. See docs/reference/providers.md."""
+"""The interface that a cloud provider implements. See docs/reference/providers.md."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,15 +13,17 @@ from autoscaler.providers.repairs import Issue, RepairReport, Webhook, usual_tic
 
 @dataclass(frozen=True)
 class Taint:
+    """A Kubernetes taint on a group's nodes."""
+
     key: str
     value: str
     effect: str
-    """As Kubernetes spells it."""
+    """The effect as Kubernetes spells it, such as `NoSchedule`."""
 
 
 @dataclass(frozen=True)
 class NodeGroup:
-    """Nodes of one kind, for runners. The fields are those of a node pool's `machines`."""
+    """A group of identical nodes for runners, with the fields of a node pool's `machines`."""
 
     machine_types: Sequence[str]
     min_nodes: int
@@ -33,9 +35,10 @@ class NodeGroup:
     disk_gib: int
     zones: Sequence[str]
     labels: Mapping[str, str]
-    """Those that runners select, less any that Kubernetes or the cloud sets by itself."""
+    """The node labels that runners select, except any that Kubernetes or the cloud sets by
+    itself."""
     taints: Sequence[Taint]
-    """Every runner that is meant for these nodes tolerates them all."""
+    """The nodes' taints. Every runner that is meant for these nodes tolerates them all."""
 
 
 @dataclass(frozen=True)
@@ -43,29 +46,29 @@ class Site:
     """One cluster of the fleet, as its provider sees it."""
 
     name: str
-    """As the fleet file has it."""
+    """The cluster's name in the fleet file."""
     resource_name: str
-    """For things in a cloud: at most 24 of `a-z0-9-`, and distinct within the fleet."""
+    """The name for cloud resources: at most 24 of `a-z0-9-`, and unique within the fleet."""
     region: str | None
     context: str
-    """Its kubeconfig context."""
+    """The cluster's kubeconfig context."""
     tags: Mapping[str, str]
-    """By which its bill is recognised."""
+    """The tags that identify the cluster's resources in a bill."""
     allowed_cidrs: Sequence[str]
     node_groups: Mapping[str, NodeGroup]
     gpu_device_plugin: bool
-    """Whether Argo CD will install NVIDIA's."""
+    """Whether Argo CD will install NVIDIA's device plugin."""
     settings: Mapping[str, Any]
-    """Its `infra.settings`, all of them among the provider's `known_settings`."""
+    """The cluster's `infra.settings`. Every key is among the provider's `known_settings`."""
 
     def setting(self, key: str) -> Any:
-        """One that the provider cannot do without."""
+        """Return a required setting, or raise UserError if it is missing."""
         if self.settings.get(key) in (None, ""):
             raise self.refusal(f"infra.settings.{key}", "is missing", "Add it.")
         return self.settings[key]
 
     def refusal(self, key: str, message: str, fix: str) -> UserError:
-        """To raise, when the provider cannot build what the entry says."""
+        """Make the error to raise when the provider cannot build what a key of the cluster says."""
         return UserError(f"clusters.{self.name}.{key}: {message}. {fix}")
 
     def network_inputs(self) -> dict[str, Any]:
@@ -97,55 +100,70 @@ class Module:
     folder: Path
     variables: Mapping[str, Any]
     plugins: Mapping[str, Plugin] = field(default_factory=dict)
-    """By the local name that the module uses."""
+    """The OpenTofu providers to configure, by the local name that the module uses."""
 
 
 @dataclass(frozen=True)
 class Notice:
-    """The cloud's word that it will interrupt a node. It holds for as long as the node bears it."""
+    """A cloud's announcement that it will interrupt a node, valid while the node shows it."""
 
     reason: str
-    """A few words for the operator, in the provider's own text and never the node's."""
+    """A few words for the operator. The provider writes them, and never copies them from the
+    node."""
     starts: float | None = None
-    """In seconds since the epoch. None is at any moment."""
+    """When the interruption starts, in seconds since the epoch. None means at any moment."""
 
 
 class Provider(ABC):
-    """A cloud. Its methods change nothing, and call nobody."""
+    """The base class of a cloud provider.
+
+    Its methods have no side effects and do no network I/O.
+    """
 
     known_settings: ClassVar[Mapping[str, str]] = {}
     """The keys that `infra.settings` may have, each with a line that describes it."""
     builds_nodes: ClassVar[bool] = True
-    """If not, its sites have no node groups, and runners choose nodes as the fleet file says."""
+    """Whether the provider creates node groups. If not, its sites have none, and runners choose
+    nodes as the fleet file says."""
     label_domains: ClassVar[Sequence[str]] = ()
-    """Node labels under these are the cloud's to set, so no node group is given one."""
+    """The domains of node labels that the cloud sets itself. No node group is given such a
+    label."""
     gpu_driver_folder: ClassVar[str | None] = None
-    """Where its device plugin mounts NVIDIA's `bin` and `lib64`, if it puts them on no path."""
+    """Where the cloud's device plugin mounts NVIDIA's `bin` and `lib64`, if not on a search
+    path."""
     example: ClassVar[Mapping[str, Any]] = {}
-    """A cluster's entry that it can build, for the contract's tests."""
+    """An example entry of `clusters` that the provider can build, for the contract's tests."""
 
     def network(self, site: Site) -> Module | None:
-        """The lowest layer, if there is one. Its outputs become the cluster's `network`."""
+        """The network layer's module, if there is one.
+
+        Its outputs become the cluster's `network`.
+        """
         return None
 
     @abstractmethod
     def cluster(self, site: Site) -> Module:
-        """The layer that ends in a Kubernetes API server."""
+        """The cluster layer's module, which provides a Kubernetes API server."""
 
     def imposed_taints(self, group: NodeGroup) -> Sequence[Taint]:
-        """Those that the cloud adds to such nodes, and that their runners must tolerate too."""
+        """The taints that the cloud adds to a group's nodes, which their runners must tolerate
+        too."""
         return ()
 
     def notes(self, site: Site) -> Sequence[str]:
-        """What the operator should know before this is applied, a sentence each."""
+        """Warnings for the operator to read before the site is applied, one sentence each."""
         return ()
 
     def notices(self, node: Node) -> Sequence[Notice]:
-        """What its taints, labels and conditions announce. Their text may be anything."""
+        """Find interruption notices in a node's taints, labels and conditions, which are
+        untrusted."""
         return ()
 
     def repair_tickets(self, report: RepairReport) -> Sequence[Webhook | Issue]:
-        """How the owner hears of a bad node: at most one of each kind. The service sends them."""
+        """The webhook and issue that report a bad node, at most one of each.
+
+        The service sends them.
+        """
         return usual_tickets(report)
 
     def check_settings(self, site: Site) -> None:

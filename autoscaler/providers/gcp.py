@@ -1,4 +1,4 @@
-"""Google Cloud: GKE Standard. See docs/how-to/gcp.md."""
+"""The provider for Google Kubernetes Engine (GKE Standard). See docs/how-to/gcp.md."""
 
 import json
 import math
@@ -24,7 +24,7 @@ _SMALLEST_DISK_GIB = 12
 _NODES_PER_NAT_ADDRESS = 50  # of the 63 that fit, so that busy nodes can take more ports
 _OTHER_NODES = 10  # the system pool, and those that an upgrade adds
 
-# By the start of a machine type's name. A type that is not here is left for GKE to judge.
+# Built-in GPUs by the prefix of the machine type. Other types are left for GKE to validate.
 _BUILT_IN_GPUS = {
     "g2-": "nvidia-l4",
     "a2-highgpu-": "nvidia-tesla-a100",
@@ -37,6 +37,8 @@ _G2_GPUS_BY_CPUS = {4: 1, 8: 1, 12: 1, 16: 1, 24: 2, 32: 1, 48: 4, 96: 8}
 
 
 class Gcp(Provider):
+    """Builds a VPC network and a GKE cluster, and reads Google's maintenance notices."""
+
     known_settings: ClassVar[Mapping[str, str]] = {
         "project": "The ID of the project to build in. Required.",
     }
@@ -110,7 +112,11 @@ def _module(site: Site, layer: str, inputs: Mapping[str, Any]) -> Module:
 
 
 def _labels(site: Site) -> dict[str, str]:
-    """Bills are matched whatever the case. Beyond that, only the cluster's own name is altered."""
+    """Convert the billing tags to Google's labels.
+
+    Lower case is safe, since bills are matched without regard to case. Beyond that, only the
+    cluster's own name is altered.
+    """
     labels: dict[str, str] = {}
     for key, value in site.tags.items():
         label, text = key.lower(), value.lower()
@@ -127,7 +133,10 @@ def _labels(site: Site) -> dict[str, str]:
 
 
 def _allowed(site: Site) -> list[str]:
-    """The list is the whole fleet's, so it may hold IPv6 ranges for other clouds."""
+    """The IPv4 ranges of `allowed_cidrs`.
+
+    The list is fleet-wide, so it may hold IPv6 ranges too.
+    """
     blocks = [block for block in site.allowed_cidrs if ":" not in block]
     if site.allowed_cidrs and not blocks:
         raise UserError(f"infra.allowed_cidrs: {site.name} has only an IPv4 endpoint. Add a range.")
@@ -156,7 +165,7 @@ def _notes(site: Site) -> Iterator[str]:
 
 
 def _faults(group: NodeGroup, region: str | None) -> Iterator[tuple[str, str, str]]:
-    """The key, the cause and the fix of what GKE would refuse only after building the cluster."""
+    """Yield the key, cause and fix of each error that GKE would report only after a long build."""
     machine, *others = group.machine_types
     if others:
         yield "types", "a GKE node pool has one machine type", "List only one."

@@ -1,4 +1,4 @@
-"""Where our own OpenTofu modules are: inside the wheel, or at the top of a checkout."""
+"""Locates the project's OpenTofu modules: inside the wheel, or at the top of a checkout."""
 
 from pathlib import Path
 

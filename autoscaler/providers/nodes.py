@@ -1,7 +1,7 @@
-"""Which nodes a runner's pod asks for. Templates and node groups both follow from this.
+"""Derives a runner's node selector and tolerations, for both pod templates and node groups.
 
-A node pool that `infra` builds has a label and a taint of its own. So its runners go nowhere
-else, and nothing else keeps its nodes from scaling to zero.
+A node pool that `infra` builds has a label and a taint of its own. So its runners go nowhere else,
+and no other pod keeps its nodes from scaling to zero.
 """
 
 from typing import NamedTuple
@@ -19,6 +19,8 @@ ARCH_KEY = "kubernetes.io/arch"
 
 
 class Choice(NamedTuple):
+    """The node selector and tolerations of one pod."""
+
     selector: dict[str, str]
     tolerations: list[Toleration]
 
@@ -27,7 +29,8 @@ def choice_of(fleet: Fleet, cluster: str, pool: str, pod: PodTerms) -> Choice:
     spec, choice = fleet.clusters[cluster], written_choice(fleet, cluster, pool, pod)
     if (group := bare_group(spec, pod.node_pool or "")) is None:
         return choice
-    # The group's label says as much, and AKS takes a group that has no node for amd64.
+    # Drop the architecture label: the group's own label implies it, and AKS assumes amd64 for a
+    # group that has no node yet.
     selector = {k: v for k, v in choice.selector.items() if (k, v) != (ARCH_KEY, group.arch)}
     borne = (
         Toleration.model_validate({"key": taint.key, "operator": "Exists", "effect": taint.effect})
@@ -51,7 +54,7 @@ def written_choice(fleet: Fleet, cluster: str, pool: str, pod: PodTerms) -> Choi
 
 
 def bare_group(cluster: Cluster, node_pool: str) -> NodeGroup | None:
-    """With only its own label. None unless `infra` builds it."""
+    """A node pool's group with only its own label and taint, or None unless `infra` builds it."""
     machines = nodes.machines if (nodes := cluster.node_pools.get(node_pool)) else None
     if machines is None or not builds_nodes(cluster):
         return None
@@ -65,7 +68,10 @@ def bare_group(cluster: Cluster, node_pool: str) -> NodeGroup | None:
 
 
 def is_built(cluster: Cluster) -> bool:
-    """`skip` does not matter: it may be set for a while, on a cluster that was built."""
+    """Whether `infra` builds the cluster.
+
+    `skip` is ignored, since it may be set temporarily on a cluster that was built.
+    """
     return cluster.provider != "byo" and not cluster.infra.existing
 
 

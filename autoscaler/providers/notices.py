@@ -1,7 +1,7 @@
-"""What each cloud puts on a node that it is about to interrupt. See docs/how-to/maintenance.md.
+"""Reads the signs that each cloud puts on a node before interrupting it.
 
-A node's text is its owner's, so nothing but a time is taken from it. A time that cannot be read
-means at any moment.
+A node's text is controlled by its owner, so nothing but a time is taken from it. A time that cannot
+be read means at any moment. See docs/how-to/maintenance.md.
 """
 
 import re
@@ -80,5 +80,5 @@ def _earliest_date(message: str) -> float | None:
     dates = _HTTP_DATE.findall(message[:_MAX_MESSAGE])
     try:
         return min(parsedate_to_datetime(date).timestamp() for date in dates)
-    except ValueError:  # there is none, or it is in no calendar
+    except ValueError:  # the message has no date, or an invalid one
         return None

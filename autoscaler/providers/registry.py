@@ -19,7 +19,7 @@ def load_provider(name: str) -> Provider:
     fix = "Mend or upgrade its package."
     try:
         provider = entry.load()()
-    except Exception as error:  # another's code can raise anything
+    except Exception as error:  # third-party code can raise anything
         raise UserError(
             f"provider {name} ({entry.value}) does not load: {error!r}. {fix}"
         ) from None
@@ -29,7 +29,7 @@ def load_provider(name: str) -> Provider:
 
 
 def _entry_points() -> dict[str, EntryPoint]:
-    """Ours come last, so that no package can take one of their names."""
+    """All providers by name. The built-in ones come last, so that no package can replace one."""
     ours = (
         EntryPoint(name, f"{__package__}.{name}:{name.capitalize()}", PROVIDER_ENTRY_POINTS)
         for name in BUILT_IN_PROVIDERS

@@ -11,17 +11,19 @@ _MAX_CHARACTERS = 600
 
 @dataclass(frozen=True)
 class RepairReport:
+    """The facts about a quarantined node that are reported to its cluster's owner."""
+
     id: str
-    """The same at every try."""
+    """The report's id, which is the same on every retry."""
     cluster: str
     node: Node
-    """Only its name is set, if nodes cannot be read."""
+    """The node. If the cluster's nodes cannot be read, only its name is set."""
     summary: str
     facts: Mapping[str, Any]
-    """As `autoscaler node list --json` has them, with the evidence."""
+    """The node's entry in `autoscaler node list --json`, including the evidence."""
     webhook: str | None
     issues: str | None
-    """These two are the cluster's `repairs`."""
+    """`webhook` and `issues` come from the cluster's `repairs` section."""
 
     @property
     def title(self) -> str:
@@ -29,7 +31,10 @@ class RepairReport:
 
     @property
     def markdown(self) -> str:
-        """All that a job or a cluster wrote is indented as code, so it mentions nobody."""
+        """The issue's body.
+
+        Text from a job or a cluster is indented as code, so that it cannot mention anyone.
+        """
         lines = [self.summary, *(f"{key}: {value}" for key, value in self.node.labels.items())]
         for item in self.facts["evidence"]:
             lines += ["", f"{item['at']} {item['kind']}: {item['what']}", item["url"] or ""]
@@ -42,7 +47,7 @@ class RepairReport:
 
 @dataclass(frozen=True)
 class Webhook:
-    """The service signs it with the cluster's secret."""
+    """A webhook request, which the service signs with the cluster's secret and sends."""
 
     url: str
     payload: Mapping[str, Any]
@@ -50,7 +55,7 @@ class Webhook:
 
 @dataclass(frozen=True)
 class Issue:
-    """The service opens it with the project's own GitHub credentials."""
+    """A GitHub issue, which the service opens with the project's own credentials."""
 
     repository: str
     title: str

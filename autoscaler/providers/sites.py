@@ -1,4 +1,4 @@
-"""From a cluster's entry in the fleet to what its provider is told."""
+"""Converts a cluster's entry in the fleet file into the Site that its provider receives."""
 
 import hashlib
 import re
@@ -23,7 +23,7 @@ def provider_of(fleet: Fleet, cluster: str) -> Provider:
 
 
 def site_of(fleet: Fleet, cluster: str) -> Site:
-    """Raises UserError if some runner would find no node there."""
+    """Build a cluster's Site. Raises UserError if one of its pools would have no suitable node."""
     spec, provider = fleet.clusters[cluster], provider_of(fleet, cluster)
     site = Site(
         name=cluster,
@@ -83,7 +83,10 @@ def _is_given(label: str, provider: Provider) -> bool:
 
 
 def _resource_name(prefix: str, cluster: str) -> str:
-    """A name that had to change ends in a digest, so that no two clusters share one."""
+    """Name a cluster's cloud resources.
+
+    A name that had to change ends in a digest, so that no two clusters share one.
+    """
     plain, digest = f"{prefix}-{cluster}", hashlib.sha256(cluster.encode()).hexdigest()[:6]
     slug = re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")
     if slug == plain and len(slug) <= _MAX_NAME:

@@ -1,4 +1,5 @@
-"""The layers that know no cloud, with the variables that follow from the fleet."""
+"""Builds the modules and variables of the platform and hub layers, which are the same on any
+cloud."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from autoscaler.providers.contract import Module
 from autoscaler.providers.modules import MODULES
 
 ACCESS_NAMESPACE = "autoscaler-access"
-"""Where the platform layer makes the hub's accounts."""
+"""The namespace in which the platform layer creates the hub's service accounts."""
 
 
 def platform_module(fleet: Fleet, cluster: str) -> Module:
@@ -69,7 +70,7 @@ def _repository(fleet: Fleet) -> dict[str, str] | None:
 
 
 def _check_namespaces(fleet: Fleet) -> None:
-    """Argo CD's is deleted with the layer that installed it, so no volume may be there."""
+    """Refuse volumes in Argo CD's namespace, which is deleted with the layer that installed it."""
     hub, given = fleet.gitops.hub, fleet.infra.hub.variables if fleet.infra.hub else {}
     if _at(given, "argocd", "enabled") is False:
         return
@@ -89,13 +90,16 @@ def _mounted_secret(fleet: Fleet) -> str:
 
 
 def _mounted(fleet: Fleet, key: str, default: str) -> str:
-    """What the autoscaler's chart is told about its kubeconfig."""
+    """A `kubeconfig` value of the autoscaler's chart, or its default."""
     value = _at(fleet.gitops.hub.values.autoscaler, "kubeconfig", key)
     return value if value and isinstance(value, str) else default
 
 
 def _written_secret(fleet: Fleet) -> str:
-    """Not the one that External Secrets owns, or each would undo the other's writes."""
+    """The Secret to which the hub layer writes the kubeconfig.
+
+    It must not be one that External Secrets owns, or each would undo the other's writes.
+    """
     is_fetched = fleet.gitops.secret_store and "autoscaler" not in fleet.gitops.hub.skip
     return _mounted_secret(fleet) + ("-source" if is_fetched else "")
 

@@ -1,4 +1,4 @@
-"""What a cluster runs besides runners: ARC, the telemetry agents and the GPU device plugin."""
+"""Renders a cluster's add-ons: ARC, the telemetry agents and the GPU device plugin."""
 
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.addons.arc import arc_notes, arc_parts
@@ -14,7 +14,10 @@ __all__ = ["GPU_NAMESPACE", "TELEMETRY_NAMESPACE", "addon_notes", "addon_parts"]
 
 
 def addon_parts(fleet: Fleet, cluster: str) -> list[Part]:
-    """`telemetry` has Roles in ARC's and the runners' namespaces, so its sync waits for those."""
+    """Return a cluster's add-ons.
+
+    `telemetry` has Roles in ARC's and the runners' namespaces, so its sync waits until those exist.
+    """
     return [
         *arc_parts(fleet, cluster),
         *telemetry_parts(fleet, cluster),

@@ -1,4 +1,4 @@
-"""What each telemetry agent may read. Only the kubelets' metrics need a cluster-wide right."""
+"""Renders the telemetry agents' RBAC. Only the kubelets' metrics need cluster-wide access."""
 
 from autoscaler.manifests.manifest import Manifest, manifest
 
@@ -18,7 +18,8 @@ def node_agent_access(account: Manifest) -> list[Manifest]:
 
 
 def cluster_agent_access(account: Manifest, scraped: set[str], watched: set[str]) -> list[Manifest]:
-    """It finds pods in the `scraped` namespaces, and reads the events of the `watched` ones."""
+    """Let the cluster agent list pods in the `scraped` namespaces, and events in the `watched`
+    ones."""
     manifests = []
     for namespace in sorted(scraped | watched):
         wanted = (_PODS, scraped), (_EVENTS, watched)

@@ -1,4 +1,4 @@
-"""ARC's controller, from its own chart."""
+"""Installs ARC's controller from its upstream Helm chart."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from autoscaler.manifests.notes import on_clusters
 from autoscaler.model.objects import SYSTEM_NAMESPACE
 
 REPOSITORY = "ghcr.io/actions/actions-runner-controller-charts"
-"""Argo CD takes a chart's repository that has no scheme for an OCI registry."""
+"""ARC's chart repository. It has no scheme, which tells Argo CD that it is an OCI registry."""
 
 _CLUSTER_KINDS = (
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
@@ -52,14 +52,18 @@ def arc_notes(fleet: Fleet) -> Iterator[str]:
 
 
 def _priority_class() -> Manifest:
-    """A kubelet under pressure evicts runners first. Unlike the system's, it preempts no job."""
+    """The controller's PriorityClass, which makes a kubelet under pressure evict runners first.
+
+    Unlike the system classes, it never preempts a job.
+    """
     head = manifest("scheduling.k8s.io/v1", "PriorityClass", _PRIORITY_CLASS)
     return head | {"value": 1_000_000, "preemptionPolicy": "Never"}
 
 
 def _values(cluster: Cluster) -> Manifest:
     size = resources("250m", "256Mi", "2Gi")  # it caches every pod of the cluster
-    # For its logs. Whatever its priority, a pod that uses more than it requests is evicted first.
+    # Request disk for its logs. Whatever its priority, a pod that uses more than it requests is
+    # evicted first.
     size["requests"]["ephemeral-storage"] = "256Mi"
     return {
         **({} if "priority_classes" in cluster.skip else {"priorityClassName": _PRIORITY_CLASS}),
@@ -76,11 +80,13 @@ def _values(cluster: Cluster) -> Manifest:
         "flags": {
             "logLevel": "info",
             "healthProbeBindAddress": ":8081",
-            # A reconcile waits for GitHub, so the chart's two at a time would pace a burst.
+            # A reconcile waits for GitHub, so the chart's default of two at a time would slow a
+            # burst.
             "runnerMaxConcurrentReconciles": 10,
             "k8sClientRateLimiterQPS": 100,
             "k8sClientRateLimiterBurst": 200,
-            # Else Argo CD takes what ARC makes for a stock scale set for its own, and prunes it.
+            # Otherwise Argo CD treats what ARC creates for a stock scale set as its own, and prunes
+            # it.
             "excludeLabelPropagationPrefixes": ["argocd.argoproj.io/instance"],
         },
     }

@@ -1,6 +1,7 @@
-"""NVIDIA's device plugin, on the nodes of the pools that ask for GPUs.
+"""Renders NVIDIA's device plugin, for the nodes of the pools that ask for GPUs.
 
-Not from its chart, which always adds a privileged DaemonSet for MPS that the policy refuses.
+NVIDIA's chart is not used, because it always adds a privileged DaemonSet for MPS that the pod
+policy refuses.
 """
 
 from collections.abc import Iterator
@@ -46,7 +47,7 @@ def _daemon_set(fleet: Fleet, cluster: str) -> Manifest:
     container = {
         "name": _NAME,
         "image": IMAGE,
-        # A pool need not select its nodes, so some may have no GPU. There it idles.
+        # A pool need not select its nodes, so some may have no GPU. On those the plugin stays idle.
         "env": [{"name": "FAIL_ON_INIT_ERROR", "value": "false"}],
         "resources": resources("10m", "64Mi", "512Mi"),
         "securityContext": HARMLESS,

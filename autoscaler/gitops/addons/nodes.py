@@ -1,4 +1,4 @@
-"""The nodes that pools' pods can land on, for the DaemonSets that must be there too."""
+"""Builds the tolerations and affinity that put a DaemonSet on the nodes where pools' pods run."""
 
 import json
 from collections.abc import Iterable
@@ -15,7 +15,10 @@ _GPU_TAINT = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}
 
 
 def tolerations(fleet: Fleet, cluster: str, pools: Iterable[str]) -> list[Manifest]:
-    """Each for good: a DaemonSet's pod that was evicted in time would only come back."""
+    """Every toleration of these pools' pods, without `tolerationSeconds`.
+
+    A DaemonSet's pod that was evicted after that time would only come back.
+    """
     found: list[Manifest] = [_GPU_TAINT]
     for pool in pools:
         terms = fleet.terms[pool][cluster]
@@ -27,7 +30,7 @@ def tolerations(fleet: Fleet, cluster: str, pools: Iterable[str]) -> list[Manife
 
 
 def affinity(fleet: Fleet, cluster: str, pools: Iterable[str]) -> Manifest:
-    """For any node that one of these pools' jobs could run on."""
+    """A node affinity that matches any node on which one of these pools' jobs could run."""
     terms = _distinct(
         {
             "matchExpressions": [
@@ -50,6 +53,6 @@ def _job_selector(fleet: Fleet, cluster: str, pool: str) -> dict[str, str]:
 
 
 def _distinct(items: Iterable[Manifest]) -> list[Manifest]:
-    """Sorted, so that a new pool that is like the others restarts nothing."""
+    """Remove duplicates and sort, so that adding a pool like the others restarts no pod."""
     by_text = {json.dumps(item, sort_keys=True): item for item in items}
     return [by_text[text] for text in sorted(by_text)]

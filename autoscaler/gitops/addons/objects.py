@@ -1,4 +1,4 @@
-"""What the add-ons share."""
+"""The sync waves, security settings and manifest helpers that the add-ons share."""
 
 from enum import IntEnum
 
@@ -11,7 +11,7 @@ LINUX = {"kubernetes.io/os": "linux"}
 
 
 class Wave(IntEnum):
-    """No runner waits for an agent on the nodes."""
+    """The add-ons' sync order. The agents are last, so that no runner waits for them."""
 
     ARC = 0
     AGENTS = 1

@@ -1,4 +1,4 @@
-"""The pods that run a cluster's two telemetry agents."""
+"""Renders the workloads of a cluster's two telemetry agents."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -75,7 +75,8 @@ def _node_agent(fleet: Fleet, name: str, settings: CollectorSettings) -> list[Ma
     ]
     logs = {"name": "logs", "mountPath": layout.POD_LOGS_DIR, "readOnly": True}
     own = {
-        "securityContext": {"runAsUser": 0},  # the logs are root's, so it needs no capability
+        # Root owns the logs, so it needs no capability to read them.
+        "securityContext": {"runAsUser": 0},
         "tolerations": nodes.tolerations(fleet, name, cluster.pools),
         "containers": [{"name": _NODE_AGENT, "env": env, "volumeMounts": [logs]}],
         "volumes": [
@@ -94,7 +95,8 @@ def _node_agent(fleet: Fleet, name: str, settings: CollectorSettings) -> list[Ma
 
 def _cluster_agent(fleet: Fleet, name: str, settings: CollectorSettings) -> list[Manifest]:
     cluster, config = fleet.clusters[name], to_yaml([cluster_agent_config(fleet, name, settings)])
-    # A Role in a namespace that does not exist would fail the sync. In ARC's, it finds no exporter.
+    # A Role in a namespace that does not exist would fail the sync. So without DCGM, use ARC's
+    # namespace, where the agent simply finds no exporter.
     dcgm = (offers_gpus(fleet, name) and cluster.agents.dcgm_namespace) or cluster.arc.namespace
     watched = watched_namespaces(fleet, name) if settings.backends_for("logs") else []
     queue, claims = _queue_volume(cluster.agents.storage_class)
@@ -122,7 +124,10 @@ def _cluster_agent(fleet: Fleet, name: str, settings: CollectorSettings) -> list
 
 
 def _queue_volume(storage_class: str | None) -> tuple[Manifest, list[Manifest]]:
-    """Its source, and the claim that this needs. Not every cluster has a default class."""
+    """Return the queue's volume source, and its PersistentVolumeClaim if it needs one.
+
+    Without a storage class it is an emptyDir, since not every cluster has a default class.
+    """
     if storage_class is None:
         return {"emptyDir": {"sizeLimit": _QUEUE_VOLUME}}, []
     name = f"queue-{storage_class}"  # a claim cannot change its class
@@ -142,7 +147,10 @@ def _account(name: str) -> Manifest:
 def _workload(
     kind: str, name: str, config: str, own: Manifest, pace: Mapping[str, object]
 ) -> list[Manifest]:
-    """With its ConfigMap. `own` is laid over the pod that both agents have."""
+    """Render an agent's workload and ConfigMap.
+
+    `own` is merged over the agents' common pod spec.
+    """
     labels = {"app.kubernetes.io/name": f"autoscaler-{name}"}
     read_at_start = {"checksum/config": hashlib.sha256(config.encode()).hexdigest()}
     pod = {"metadata": {"labels": labels, "annotations": read_at_start}, "spec": _pod(name)}

@@ -1,4 +1,4 @@
-"""The fleet as a folder that one Argo CD delivers to every cluster."""
+"""Renders the fleet as a folder that one Argo CD delivers to every cluster."""
 
 from autoscaler.gitops.argo.changes import change_notes
 from autoscaler.gitops.argo.projects import ROOT

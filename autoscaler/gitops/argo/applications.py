@@ -1,4 +1,4 @@
-"""The root Application, an ApplicationSet for each part of the clusters, and the hub's own.
+"""Renders the root Application, the clusters' ApplicationSets and the hub's Applications.
 
 None has a finalizer, so deleting one deletes nothing that it delivered.
 """
@@ -21,8 +21,9 @@ from autoscaler.model.objects import MANAGED_BY
 ROOT_FOLDER, CLUSTERS_FILE, HUB_FILE = "argocd", "clusters.yaml", "hub.yaml"
 ROOT_FILES = "projects.yaml", CLUSTERS_FILE, HUB_FILE
 
-# Argo CD has no order between Applications that one lost cluster would not stall. So a part that
-# comes before what it needs fails, and tries again with the newest commit until it succeeds.
+# Any ordering of Applications in Argo CD would stall on one lost cluster. So they are not ordered:
+# a part that syncs before its dependencies fails, and retries with the newest commit until it
+# succeeds.
 _RETRY = {
     "limit": -1,
     "refresh": True,
@@ -34,7 +35,7 @@ _LARGE_OBJECTS = "ServerSideApply=true"
 
 @dataclass(frozen=True)
 class _Target:
-    """All that differs between one part's Applications."""
+    """The fields that differ between the Applications of one part."""
 
     folder: str
     namespace: str
@@ -123,7 +124,8 @@ def _sources(repository: Repository, part: Part, target: _Target) -> Manifest:
 
 
 def _plain(repository: Repository, folder: str, files: str) -> Manifest:
-    """By name, so that a file that `render` did not write is not applied."""
+    """A source that lists its files by name, so that a file that `render` did not write is
+    ignored."""
     return _in_git(repository, folder) | {"directory": {"include": files}}
 
 
@@ -143,5 +145,5 @@ def _sync_policy(options: list[str], *, prune: bool, may_be_empty: bool = False)
 
 
 def _no_action(text: str) -> str:
-    """So that a Go template leaves it as it is."""
+    """Escape text so that a Go template leaves it unchanged."""
     return text.replace("{{", '{{"{{"}}')

@@ -1,7 +1,7 @@
-"""What a render would do to clusters' ARC, which only the folder's earlier state can tell.
+"""Warns when a render would install, move or upgrade ARC, compared with the previous render.
 
-ARC deletes every stock scale set of another minor version, and Argo CD replaces an install that
-has the same names without asking.
+ARC deletes every stock scale set of another minor version, and Argo CD replaces an install that has
+the same names without asking.
 """
 
 from collections.abc import Iterator
@@ -47,7 +47,10 @@ def arc_notes(folder: Path, files: Files) -> Iterator[str]:
 
 
 def _installs(text: str) -> tuple[dict[str, str], dict[str, str]]:
-    """Versions and namespaces, by Argo CD's name for each cluster. A mangled file has none."""
+    """Read ARC's version and namespace for each cluster, keyed by Argo CD's name for the cluster.
+
+    A malformed file gives none.
+    """
     with suppress(YAMLError, LookupError, TypeError, ValueError, AttributeError):
         for item in YAML(typ="safe").load_all(text):
             if item["metadata"]["name"] == f"autoscaler-{ARC}":

@@ -1,4 +1,4 @@
-"""What a render would do that only the folder's earlier state can tell."""
+"""Warns of risky differences between a new render and the one already in the folder."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The files in one part's folder."""
+"""Renders the files in the folder of one Argo CD Application."""
 
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.argo.deliveries import POOLS, Delivery
@@ -19,7 +19,8 @@ def part_files(fleet: Fleet, delivery: Delivery) -> dict[str, str]:
     part = delivery.part
     files = {MANIFESTS: generated(*part.manifests)}
     if part.chart:
-        # In an Application, `{{ }}` would be read as the ApplicationSet's, and nulls be dropped.
+        # Values go in a file. Inline, the ApplicationSet would expand `{{ }}`, and nulls would be
+        # dropped.
         files[VALUES] = generated(dict(part.chart.values))
         files |= {f"{CHART}/{path}": text for path, text in part.chart.files.items()}
     if delivery.cluster and part.name == POOLS:

@@ -1,4 +1,4 @@
-"""Which parts go where: one Delivery for each Application."""
+"""Lists the Argo CD Applications of a fleet: each part, with the cluster that it goes to."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,8 @@ from autoscaler.manifests.policy import admission_policies
 
 BASE, POOLS, ARC = "base", "pools", "arc"
 
-# Without any of these a running job would die, fail to start its next container, or be let out.
+# These kinds are never pruned. Without one, a running job would die, fail to start its next
+# container, or lose its isolation.
 _KEPT_KINDS = {
     "Namespace",
     "CustomResourceDefinition",
@@ -36,9 +37,11 @@ _KEPT_KINDS = {
 
 @dataclass(frozen=True)
 class Delivery:
+    """One part on one cluster or on the hub, which becomes one Argo CD Application."""
+
     part: Part
     cluster: str | None
-    """None for the hub."""
+    """The cluster's name, or None for the hub."""
     destination: Mapping[str, str]
 
     @property
@@ -83,7 +86,7 @@ def _cluster_parts(fleet: Fleet, name: str) -> Iterator[Part]:
 
 
 def _rights_last(manifests: Sequence[Manifest]) -> list[Manifest]:
-    """So nobody can start a runner in a namespace until all of its guards are in place."""
+    """Sync RoleBindings last, so that no runner starts before its namespace's policies exist."""
     last = max(map(wave_of, manifests)) + 1
     return [in_wave(item, last) if item["kind"] == "RoleBinding" else item for item in manifests]
 

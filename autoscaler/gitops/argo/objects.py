@@ -1,4 +1,4 @@
-"""Argo CD's own objects, and the annotations by which it is told how to treat others."""
+"""Helpers for Argo CD's own objects, and for its sync-wave and no-prune annotations."""
 
 from collections.abc import Mapping
 
@@ -8,12 +8,12 @@ from autoscaler.manifests.manifest import Manifest, manifest
 ARGO_GROUP = "argoproj.io"
 
 Kind = tuple[str, str]
-"""With its API group first."""
+"""An object's API group and kind."""
 
 _WAVE = "argocd.argoproj.io/sync-wave"
 _KEPT = {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
-    # Or what was kept would leave its Application OutOfSync for good.
+    # Without this, a kept object would leave its Application OutOfSync permanently.
     "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
 }
 
@@ -28,7 +28,7 @@ def kind_of(item: Manifest) -> Kind:
 
 
 def kept(item: Manifest) -> Manifest:
-    """It outlives both its file and its Application."""
+    """Annotate an object so that Argo CD keeps it when its file or its Application is removed."""
     return _annotated(item, _KEPT)
 
 

@@ -1,7 +1,7 @@
-"""AppProjects: the repositories, namespaces and kinds to which each part is confined.
+"""Renders the AppProjects that restrict each part to its repositories, namespaces and kinds.
 
-Argo CD neither applies nor prunes what a project forbids. So a project also admits what its part
-may have had a commit ago.
+Argo CD neither applies nor prunes what a project forbids. So a project also allows what its part
+may have contained in an earlier commit.
 """
 
 import re
@@ -37,7 +37,7 @@ def root_project(fleet: Fleet, repository: Repository) -> Manifest:
 
 
 def project(fleet: Fleet, repository: Repository, deliveries: Sequence[Delivery]) -> Manifest:
-    """For one part, wherever it goes."""
+    """Render the AppProject of one part, covering every cluster that gets the part."""
     first = deliveries[0]
     charts = [chart for delivery in deliveries if (chart := delivery.part.chart)]
     urls = [repository.url, *(chart.repository for chart in charts if chart.repository)]
@@ -56,14 +56,14 @@ def project(fleet: Fleet, repository: Repository, deliveries: Sequence[Delivery]
             for group, kind, name in sorted(cluster_wide)
         ],
     }
-    if charts:  # whose kinds follow from their values
+    if charts:  # a chart's kinds depend on its values, so they cannot be listed
         spec["namespaceResourceBlacklist"] = _kinds([(ARGO_GROUP, "*")])
     else:
         items = (item for delivery in deliveries for item in delivery.part.manifests)
         kinds = {kind_of(item) for item in items if "namespace" in item["metadata"]}
         if kinds := kinds.union(_ALWAYS_NAMESPACED.get(first.part.name, ())):
             spec["namespaceResourceWhitelist"] = _kinds(kinds)
-        else:  # an empty list would be dropped, and no list admits everything
+        else:  # an empty list would be dropped, and a missing list allows everything
             spec["namespaceResourceBlacklist"] = _kinds([("*", "*")])
     return argo_object(fleet, "AppProject", first.group, without_blanks(spec))
 
@@ -78,7 +78,7 @@ def _namespaces(fleet: Fleet, delivery: Delivery) -> set[str]:
 
 
 def _cluster_wide(fleet: Fleet, delivery: Delivery) -> set[tuple[str, str, str]]:
-    """Each with a pattern for its name, where that is known."""
+    """The group, kind and name pattern of each cluster-wide object. An unknown name is empty."""
     part = delivery.part
     always = _ALWAYS_CLUSTER_WIDE.get(part.name, [])
     items = [item for item in part.manifests if "namespace" not in item["metadata"]]
@@ -95,7 +95,10 @@ def _cluster_wide(fleet: Fleet, delivery: Delivery) -> set[tuple[str, str, str]]
 
 
 def _with_runner_namespaces(fleet: Fleet, delivery: Delivery, names: set[str]) -> set[str]:
-    """They come and go with pools, so one pattern stands for all but the first."""
+    """Add the runner namespaces.
+
+    They come and go with pools, so one pattern covers all but the first.
+    """
     if delivery.cluster is None or delivery.part.name not in (BASE, POOLS):
         return names
     first = fleet.clusters[delivery.cluster].namespace
@@ -107,5 +110,5 @@ def _kinds(kinds: Iterable[Kind]) -> list[Manifest]:
 
 
 def _literal(text: str) -> str:
-    """A project reads every name as a glob."""
+    """Escape glob characters, since an AppProject reads every name as a glob."""
     return re.sub(r"^!|[*?\[\]{}\\]", r"\\\g<0>", text)

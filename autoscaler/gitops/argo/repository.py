@@ -1,4 +1,4 @@
-"""Where Argo CD finds the rendered folder."""
+"""The Git repository, branch and path at which Argo CD finds the rendered folder."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from autoscaler.fleet import Fleet
 
 PLACEHOLDER_URL = "https://git.invalid/fleet.git"
 
-# A token may stand alone in the user's place. Azure DevOps and Bitbucket put a plain name there.
+# A token may take the place of the user name. A plain name there is allowed, since Azure DevOps and
+# Bitbucket URLs have one.
 _WITH_CREDENTIAL = re.compile(
     r"https?://([^/]*:|gh[a-z]_|github_pat_|glpat-|[0-9a-z]{40})[^/]*@", re.IGNORECASE
 )
@@ -19,6 +20,8 @@ _WITH_CREDENTIAL = re.compile(
 
 @dataclass(frozen=True)
 class Repository:
+    """The validated location in Git of the rendered folder."""
+
     url: str
     branch: str
     folder: PurePosixPath
@@ -27,7 +30,7 @@ class Repository:
     def of(cls, fleet: Fleet) -> Self:
         gitops = fleet.gitops
         url, folder = gitops.repo_url or PLACEHOLDER_URL, PurePosixPath(gitops.path)
-        if _WITH_CREDENTIAL.match(url):  # not echoed
+        if _WITH_CREDENTIAL.match(url):  # the message leaves the URL out
             raise UserError(
                 "gitops.repo_url holds a password or a token. Leave it out, and give it to "
                 "Argo CD with 'argocd repo add'."

@@ -1,4 +1,7 @@
-"""Two of the fleet's clusters may be one API server, and two Applications would fight over it."""
+"""Removes duplicate objects when two of the fleet's clusters are the same API server.
+
+Otherwise two Applications would keep overwriting each other.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,7 +10,10 @@ from autoscaler.gitops.argo.deliveries import Delivery
 
 
 def once_each(deliveries: Iterable[Delivery]) -> tuple[list[Delivery], list[str]]:
-    """The first to bring an object or a release keeps it. Also returns notes on what that loses."""
+    """Keep each object or Helm release in the first Application that has it.
+
+    Also returns a warning wherever a dropped copy differs from the one that is kept.
+    """
     owners: dict[tuple[object, ...], tuple[Delivery, object]] = {}
     losses: dict[tuple[str | None, str | None], str] = {}
 

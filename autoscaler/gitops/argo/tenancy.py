@@ -1,4 +1,4 @@
-"""A runner namespace's guards hold every pod in it, so it cannot be home to anything else."""
+"""Checks that runner namespaces hold nothing else, since their policies apply to every pod."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,10 @@ def tenancy_notes(fleet: Fleet) -> Iterator[str]:
 
 
 def _tenants(fleet: Fleet, cluster: Cluster) -> dict[str, str]:
-    """With the hub's, since the fleet does not say which of its clusters that is."""
+    """Map each reserved namespace to what runs there.
+
+    The hub's namespaces are included, since the fleet file does not say which cluster is the hub.
+    """
     gitops = fleet.gitops
     tenants = {
         gitops.promotion.project: "Kargo's project",
@@ -48,7 +51,8 @@ def _tenants(fleet: Fleet, cluster: Cluster) -> dict[str, str]:
         "kube-system": "Kubernetes' own pods",
         **_ADD_ONS,
     }
-    # Some stock installs have ARC beside its runners, which works while these two are skipped.
+    # Some stock installs run ARC in the runners' namespace, which works if both policies are
+    # skipped.
     if not _STOP_ARC.issubset(cluster.skip):
         tenants.setdefault(cluster.arc.namespace, "ARC's controller")
     return tenants

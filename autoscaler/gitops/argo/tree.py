@@ -1,4 +1,4 @@
-"""Everything that `render --out` writes, and all that it has to say about it."""
+"""Assembles all the files that `render --out` writes, with its policy violations and warnings."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,14 +28,16 @@ from autoscaler.manifests.policy import Violation, violations, workload_violatio
 
 @dataclass(frozen=True)
 class Tree:
+    """The result of rendering a fleet for Argo CD."""
+
     files: Files
     violations: Sequence[Violation]
     notes: Sequence[str]
-    """On what the fleet lacks. None of them stops it from being delivered."""
+    """Warnings about what the fleet lacks. None of them prevents delivery."""
 
 
 def rendered_tree(fleet: Fleet, sources: Mapping[str, str]) -> Tree:
-    """`sources` has the text of each of the fleet's files by its path, in the order of reading."""
+    """Render the fleet. `sources` maps each fleet file's path to its text, in the order read."""
     refuse_shared_namespaces(fleet)
     hub = hub_deliveries(fleet, sources)
     clusters, sharing_notes = once_each(cluster_deliveries(fleet))
@@ -59,8 +61,8 @@ def _argo_files(fleet: Fleet, hub: list[Delivery], clusters: list[Delivery]) -> 
     by_part: dict[str, list[Delivery]] = {}
     for delivery in sorted(clusters, key=lambda delivery: delivery.part.name):
         by_part.setdefault(delivery.part.name, []).append(delivery)
-    # The ApplicationSets share the last wave, whose health nothing waits for: a single cluster that
-    # is not registered makes them Degraded.
+    # The ApplicationSets go in the last wave, whose health nothing waits for, because a single
+    # unregistered cluster makes them Degraded.
     last = max((delivery.part.wave for delivery in hub), default=0)
     first = min((delivery.part.wave - last for delivery in hub), default=0)
     groups = [*by_part.values(), *([delivery] for delivery in hub)]
@@ -81,7 +83,7 @@ def _argo_files(fleet: Fleet, hub: list[Delivery], clusters: list[Delivery]) -> 
 
 
 def _workload_violations(deliveries: Iterable[Delivery]) -> list[Violation]:
-    """Each once, with all the clusters that have it."""
+    """List each violation once, with all the clusters that have it."""
     found: dict[Violation, list[str]] = {}
     for delivery in deliveries:
         for violation in workload_violations(delivery.part.manifests):

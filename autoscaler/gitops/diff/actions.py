@@ -1,4 +1,4 @@
-"""What a change needs besides being merged."""
+"""Lists the manual steps that a change to the fleet needs, besides being merged."""
 
 from collections.abc import Iterator
 
@@ -35,7 +35,7 @@ def _of_promotion(name: str, before: Pool, after: Pool) -> Iterator[Entry]:
 
 
 def _prerequisites(old: Fleet, new: Fleet) -> Iterator[Entry]:
-    """What runners cannot start without, and no rendered file creates."""
+    """List what new runners need that no rendered file creates."""
     for name in new.clusters:
         if name not in old.clusters:
             what = "Register it with Argo CD, and add it to the autoscaler's kubeconfig"
@@ -84,7 +84,10 @@ def _of_cluster(old: Fleet, new: Fleet, name: str) -> Iterator[Entry]:
 
 
 def _withdraws(before: Pool, after: Pool | None) -> bool:
-    """Only the hooks create pods while a job runs."""
+    """Whether the change takes away an `allow` entry that running jobs may need.
+
+    That matters only in the Kubernetes modes, where the hooks create pods while a job runs.
+    """
     kept = after.allow.model_dump() if after else {}
     return before.has_job_pod and any(
         not {*value} <= {*kept.get(key, ())} if isinstance(value, tuple) else not kept.get(key)

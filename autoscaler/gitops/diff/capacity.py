@@ -1,4 +1,4 @@
-"""How many runners each pool can have, and which jobs would find none."""
+"""Compares how many runners each pool can have, and finds labels that no pool would serve."""
 
 from collections.abc import Iterator
 from math import inf
@@ -39,7 +39,8 @@ def offer_room(fleet: Fleet, pool: str, cluster: str) -> float:
 
 
 def _room(fleet: Fleet, pool: str) -> float:
-    """On the clusters that the file leaves open."""
+    """The most runners that a pool can have on clusters that are neither cordoned nor at weight
+    0."""
     if pool not in fleet.pools:
         return 0
     clusters = ((name, fleet.clusters[name]) for name in fleet.terms[pool])

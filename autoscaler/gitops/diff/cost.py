@@ -1,4 +1,4 @@
-"""Prices, and the most that an hour can cost."""
+"""Compares runners' prices and the maximum hourly spend of two fleets."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -13,7 +13,7 @@ _SOLVER_SECONDS = 60
 
 
 def ceiling_changes(old: Fleet, new: Fleet) -> Iterator[Entry]:
-    """The fleet's first, and then each account's."""
+    """List changes in maximum hourly spend, first for the fleet and then for each account."""
     for account in (None, *sorted(old.accounts | new.accounts)):
         before, after = _ceiling(old, account), _ceiling(new, account)
         if before != after:
@@ -36,9 +36,10 @@ def _money(amount: Decimal, fleet: Fleet) -> str:
 
 
 def _ceiling(fleet: Fleet, account: str | None) -> str:
-    """The dearest mix of runners within every capacity and `max_runners`, at full prices.
+    """The hourly cost of the most expensive mix of runners that fits every limit, at full prices.
 
-    It counts parts of runners, so it is a bound. Cordons and weights can change without the file.
+    It allows fractions of runners, so it is an upper bound. It ignores cordons and weights, which
+    can change without the file.
     """
     offers = [
         (pool, cluster, terms)
@@ -52,7 +53,8 @@ def _ceiling(fleet: Fleet, account: str | None) -> str:
     prices = [float(terms.price_per_hour) for *_, terms in offers]
     program = Program()
     runners = program.variables([-price for price in prices], rooms)
-    # Each limit is 1, and a runner takes a share of it: bytes and CPUs differ by too many digits.
+    # Scale each limit to 1, with a runner taking a share of it, because bytes and CPUs differ by
+    # too many digits for the solver.
     shares: dict[tuple[str, ...], dict[int, float]] = {}
     for runner, (pool, cluster, terms) in zip(runners, offers, strict=True):
         if most := fleet.pools[pool].max_runners:

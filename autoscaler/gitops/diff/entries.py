@@ -1,4 +1,4 @@
-"""One line of an explanation."""
+"""The entries that make up the output of `autoscaler diff`, and how similar ones are grouped."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -7,18 +7,24 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Entry:
+    """One line of a fleet diff: what changed, from what to what, and for which pools and
+    clusters."""
+
     what: str
-    """Our own words. Whatever comes from a fleet file goes in the other fields."""
+    """Fixed text from this package. Text from a fleet file goes only in the other fields."""
     subject: str | None = None
     before: Any = None
     after: Any = None
     pools: tuple[str, ...] = ()
     clusters: tuple[str, ...] = ()
-    """With `pools`, it holds for each of those on each of these."""
+    """If `pools` is set too, the entry applies to each of those pools on each of these clusters."""
 
 
 def grouped(entries: Iterable[Entry]) -> list[Entry]:
-    """One edit to a default can change thousands of offers, and is still one entry."""
+    """Combine entries that differ only in their pools and clusters.
+
+    One edit to a default can change thousands of offers, and is then still one entry.
+    """
     alike: dict[str, tuple[Entry, dict[tuple[str, ...], set[str]]]] = {}
     for entry in entries:
         key = repr((entry.what, entry.subject, entry.before, entry.after))

@@ -1,4 +1,4 @@
-"""Sort all that differs between two fleets into the sections that a reviewer reads."""
+"""Sorts the differences between two fleets into the sections that a reviewer reads."""
 
 from dataclasses import dataclass
 
@@ -19,9 +19,11 @@ _ROOM |= {"machines", "runner_resources"}
 
 @dataclass(frozen=True)
 class Explanation:
+    """The differences between two fleets, by section of the review comment."""
+
     privileged: list[Entry]
     violations: list[Entry]
-    """All of the new fleet's, changed or not."""
+    """All policy violations of the new fleet, whether or not the change caused them."""
     labels: list[Entry]
     actions: list[Entry]
     clusters: list[Entry]
@@ -36,7 +38,7 @@ class Explanation:
 
 
 def explain(old_report: CheckResult | None, new_report: CheckResult) -> Explanation:
-    """Without a valid old fleet, all of the new one counts as added."""
+    """Compare two fleets. Without a valid old fleet, all of the new one counts as added."""
     new, privileged = new_report.require(), []
     if old_report and old_report.fleet:
         old, old_values = old_report.fleet, values_of(old_report)
@@ -77,7 +79,10 @@ def _emptied(fleet: Fleet) -> Fleet:
 
 
 def _remains(setting: Setting, fleet: Fleet) -> bool:
-    """What is removed whole is told once, and not key by key."""
+    """Whether the setting's pool, cluster or offer still exists.
+
+    One that was removed is reported once, and not key by key.
+    """
     if setting.cluster is None:
         return setting.pool in (None, *fleet.pools)
     cluster = fleet.clusters.get(setting.cluster)

@@ -1,4 +1,7 @@
-"""An explanation as a pull request's comment. A fleet file's text appears only in code spans."""
+"""Formats a fleet diff as a pull request comment.
+
+Text from a fleet file appears only in code spans.
+"""
 
 import json
 import re
@@ -27,7 +30,7 @@ _ALERT = "> [!CAUTION]\n> This change is privileged. The platform team should re
 _NOTHING = "No change: with all that is inherited written out, the two fleets are the same.\n"
 _NAMES_SHOWN = 8
 _MAX_TEXT = 300
-_KEPT_PER_SECTION = 2500  # for each that follows, however long the first are
+_KEPT_PER_SECTION = 2500  # bytes reserved for each later section
 _KEPT_FOR_OMISSIONS = 1500
 
 
@@ -44,7 +47,7 @@ def to_markdown(explanation: Explanation) -> str:
 
 def _section(title: str, entries: Sequence[Entry], room: int) -> str:
     lines = list(map(_line, entries))
-    # Each kind takes its turn, so that a flood of one cannot push another out of sight.
+    # Take one entry of each kind in turn, so that many of one kind cannot crowd out another.
     seen, turns = Counter[str](), []
     for entry in entries:
         seen[entry.what] += 1
@@ -79,7 +82,7 @@ def _values(before: Any, after: Any) -> list[str]:
         before, after = [v for v in before if v not in after], [v for v in after if v not in before]
         return [f"less {_code(_text(before))}", f"plus {_code(_text(after))}"]
     old, new = _text(before), _text(after)
-    # Long values are shown from where they part, or the difference would be cut off.
+    # Show long values from where they start to differ, or the difference would be cut off.
     common = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))))
     if common > _MAX_TEXT // 2:
         old, new = (f"…{text[common - 20 :]}" for text in (old, new))
@@ -98,7 +101,10 @@ def _names(noun: str, names: Sequence[str]) -> str:
 
 
 def _code(text: str) -> str:
-    """On one line, with nothing invisible, and fenced by more backticks than it holds."""
+    """Format text as a one-line code span, with invisible characters escaped.
+
+    The fence has more backticks than any run in the text.
+    """
     cut = text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…"
     cut = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in cut)
     fence = "`" * (1 + max(map(len, re.findall("`+", cut)), default=0))

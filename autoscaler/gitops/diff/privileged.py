@@ -1,4 +1,4 @@
-"""What in a change needs the platform team's eyes."""
+"""Finds the privileged parts of a change, which the platform team should review."""
 
 import json
 import re
@@ -67,7 +67,7 @@ def repositories_in(values: Values) -> set[str]:
 
 
 def concern(setting: Setting, old: Fleet, known_repositories: set[str]) -> str | None:
-    """Why the setting is privileged, if it is."""
+    """Return why the changed setting is privileged, or None if it is not."""
     key = str(setting.path[0])
     pulled = setting.after if _is_image(setting.path[-1]) else None
     if pulled and _repository(pulled) not in known_repositories:
@@ -87,7 +87,7 @@ def concern(setting: Setting, old: Fleet, known_repositories: set[str]) -> str |
 
 
 def exposures(old: Fleet, new: Fleet) -> Iterator[Entry]:
-    """What follows from the fleet as a whole, though no privileged key has changed."""
+    """Find new risks that follow from the fleet as a whole, even if no privileged key changed."""
     for name in new.clusters:
         if name not in old.clusters:
             yield Entry("New cluster, whose operators can read jobs' secrets", clusters=(name,))
@@ -101,7 +101,8 @@ def exposures(old: Fleet, new: Fleet) -> Iterator[Entry]:
 
 
 def _nodes(fleet: Fleet, cluster: str, pool: str) -> object:
-    """As rendered, since the cluster, the node pool, the offer and overrides all have a say."""
+    """A pool's node selection as rendered, since the cluster, node pool, offer and overrides all
+    affect it."""
     runner = Templates(fleet, cluster, pool).pod_template()["template"]
     job = json.loads(runner["metadata"].get("annotations", {}).get(JOB_POD_KEY, "{}"))
     choices = ([pod.get("spec", {}).get(key) for key in _NODE_CHOICE] for pod in (runner, job))

@@ -1,4 +1,4 @@
-"""The clusters, pools and offers that a change reaches."""
+"""Lists the clusters, pools and offers that a change affects."""
 
 from collections.abc import Iterator, Sequence
 
@@ -56,5 +56,6 @@ def _rendered(fleet: Fleet, cluster: str) -> object:
     )
     try:
         return [render(fleet, cluster) for render in renderers]
-    except UserError as error:  # `render` reports it, and the change that mends it needs a diff too
+    # `render` reports the error, and the change that fixes it still needs a diff.
+    except UserError as error:
         return str(error)

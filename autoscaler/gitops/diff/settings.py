@@ -1,4 +1,4 @@
-"""Every value that differs between two expanded fleets, whatever its key."""
+"""Finds every value that differs between two expanded fleets."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ Values = dict[KeyPath, Any]
 
 @dataclass(frozen=True)
 class Setting:
-    """None is a key that is not written."""
+    """One key's old and new value. None means that the key is not set."""
 
     path: KeyPath
-    """From its pool, cluster or offer, if it has one."""
+    """The key's path, relative to its pool, cluster or offer if it has one."""
     before: Any
     after: Any
     pool: str | None
@@ -28,7 +28,7 @@ class Setting:
 
 
 def values_of(report: CheckResult) -> Values:
-    """What is written or inherited, without the prices that follow from rates."""
+    """Every value that is written or inherited, by path. Prices derived from rates are left out."""
     data = report.expanded()
     for name, cluster in report.require().clusters.items():
         for pool, offer in cluster.pools.items():
@@ -53,7 +53,8 @@ def changed_settings(old: Values, new: Values) -> Iterator[Setting]:
                 setting = Setting(tuple(rest), before, after, pool, None)
             case _:
                 setting = Setting(path, before, after, None, None)
-        if setting.path:  # else a whole entry came or went, which is told by itself
+        # An empty path is a whole entry added or removed, which is reported separately.
+        if setting.path:
             yield setting
 
 
@@ -65,4 +66,4 @@ def _leaves(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
         for index, item in enumerate(value):
             yield from _leaves(item, (*path, index))
     else:
-        yield path, "null" if value is None else value  # in a pod's overrides, it removes a key
+        yield path, "null" if value is None else value  # in a pod's overrides, null removes a key

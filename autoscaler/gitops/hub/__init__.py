@@ -1,4 +1,4 @@
-"""What runs beside Argo CD: the autoscaler, the central collector, and monitoring."""
+"""Renders what runs on the hub cluster: the autoscaler, the central collector and monitoring."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,7 @@ __all__ = ["hub_notes", "hub_parts"]
 
 
 def hub_parts(fleet: Fleet, sources: Mapping[str, str]) -> list[Part]:
-    """`sources` has the text of each of the fleet's files by its path, in the order of reading."""
+    """Render the hub. `sources` maps each fleet file's path to its text, in the order read."""
     parts = [
         *service_parts(fleet, sources),
         *collector_parts(fleet),

@@ -1,4 +1,4 @@
-"""The central collector's Deployment, with a port for each cluster."""
+"""Renders the central collector's Deployment and Services, with a port for each cluster."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -111,7 +111,8 @@ def _service(name: str, namespace: str, kind: str, ports: Mapping[str, int]) -> 
 
 def _deployment(fleet: Fleet, config: str) -> Manifest:
     trusted = [layout.TRUSTED_AUTOSCALER, *map(layout.trusted_cluster, sorted(fleet.clusters))]
-    # Listed, so that the new pod's events name a missing certificate, while the old pods stay.
+    # List each certificate, so that a missing one is named in the new pod's events while the old
+    # pods keep running.
     items = [{"key": name, "path": name} for name in (PurePosixPath(p).name for p in trusted)]
     spread = {
         "topologyKey": "kubernetes.io/hostname",

@@ -1,4 +1,4 @@
-"""A fleet's files as the keys of one ConfigMap.
+"""Flattens a fleet's files into the keys of one ConfigMap.
 
 A key cannot name a folder. A volume's `items` can, but they are part of the pod, so each new file
 would restart it. So all files go side by side, and the main one includes them by their new names.
@@ -19,7 +19,8 @@ from autoscaler.fleet.source import parse
 MAIN = "fleet.yaml"
 
 _SET_ASIDE = "x-include-as-written"
-"""The loader ignores it. The value stays, since it may define an anchor."""
+"""The new name of a file's `include` key, which the loader ignores. The value stays, since it may
+define an anchor."""
 
 
 def flat_fleet(sources: Mapping[str, str]) -> dict[str, str]:
@@ -35,7 +36,7 @@ def _key(path: str) -> str:
 
 
 def _tidy(text: str) -> str:
-    """As the loader reads it."""
+    """Normalise the byte order mark, no-break spaces and line endings, as the loader does."""
     text = text.removeprefix("\ufeff").replace("\u00a0", " ")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

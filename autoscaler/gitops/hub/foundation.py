@@ -1,4 +1,4 @@
-"""The namespaces of the hub's other parts."""
+"""Renders the namespaces of the hub's components."""
 
 from collections.abc import Sequence
 

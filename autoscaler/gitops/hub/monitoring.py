@@ -1,4 +1,4 @@
-"""The dashboards and the alert rules, as Grafana's sidecar and a Prometheus take them."""
+"""Renders the dashboards for Grafana's sidecar, and the alert rules for an existing Prometheus."""
 
 from pathlib import PurePosixPath
 
@@ -19,7 +19,8 @@ def monitoring_parts(fleet: Fleet) -> list[Part]:
     namespace = hub.monitoring_namespace
     if "dashboards" not in hub.skip:
         parts.append(Part("dashboards", namespace, Wave.WORKLOADS, _dashboards(namespace)))
-    if "alerts" not in hub.skip and "prometheus" not in hub.install:  # which has them in its values
+    # An installed Prometheus gets the rules in its values.
+    if "alerts" not in hub.skip and "prometheus" not in hub.install:
         parts.append(Part("alerts", namespace, Wave.WORKLOADS, [_rules(fleet)]))
     return parts
 

@@ -1,4 +1,4 @@
-"""What the hub's parts share."""
+"""The sync waves, and the ConfigMap and Helm values helpers, that the hub's components share."""
 
 from collections.abc import Mapping
 from enum import IntEnum
@@ -14,10 +14,11 @@ _CONFIG_MAP_BYTES = 2**20
 
 
 class Wave(IntEnum):
-    """Only namespaces are waited for, since they cannot be unhealthy.
+    """The hub's sync order. Only namespaces are waited for, since they cannot be unhealthy.
 
-    Many an Argo CD is set to wait for an Application's health. There, a Secret that is not yet in
-    the store would hold up every cluster, and the kubeconfig cannot be made before they are synced.
+    Argo CD is often set to wait for an Application's health. A Secret that is not yet in the store
+    would then hold up every cluster, and the kubeconfig cannot be made before the clusters are
+    synced.
     """
 
     NAMESPACES = 0
@@ -43,7 +44,7 @@ def config_map(
 
 
 def merged_values(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """As Helm merges them. A null is kept, so that it removes the chart's own default too."""
+    """Merge values as Helm does. A null is kept, so that it removes the chart's own default too."""
     merged = dict(base)
     for key, value in over.items():
         both = isinstance(value, dict) and isinstance(base.get(key), dict)

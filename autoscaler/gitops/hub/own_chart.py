@@ -1,4 +1,4 @@
-"""The files of the autoscaler's chart, and an early check of values for it."""
+"""Reads the autoscaler's own Helm chart, and validates values for it at render time."""
 
 import json
 import re
@@ -28,13 +28,16 @@ def chart_files() -> dict[str, str]:
 
 
 def check_values(values: Mapping[str, Any], where: str) -> None:
-    """Helm checks them in full, but only once Argo CD syncs, which is after the merge."""
+    """Check values against the chart's schema.
+
+    Helm checks them in full, but only when Argo CD syncs, which is after the merge.
+    """
     schema = json.loads((CHART_FOLDER / "values.schema.json").read_text(encoding="utf-8"))
     _check(values, schema, where, schema["definitions"])
 
 
 def check_combination(values: Mapping[str, Any], where: str) -> None:
-    """The rules of the chart's `checks.yaml`, for values that fit its schema."""
+    """Apply the rules of the chart's `checks.yaml` to values that already match its schema."""
     defaults = YAML(typ="safe").load(CHART_FOLDER / "values.yaml")
     for mistake in _mistakes(merged_values(defaults, values)):
         raise UserError(f"{where}.{mistake}")
@@ -69,7 +72,7 @@ def _mistakes(values: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _mebibytes(size: object) -> int:
-    """0 for any other way to write a size, as in the chart."""
+    """Parse a size in Mi, mb, Gi or gb. As in the chart, any other form gives 0."""
     found = re.fullmatch(r"([0-9]+)(?:Mi|mb|(Gi|gb))", str(size))
     return int(found[1]) * (1024 if found[2] else 1) if found else 0
 

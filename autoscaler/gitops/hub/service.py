@@ -1,4 +1,4 @@
-"""The autoscaler itself: our chart, with the values that follow from the fleet."""
+"""Installs the autoscaler from its own chart, with values derived from the fleet file."""
 
 import ipaddress
 import re
@@ -103,7 +103,7 @@ def _otel(fleet: Fleet) -> dict[str, Any]:
 
 
 def _secrets(values: Mapping[str, Any]) -> list[str]:
-    """Those that the pods mount, by the names that any overrides gave them."""
+    """The names of the Secrets that the pods mount, after any overrides."""
     names = [
         _at(values, "secret", "name"),
         None if values.get("observe") else _at(values, "kubeconfig", "secretName"),
@@ -114,7 +114,7 @@ def _secrets(values: Mapping[str, Any]) -> list[str]:
 
 
 def _at(values: Mapping[str, Any], section: str, key: str) -> Any:
-    """An override may have put anything in a section's place."""
+    """Read `section.key`, or None if an override has replaced the section with something else."""
     return values[section].get(key) if isinstance(values.get(section), dict) else None
 
 

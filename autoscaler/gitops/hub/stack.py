@@ -1,6 +1,7 @@
-"""Prometheus, Loki, Tempo and Grafana, from their own charts: one replica each, on a volume.
+"""Installs Prometheus, Loki, Tempo and Grafana from their upstream charts.
 
-None gets a right that is cluster-wide. Everything reaches them through the central collector.
+Each has one replica, on a volume. None gets cluster-wide permissions. All data reaches them through
+the central collector.
 """
 
 from collections.abc import Callable, Iterator
@@ -75,7 +76,7 @@ def stack_notes(fleet: Fleet) -> Iterator[str]:
 
 
 def write_url(fleet: Fleet, backend: str) -> str | None:
-    """For the collector, if that backend is installed."""
+    """The URL to which the central collector writes, or None if the backend is not installed."""
     installed = backend in fleet.gitops.hub.install
     return _url(fleet, backend, _WRITE_AT[backend]) if installed else None
 
@@ -189,7 +190,7 @@ def _grafana(fleet: Fleet) -> Values:
     sources["datasources"] = [s for s in sources["datasources"] if s["url"].strip("${}") in urls]
     return {
         "fullnameOverride": "grafana",
-        # Or the chart would make up another password at each sync.
+        # Without this, the chart would generate a new password at each sync.
         "admin": {"existingSecret": _GRAFANA_SECRET},
         "env": urls,
         "datasources": {"autoscaler.yaml": sources},

@@ -1,4 +1,4 @@
-"""What a donor is sent: one manifest, a note on what it permits, and values for ARC's chart."""
+"""Renders a donor's invitation: one manifest, a page on what it permits, and ARC's Helm values."""
 
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet

@@ -1,4 +1,4 @@
-"""The page that goes with an invitation."""
+"""Writes invitation.md, which tells a donor what the manifest permits and how to install it."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -83,7 +83,8 @@ def _permits(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterato
 def _steps(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterator[str]:
     namespaces = fleet.namespaces(cluster)
     yield "## Install"
-    # Not in the manifest, since ARC's controller needs it for as long as that is installed.
+    # The PriorityClass is not in the manifest, since ARC's controller needs it for as long as ARC
+    # is installed.
     helm = [
         f"echo '{json.dumps(item)}' | kubectl apply -f -"
         for part in arc_parts(fleet, cluster)
@@ -134,7 +135,10 @@ def _steps(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterator[
 
 
 def _example(fleet: Fleet, cluster: str, pools: Sequence[str]) -> dict[str, str]:
-    """The declared capacity, or else room for a few of the largest runners. Never for none."""
+    """Example quota values: the declared capacity, or else room for a few of the largest runners.
+
+    They always allow at least one runner.
+    """
     offers = [fleet.terms[pool][cluster] for pool in pools]
     declared = fleet.clusters[cluster].capacity
 

@@ -1,4 +1,4 @@
-"""The objects of an invitation."""
+"""Lists the Kubernetes objects in a donor's invitation."""
 
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.addons.gpu import gpu_parts
@@ -13,7 +13,7 @@ CEILING = "donor-ceiling"
 TOKEN_SECRET = "autoscaler-token"
 
 _ARGO = "argocd.argoproj.io/"
-# Rights come after the guards, so an apply that is cut short leaves nothing open.
+# RBAC comes after the policies and quotas, so that an interrupted apply leaves nothing open.
 _ORDER = (
     "Namespace",
     "PriorityClass",
@@ -29,7 +29,7 @@ _ORDER = (
 
 
 def invited_objects(fleet: Fleet, cluster: str) -> list[Manifest]:
-    """In an order that `kubectl apply` can follow. The add-ons are last."""
+    """Return the objects in an order in which `kubectl apply` can create them, add-ons last."""
     own = [
         *cluster_manifests(fleet, cluster),
         *guard_manifests(fleet, cluster),
@@ -41,7 +41,7 @@ def invited_objects(fleet: Fleet, cluster: str) -> list[Manifest]:
         own += [_ceiling(namespace), *([] if namespace in defaulted else [_defaults(namespace)])]
     own.sort(key=lambda m: _ORDER.index(m["kind"]) if m["kind"] in _ORDER else len(_ORDER))
     parts = *telemetry_parts(fleet, cluster), *gpu_parts(fleet, cluster)
-    unwanted = {"ExternalSecret"}  # a donor has no way into our store
+    unwanted = {"ExternalSecret"}  # a donor has no access to the project's secret store
     if "priority_classes" in fleet.clusters[cluster].skip:
         unwanted.add("PriorityClass")
     everything = *own, *(item for part in parts for item in part.manifests)
@@ -56,22 +56,23 @@ def _token() -> Manifest:
 
 
 def _ceiling(namespace: str) -> Manifest:
-    """With no numbers, since `kubectl apply` leaves alone only what a manifest does not mention.
+    """Render the empty ResourceQuota in which the donor sets their own limits.
 
-    And without our label: the scheduler honours the quotas that are not its own.
+    It has no numbers, since `kubectl apply` leaves alone only what a manifest does not mention. It
+    lacks our label, since the scheduler honours only the quotas that are not its own.
     """
     metadata = {"name": CEILING, "namespace": namespace}
     return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata}
 
 
 def _defaults(namespace: str) -> Manifest:
-    """Or a ceiling on memory would refuse every pod of a pool that requests none."""
+    """Default requests to 0. Otherwise a memory quota would refuse every pod that requests none."""
     limits = [{"type": "Container", "defaultRequest": {"cpu": "0", "memory": "0"}}]
     return manifest("v1", "LimitRange", "quota-defaults", namespace) | {"spec": {"limits": limits}}
 
 
 def _for_a_donor(item: Manifest) -> Manifest:
-    """Nothing for Argo CD, and none of the other identities that the autoscaler can have."""
+    """Remove Argo CD's annotations, and the autoscaler's identities other than its own account."""
     annotations = item["metadata"].get("annotations", {})
     kept = {key: value for key, value in annotations.items() if not key.startswith(_ARGO)}
     item = item | {"metadata": without_blanks(item["metadata"] | {"annotations": kept})}

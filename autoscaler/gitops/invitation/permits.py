@@ -1,4 +1,7 @@
-"""What an invitation permits, in words. Each is read from its objects, so none can drift."""
+"""Describes in words what an invitation permits.
+
+The text is derived from the invitation's objects, so it always matches them.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -28,7 +31,7 @@ _CLAIMS = {
 
 
 def rights_table(objects: Sequence[Manifest]) -> list[str]:
-    """Namespaces in which an account has the same rights share a row."""
+    """A Markdown table of each account's permissions. Namespaces with the same ones share a row."""
     rows = ["| Account | In | May |", "|---|---|---|"]
     for (_, account), rights in granted(objects).items():
         places: dict[str, list[str]] = {}
@@ -51,7 +54,7 @@ def _in_words(rights: Iterable[Right]) -> str:
 
 
 def withheld(objects: Sequence[Manifest]) -> list[str]:
-    """Of the things that a donor may fear, those that the autoscaler's account cannot do."""
+    """List the sensitive actions that the autoscaler's account is not permitted to take."""
     rights = granted(objects)[AUTOSCALER]
     return [
         claim
@@ -61,7 +64,7 @@ def withheld(objects: Sequence[Manifest]) -> list[str]:
 
 
 def confinement(objects: Sequence[Manifest], namespace: str) -> str:
-    """Of the jobs in one namespace."""
+    """Describe the Pod Security level and the policies that isolate the jobs in one namespace."""
     (home,) = (m for m in objects if (m["kind"], m["metadata"]["name"]) == ("Namespace", namespace))
     level = home["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
     words = [f"Pod Security is `{level}`"]
@@ -103,7 +106,7 @@ def _peers(peers: Sequence[Manifest]) -> Iterator[str]:
 
 
 def host_paths(objects: Sequence[Manifest]) -> dict[str, list[str]]:
-    """For each pod that the manifest itself runs, what it mounts of its node."""
+    """The host paths that each DaemonSet and Deployment in the manifest mounts."""
     return {
         f"{item['metadata']['namespace']}/{item['metadata']['name']}": [
             volume["hostPath"]["path"]

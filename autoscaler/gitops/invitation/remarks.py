@@ -1,4 +1,4 @@
-"""The invitation's manifest as text, with a comment over each object."""
+"""Writes the invitation's manifest as YAML, with an explanatory comment above each object."""
 
 from collections.abc import Sequence
 from textwrap import wrap

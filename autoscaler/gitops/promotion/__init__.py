@@ -1,4 +1,4 @@
-"""Kargo takes each pool's new images from stage to stage, by editing one small file for each."""
+"""Renders the Kargo pipelines that promote each pool's new runner images from stage to stage."""
 
 from autoscaler.gitops.promotion.files import promotion_components, promotion_files
 from autoscaler.gitops.promotion.notes import promotion_notes

@@ -1,4 +1,4 @@
-"""The two Secrets that Kargo needs in its Project, which are only referred to."""
+"""Renders the ExternalSecrets for Kargo's Git credentials and its token for the admin API."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def credentials(fleet: Fleet) -> list[Manifest]:
         secret["spec"]["target"]["template"] = {"metadata": {"labels": labels}}
     source = chart_setting(fleet, "secret", "name") or "autoscaler"
     token = fetched_secret(fleet, project, TOKEN_SECRET, source)
-    for secret in token:  # that one key alone, since the App's is beside it
+    for secret in token:  # fetch only that key, since the remote secret also holds the App's key
         del secret["spec"]["dataFrom"]
         remote = {"key": source, "property": TOKEN_KEY}
         secret["spec"]["data"] = [{"secretKey": TOKEN_KEY, "remoteRef": remote}]
@@ -27,6 +27,6 @@ def credentials(fleet: Fleet) -> list[Manifest]:
 
 
 def chart_setting(fleet: Fleet, section: str, key: str) -> Any:
-    """What the operator has set in the autoscaler's chart, if anything."""
+    """A value that the operator has set for the autoscaler's chart, or None."""
     values = fleet.gitops.hub.values.autoscaler.get(section)
     return values.get(key) if isinstance(values, dict) else None

@@ -1,6 +1,7 @@
-"""`promoted/POOL/STAGE/`: a Kustomize Component, and beside it the one line that Kargo edits.
+"""Renders `promoted/POOL/STAGE/`: a Kustomize Component, and the image file that Kargo edits.
 
-The two are apart so that a change to the pool's pods rewrites the Component, and keeps the image.
+They are separate files, so that a change to the pool's pods rewrites the Component and keeps the
+promoted image.
 """
 
 import re
@@ -17,7 +18,7 @@ PROMOTED = "promoted"
 IMAGE_FILE = "image.yaml"
 IMAGE_KEY = "data.image"
 
-# To change more than its comment would undo every fleet's promotions.
+# Changing anything here but the comment would reset every fleet's promoted images.
 _HEAD = """\
 # Kargo edits the last line. 'autoscaler render' keeps that, until the pool's image is edited.
 apiVersion: v1
@@ -50,7 +51,7 @@ def promotion_files(fleet: Fleet) -> Files:
 
 
 def promotion_components(fleet: Fleet, cluster: str) -> list[str]:
-    """What the kustomization of the cluster's PodTemplates lists, from the rendered root."""
+    """The Components that a cluster's kustomization lists, relative to the rendered root."""
     offered, stage = fleet.clusters[cluster].pools, fleet.stage_of(cluster)
     return [stage_folder(pool, stage) for pool in promoted_pools(fleet) if pool in offered]
 
@@ -73,8 +74,12 @@ def _component(pool: str, places: list[str]) -> Manifest:
 
 
 def _seed(name: str, pool: Pool) -> Seed:
-    """It is compared as text, so nothing that a parser would overlook can ride along."""
-    # A release that moves the default image is nobody's edit, and must not undo promotions.
+    """Render the image file that Kargo edits.
+
+    The existing file is checked as text, so that it cannot carry anything that a parser would
+    overlook.
+    """
+    # A release that changes the default image is not a user's edit, and must not undo promotions.
     declared = pool.image if "image" in pool.model_fields_set else "the default"
     head = _HEAD.format(name=_source_name(name), declared=declared)
     pinned = rf"{re.escape(repository_of(pool.image))}:{TAG}@sha256:[0-9a-f]{{64}}"
@@ -85,6 +90,9 @@ def _seed(name: str, pool: Pool) -> Seed:
 
 
 def _substance(text: str) -> str:
-    """Only a comment in ASCII is dropped: YAML has line breaks beyond it."""
+    """Drop blank lines and ASCII comments.
+
+    Other comments stay, as YAML has non-ASCII line breaks.
+    """
     lines = (line.rstrip(" \t") for line in text.split("\n"))
     return "\n".join(line for line in lines if not re.fullmatch(r" *(#[ -~]*)?", line))

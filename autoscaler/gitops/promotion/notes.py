@@ -1,4 +1,4 @@
-"""What would keep a promotion from working, or from protecting anything."""
+"""Warns of settings that would keep promotion from working, or leave it without a canary."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Where a PodTemplate names the runner's image, as Kustomize's field paths."""
+"""Finds the Kustomize field paths at which a PodTemplate names the runner's image."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -11,14 +11,17 @@ _MARK = "the runner's image"
 
 
 class Places(NamedTuple):
+    """The field paths of a pool's runner image, on the clusters of one stage."""
+
     everywhere: list[str]
-    """Those that every one of the clusters has. Kustomize fails on a path that is not there."""
+    """The paths that every cluster has. Kustomize fails on a path that does not exist."""
     disputed: list[str]
-    """Those that an override takes over on only some of them."""
+    """The paths that an override replaces on only some of the clusters."""
 
 
 def image_places(fleet: Fleet, pool: str, clusters: Iterable[str]) -> Places:
-    """Found by rendering a mark, so that an image which the operator wrote out is left alone."""
+    """Find the paths by rendering a marker as the image, so that an image that the operator wrote
+    in an override is left alone."""
     marked = {"spec": runner_spec(fleet.pools[pool].model_copy(update={"image": _MARK}))}
     overrides = (fleet.terms[pool][cluster].runner_pod.overrides for cluster in clusters)
     distinct = {repr(layers): layers for layers in overrides}.values()
@@ -36,5 +39,6 @@ def _marks(value: Any, path: str) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             if isinstance(item, dict) and "name" in item:
-                # Kustomize takes it for a pattern, by which `runner` would also be `runner-cache`.
+                # Kustomize reads the name as a regular expression, so unanchored `runner` would
+                # match `runner-cache`.
                 yield from _marks(item, f"{path}.[name=^{item['name']}$]")

@@ -1,4 +1,4 @@
-"""Kargo's objects: a Warehouse for each pool, and from it a chain of Stages."""
+"""Renders Kargo's Project, with a Warehouse and a chain of Stages for each promoted pool."""
 
 from collections.abc import Iterator
 from enum import IntEnum
@@ -19,7 +19,10 @@ _TASK = "promote-image"
 
 
 class _Order(IntEnum):
-    """Kargo does not repeat a promotion that failed, so none starts before all that it needs."""
+    """The sync order of Kargo's objects.
+
+    Kargo does not retry a failed promotion, so none may start before all that it needs exists.
+    """
 
     NAMESPACE = 0
     PROJECT = 1
@@ -28,11 +31,13 @@ class _Order(IntEnum):
 
 
 def kargo_part(fleet: Fleet) -> Part | None:
-    """None if there is nothing to promote, or no repository to push to."""
+    """Render Kargo's objects, or None if there is nothing to promote or no repository to push
+    to."""
     pools, project = promoted_pools(fleet), fleet.gitops.promotion.project
     if not pools or not fleet.gitops.repo_url:
         return None
-    # Deleting either of these two deletes the other, with the Secrets and the record of Freight.
+    # Deleting the Namespace or the Project deletes the other, with the Secrets and the Freight
+    # history.
     labels = {"kargo.akuity.io/project": "true"}
     namespace = manifest("v1", "Namespace", project, labels=labels, annotations=NEVER_PRUNED)
     automatic = {"stageSelector": {"matchLabels": MANAGED_BY}, "autoPromotionEnabled": True}
@@ -70,7 +75,11 @@ def _warehouse(fleet: Fleet, pool: str) -> Manifest:
 
 
 def _stages(fleet: Fleet, pool: str) -> Iterator[Manifest]:
-    """Freight is offered to the next only once its promotion has succeeded, verdict included."""
+    """Render a pool's Stages.
+
+    Freight reaches a Stage only after its promotion to the previous one has succeeded, which
+    includes verification.
+    """
     origin = {"kind": "Warehouse", "name": kubernetes_name(pool)}
     sources: Manifest = {"direct": True}
     for stage in fleet.stages_of(pool):

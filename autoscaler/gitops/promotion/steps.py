@@ -1,7 +1,8 @@
-"""What Kargo does to promote one pool's image to one stage.
+"""Renders the Kargo PromotionTask that promotes one pool's image to one stage.
 
-No step touches Argo CD, which syncs by itself. The autoscaler's verdict waits for that, and excuses
-a cluster that is down, for which Kargo's `argocd-update` and `argocd-wait` would hold up the stage.
+No step touches Argo CD, which syncs by itself. The autoscaler's verification waits for that sync,
+and ignores a cluster that is down. Kargo's `argocd-update` and `argocd-wait` would hold up the
+stage for such a cluster.
 """
 
 from pathlib import PurePosixPath
@@ -18,7 +19,7 @@ _ADMIN_PORT = 8081
 _GIT_SECONDS = 30 * 60
 
 _FREIGHT = "imageFrom(vars.repository)"
-# With its digest, so that a tag which is moved later cannot get past the canary.
+# The image is pinned by digest, so that a tag that is moved later cannot bypass the canary.
 _IMAGE = f"${{{{ vars.repository }}}}:${{{{ {_FREIGHT}.Tag }}}}@${{{{ {_FREIGHT}.Digest }}}}"
 
 
@@ -61,22 +62,29 @@ def task_variables(fleet: Fleet, pool: str, stage: str) -> list[Manifest]:
 
 
 def go_duration(seconds: float) -> str:
-    """Of a minute or more, as Kargo writes it back. Argo CD takes another spelling for drift."""
+    """Format a minute or more as Kargo writes it back. Argo CD treats another spelling as drift."""
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}h{minutes}m{rest}s" if hours else f"{minutes}m{rest}s"
 
 
 def _retry_for(seconds: float) -> Manifest:
-    """Left to itself, Kargo gives up at a step's first error, such as a push that lost a race."""
+    """A retry policy.
+
+    By default Kargo gives up at a step's first error, such as a push that lost a race.
+    """
     return {"timeout": go_duration(seconds), "errorThreshold": 100_000}
 
 
 def _verification(fleet: Fleet) -> Manifest:
-    """Any other answer is asked again: 503 between leaders, 404 until a new pool is loaded."""
+    """The HTTP step that polls the autoscaler until the stage passes or fails.
+
+    Other answers are retried, such as 503 during a change of leader, and 404 until a new pool is
+    loaded.
+    """
     service = f"http://{RELEASE}-admin.{fleet.gitops.hub.namespace}.svc:{_ADMIN_PORT}"
     admin_url = _literal((fleet.gitops.promotion.admin_url or service).rstrip("/"))
-    # The service too takes a token without the newline that a file gave it.
+    # Trim the token, as the service does, since one read from a file may end in a newline.
     token = f"${{{{ trim(secret('{TOKEN_SECRET}').{TOKEN_KEY}) }}}}"
     refused = f"the autoscaler refuses {TOKEN_KEY} of the Secret {TOKEN_SECRET}"
     return {
@@ -103,5 +111,8 @@ def _verdict_is(verdict: str) -> str:
 
 
 def _literal(text: str) -> str:
-    """Kargo would evaluate `${{ }}` and `${% %}`, and does not look again at what they yield."""
+    """Escape `${{ }}` and `${% %}`, which Kargo would evaluate.
+
+    It does not evaluate the result again.
+    """
     return text.replace("${", "${{ '$' }}{")

@@ -1,4 +1,4 @@
-"""Stock ARC's scale sets as a fleet file."""
+"""Converts stock ARC's scale sets into a fleet file, for `autoscaler import`."""
 
 from autoscaler.migration.importing.assembly import DEFAULT_GROUP, Imported, import_fleet
 from autoscaler.migration.importing.documents import Source

@@ -1,4 +1,4 @@
-"""Scale sets in, a fleet file out."""
+"""Assembles a fleet file from imported scale sets, and validates it."""
 
 import re
 from collections import Counter
@@ -32,6 +32,8 @@ DEFAULT_GROUP = "multicloud"
 
 @dataclass(frozen=True)
 class Imported:
+    """The result of an import: the fleet file, each pool's source scale sets, and notes."""
+
     text: str
     fleet: Fleet
     pools: dict[str, list[ScaleSet]]
@@ -143,7 +145,11 @@ class _Assembly:
         )
 
     def _target(self, target: str | None, scope: GitHubScope, pools: list[Members]) -> Entry:
-        """Our scale sets must not be the stock ones: ARC would delete them along with its own."""
+        """Build one GitHub target and its pools.
+
+        The new scale sets get other names or runner groups than the stock ones, or ARC would delete
+        them along with its own.
+        """
         if scope.kind == "repos":
             taken = {each.name for each in self._sets if each.scope == scope}
             for pool in pools:
@@ -164,7 +170,7 @@ class _Assembly:
         return {"url": scope.url, "runner_group": groups[0]}
 
     def _add_pool(self, members: Members, place: Entry, taken: set[str]) -> None:
-        """`taken` holds the names of the scale sets in its runner group."""
+        """Add one pool and its offers. `taken` holds the scale set names in its runner group."""
         sets = [member.scale_set for member in members]
         wanted = re.sub(r"[^\w.-]+", "-", sets[0].name, flags=re.ASCII).strip("._-")[:80] or "pool"
         others = {each.name for each in self._sets} - {each.name for each in sets}

@@ -1,4 +1,5 @@
-"""A file's documents, as kubectl and Helm print them and as people save them."""
+"""Parses the YAML or JSON documents to import, as kubectl and Helm print them or people save
+them."""
 
 import json
 import re
@@ -15,7 +16,8 @@ Document = dict[str, Any]
 _DOCUMENT_START = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^%(YAML|TAG) .*", re.MULTILINE)
 _MAX_VALUES = 2_000_000
-# Helm and kubectl read YAML 1.1, which has more booleans. Only the key tells them from text.
+# Helm and kubectl read YAML 1.1, which has more spellings of booleans. Only the key shows whether
+# such a word is a boolean or text.
 _WORDS = dict.fromkeys(("true", "yes", "y", "on"), True)
 _WORDS |= dict.fromkeys(("false", "no", "n", "off"), False)
 _NUMBERS = re.compile(r"\w+(Seconds|Threshold)|runAs(User|Group)|fsGroup|containerPort|weight")
@@ -28,13 +30,15 @@ _FLAGS = re.compile(
 
 
 class Source(NamedTuple):
+    """One input file of an import, with the cluster that it describes."""
+
     cluster: str
     file: str
     content: bytes
 
 
 def documents(content: bytes, file: str) -> list[Document]:
-    """With a list's items in its place, and without the keys that hold nothing."""
+    """Parse a file's documents. A List is replaced by its items, and null values are dropped."""
     try:
         text = saved_text(content).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
@@ -48,7 +52,7 @@ def documents(content: bytes, file: str) -> list[Document]:
 
 def _parsed(text: str, file: str) -> Iterator[Any]:
     with suppress(ValueError, RecursionError):
-        yield json.loads(text)  # far faster than YAML, of which it is a part
+        yield json.loads(text)  # JSON is valid YAML, and far faster to parse this way
         return
     budget, line = ValueLimit(_MAX_VALUES), 0
     for part in _DOCUMENT_START.split(_DIRECTIVE.sub("", text)):

@@ -1,4 +1,4 @@
-"""One scale set as a pool: the keys that describe its pods, and what is left as overrides."""
+"""Converts one stock scale set into a draft pool: pool keys, plus overrides for the rest."""
 
 import json
 import re
@@ -49,15 +49,17 @@ _GUESSED_SIDECAR = {"cpu": "100m", "memory": "128Mi"}
 
 @dataclass(frozen=True)
 class Draft:
+    """The pool that one stock scale set would become, before similar ones are merged."""
+
     scale_set: ScaleSet
     keys: dict[str, Any]
-    """Those that a pool has once, for all of its clusters."""
+    """The pool's keys, which are the same on all of its clusters."""
     pods: dict[str, Pod]
     """`runner_pod` and `job_pod`, which may differ from cluster to cluster."""
 
 
 def draft(scale_set: ScaleSet, config_maps: list[Document], notes: Notes) -> Draft:
-    """Raises UnfitError, and then adds no note."""
+    """Convert a scale set. If it cannot be imported, raise UnfitError and add no note."""
     drafter = _Drafter(scale_set, config_maps)
     try:
         result = drafter.run()
@@ -143,7 +145,7 @@ class _Drafter:
         if not image:
             raise UnfitError("the runner's container has no image. Give it one.")
         if (echo := {"name": "ACTIONS_RUNNER_IMAGE", "value": image}) in runner.get("env", ()):
-            runner["env"].remove(echo)  # ours follows the pool's image
+            runner["env"].remove(echo)  # the rendered pod sets this from the pool's image
         if image in _MOVING_RUNNER_IMAGES:
             self._change("The runner's image was 'latest', and now follows releases by version.")
             return
@@ -155,7 +157,7 @@ class _Drafter:
     def _take_size(self, container: Pod, key: str) -> None:
         requests, limits = _take_resources(container)
         if requests != limits:
-            # Too large a runner waits where all can see it. Too small a one fails people's jobs.
+            # Prefer the limit: an oversized runner waits visibly, but an undersized one fails jobs.
             self._change(
                 f"Requests and limits differed. '{key}' sets both: "
                 "to the limit, or to the request where there was no limit."
@@ -168,7 +170,11 @@ class _Drafter:
         self.remarks.append((Kind.TO_DO, "Jobs had no size, so 'resources' is a guess: set it."))
 
     def _size_unsized_job(self, mode: str) -> None:
-        """A large runner is there to hold room on the node for its job's pod."""
+        """Choose a size for a job pod that has none.
+
+        A large runner is assumed to be holding room on the node for its job's pod, so the job gets
+        that size.
+        """
         cpus = parse_quantity(self._keys.get("runner_resources", {}).get("cpu", 0))
         if mode != "kubernetes" or cpus < parse_quantity(_GUESSED_SIZE["cpu"]):
             self._guess_size()
@@ -231,7 +237,10 @@ class _Drafter:
         return pod
 
     def _keep_plain_jobs(self, runner: Pod) -> None:
-        """The chart's modes and ours refuse jobs without `container:`. Other pods take them."""
+        """Keep accepting jobs without `container:`, if the stock pod did.
+
+        The chart's modes and ours refuse such jobs by default, but a hand-written pod accepts them.
+        """
         env = runner.get("env", [])
         if not (self._set.container_mode.get("type") or named(env, _NEEDS_CONTAINER)):
             runner["env"] = [*env, {"name": _NEEDS_CONTAINER, "value": "false"}]
@@ -273,7 +282,10 @@ def _fleet_of(pool: dict[str, Any]) -> dict[str, Any]:
 
 
 def _take_resources(container: Pod) -> tuple[dict[str, int], dict[str, int]]:
-    """Its requests and its limits. Kubernetes takes a limit for the request, if there is none."""
+    """Remove and return a container's requests and limits.
+
+    A missing request defaults to the limit.
+    """
     resources = container.pop("resources", {})
     usual = {key: at(resources, key) for key in ("requests", "limits") if key in at(resources)}
     if resources != usual:
@@ -286,7 +298,7 @@ def _take_resources(container: Pod) -> tuple[dict[str, int], dict[str, int]]:
 
 
 def _pruned(pod: Pod) -> Pod:
-    """Without the empty lists and mappings that mean nothing, as `emptyDir: {}` does not."""
+    """Drop the empty lists and mappings that mean nothing, but not ones such as `emptyDir: {}`."""
 
     def lean(mapping: Pod) -> Pod:
         return {key: value for key, value in mapping.items() if value not in ({}, [])}

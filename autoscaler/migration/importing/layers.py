@@ -9,7 +9,7 @@ _NOTHING: Any = object()
 
 
 def beyond(pod: Pod, base: Pod) -> Pod:
-    """The least override that gives `base` all that `pod` has."""
+    """The smallest override that gives `base` everything that `pod` has."""
     rest = _beyond(pod, base, "")
     return {} if rest is _NOTHING else rest
 

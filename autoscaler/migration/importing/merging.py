@@ -1,4 +1,4 @@
-"""Which scale sets are one pool, and which pools share a runner group."""
+"""Decides which scale sets merge into one pool, and which pools share a runner group."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from autoscaler.migration.importing.documents import at, named
 from autoscaler.migration.importing.drafts import Draft
 
 Members = list[Draft]
-"""The scale sets of one pool. The first gives it its name."""
+"""The scale sets of one pool. The pool is named after the first."""
 
 _SHORT_PREFIX = re.compile(r"([a-z]{2,4})[._-](.+)")
 _NOT_SPONSORS = re.compile(
@@ -20,7 +20,10 @@ _NODE_CHOICE = ("nodeSelector", "tolerations", "affinity")
 
 
 def merged(drafts: Sequence[Draft], prefixes: Sequence[str] | None) -> list[Members]:
-    """Without `prefixes`, a short first word is taken for a sponsor's."""
+    """Group drafts into pools.
+
+    Without `prefixes`, a name's short first word is assumed to be a sponsor's prefix.
+    """
     pools: list[Members] = []
     for each in sorted(drafts, key=lambda d: (len(d.scale_set.name), d.scale_set.name.casefold())):
         fitting = (
@@ -43,7 +46,7 @@ def _same_job(first: Draft, other: Draft, prefixes: Sequence[str] | None) -> boo
             for name in (one, two)
         )
         return bool(set.intersection(*stems))
-    # A guess from names alone must be borne out by the pods.
+    # A match that is guessed from the names counts only if the pods match too.
     return one == two or (_look_sponsored(one, two) and _portable(first) == _portable(other))
 
 
@@ -58,7 +61,7 @@ def _split(name: str) -> tuple[str, str]:
 
 
 def _portable(each: Draft) -> dict[str, Pod]:
-    """Its pods, less what every cloud spells in its own way."""
+    """A draft's pods without their cloud-specific parts: node selection and storage class."""
     pods = {key: deepcopy(each.pods.get(key, {})) for key in ("runner_pod", "job_pod")}
     for pod in pods.values():
         spec = pod.setdefault("spec", {})
@@ -85,15 +88,18 @@ def _can_share(one: Draft, other: Draft) -> bool:
 
 
 def _labels(each: Draft) -> set[str]:
-    """A further label may be how workflows choose a cluster, so it must not spread to others."""
+    """A scale set's extra labels.
+
+    Workflows may use one to choose a cluster, so scale sets with different labels are not merged.
+    """
     return {label.casefold() for label in each.scale_set.labels} - {each.scale_set.name.casefold()}
 
 
 def audiences(pools: Sequence[Members]) -> list[list[Members]]:
-    """Pools by the runner group that they can share without admitting more repositories.
+    """Group the pools that can share a runner group without admitting more repositories.
 
-    Stock ARC needs a group on each cluster for a label that spans them, so only groups on the same
-    cluster are a sign that access differs.
+    Stock ARC needs a group on each cluster for a label that spans clusters, so only different
+    groups on the same cluster are a sign that access differs.
     """
     found: list[tuple[dict[str, str], list[Members]]] = []
     for pool in sorted(pools, key=len, reverse=True):

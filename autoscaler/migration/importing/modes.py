@@ -1,4 +1,4 @@
-"""Tell a pod's container mode, whether ARC's chart made the pod or someone copied its shape."""
+"""Detects a stock pod's container mode, whether ARC's chart made the pod or someone copied it."""
 
 from pathlib import PurePosixPath
 
@@ -28,14 +28,14 @@ def container_mode(spec: Pod) -> str:
 
 
 def _has_the_charts_docker(spec: Pod) -> bool:
-    """A daemon that is set up in another way stays an ordinary sidecar."""
+    """Whether the pod has a Docker daemon like the chart's. Any other stays an ordinary sidecar."""
     in_order = [*spec.get("initContainers", ()), *spec["containers"]]
     daemon = named(in_order, DIND_CONTAINER)
     if not (
         at(daemon, "securityContext").get("privileged") and named(in_order, DIND_INIT_CONTAINER)
     ):
         return False
-    # Ours starts first, which would be too early if another container prepares its files.
+    # The rendered daemon starts first, which is too early if another container prepares its files.
     earlier = (c for c in in_order[: in_order.index(daemon)] if c["name"] != RUNNER_CONTAINER)
     prepared = {name for container in earlier for name in _mounted(container)} - _DIND_VOLUMES
     on_socket = "--host=unix://" in str(daemon.get("args")) and "dind-sock" in _mounted(daemon)
@@ -47,7 +47,10 @@ def _mounted(container: Pod) -> set[str]:
 
 
 def take_hook_template(pod: Pod, config_maps: list[Document]) -> Document | None:
-    """The job's pod, which is removed from the runner's. None if its ConfigMap is not given."""
+    """Remove the hook template from the runner's pod, and return it.
+
+    Returns None if the template's ConfigMap was not given.
+    """
     spec = pod["spec"]
     runner = named(spec["containers"], RUNNER_CONTAINER)
     if not (variable := named(runner.get("env"), HOOK_TEMPLATE)):
@@ -83,5 +86,6 @@ def _text_of(volume: Document, file: str, config_maps: list[Document]) -> str | 
         for config_map in config_maps
         if at(config_map, "metadata").get("name") == volume.get("name")
     }
-    # Values may not show their namespace, and another's template would give jobs another size.
+    # Helm values may not show their namespace. If ConfigMaps of this name differ, use none, since
+    # the wrong template would give jobs the wrong size.
     return (texts.pop() or None) if len(texts) == 1 else None

@@ -1,4 +1,4 @@
-"""What pods need from their pool's `allow`."""
+"""Derives the `allow` and `pod_security` that an imported pool's pods need."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from autoscaler.migration.importing.documents import at, mappings
 
 
 def privileges(pods: Sequence[Pod]) -> dict[str, Any]:
-    """The pool's `allow` and `pod_security`."""
+    """Return the `allow` and `pod_security` keys that permit these pods."""
     specs = [at(pod, "spec") for pod in pods]
     contexts = [
         at(container, "securityContext")

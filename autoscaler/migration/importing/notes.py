@@ -1,4 +1,4 @@
-"""What an import tells its user. A note names things, and never quotes a value from a pod."""
+"""The notes that an import prints. A note names things, and never quotes a value from a pod."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from enum import StrEnum
 
 
 class Kind(StrEnum):
+    """The heading under which an import's note is listed."""
+
     LEFT_OUT = "left_out"
     CHANGED = "changed"
     MERGED = "merged"
@@ -14,13 +16,15 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Note:
+    """One message from an import, with the scale sets, pools or clusters that it concerns."""
+
     kind: Kind
     message: str
     subjects: tuple[str, ...]
 
 
 class Notes:
-    """Each message once, with all that it is about."""
+    """Collects an import's notes, combining the subjects of identical messages."""
 
     def __init__(self) -> None:
         self._subjects: dict[tuple[Kind, str], dict[str, None]] = {}
@@ -36,4 +40,4 @@ class Notes:
 
 
 class UnfitError(Exception):
-    """Why one scale set cannot be imported. The others still are."""
+    """Raised when one scale set cannot be imported. The others are still imported."""

@@ -27,8 +27,10 @@ _SECRET_OPTION = re.compile(rf"--?[\w-]*(?:{_WORDS})", re.I)
 
 @dataclass
 class Redactor:
+    """Replaces the credentials in imported pods, and records where it found them."""
+
     secret: str
-    """The Secret from which variables are read instead."""
+    """The name of the Secret from which redacted variables are read instead."""
     variables: set[str] = field(default_factory=set)
     blanked: set[str] = field(default_factory=set)
     """The keys under which some text was replaced."""

@@ -1,4 +1,4 @@
-"""The chart's releases, as Argo CD and Flux describe them."""
+"""Extracts scale sets' Helm values from Argo CD Applications and Flux HelmReleases."""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -23,7 +23,7 @@ def are_values(values: Document) -> bool:
 def releases(
     document: Document, source: Source, notes: Notes
 ) -> Iterator[tuple[Document, Document]]:
-    """Each one's inline values, and its name and namespace."""
+    """Yield each scale set release's inline values, and its name and namespace."""
     subject = f"{source.cluster}/{at(document, 'metadata').get('name')}"
     read = _of_flux(document) if document["kind"] == "HelmRelease" else _of_argo(document, source)
     for chart, settings, values, metadata in read:

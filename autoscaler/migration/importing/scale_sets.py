@@ -42,18 +42,21 @@ _OLD_KINDS = ("RunnerDeployment", "RunnerSet", "HorizontalRunnerAutoscaler")
 
 @dataclass(frozen=True)
 class ScaleSet:
+    """A stock ARC scale set, as read from an AutoscalingRunnerSet or from Helm values."""
+
     cluster: str
     file: str
     name: str
     labels: tuple[str, ...]
-    """Besides its name."""
+    """The scale set's labels, other than its name."""
     scope: GitHubScope
     runner_group: str
     min_runners: int
     max_runners: int | None
     template: Document
     container_mode: Document
-    """The chart's setting. An object has none: its pod shows what the chart made of it."""
+    """The chart's `containerMode`. It is empty for an AutoscalingRunnerSet, whose pod shows the
+    mode."""
     controller: Document
     namespace: str | None
     arc_version: str | None
@@ -64,9 +67,11 @@ class ScaleSet:
 
 @dataclass(frozen=True)
 class Found:
+    """The scale sets and ConfigMaps that the input files hold."""
+
     scale_sets: list[ScaleSet]
     config_maps: dict[str, list[Document]]
-    """By cluster."""
+    """The ConfigMaps of each cluster, which may hold hook templates."""
 
 
 def find(sources: Sequence[Source], notes: Notes) -> Found:
@@ -97,7 +102,10 @@ def find(sources: Sequence[Source], notes: Notes) -> Found:
 def _candidates(
     document: Document, source: Source, notes: Notes
 ) -> Iterator[tuple[Document, Document]]:
-    """Settings, which objects and values spell nearly alike, and what surrounds them."""
+    """Yield the settings and metadata of each scale set in a document.
+
+    An object's spec and Helm values use nearly the same keys.
+    """
     kind, metadata, spec = document.get("kind"), at(document, "metadata"), at(document, "spec")
     if kind == "AutoscalingRunnerSet":
         yield spec, metadata
@@ -170,7 +178,7 @@ def _release_name(file: str) -> str:
 def _scope(url: Any) -> GitHubScope:
     try:
         return parse_scope(url or "")
-    except BadValueError:  # whose message may quote it, credentials and all
+    except BadValueError:  # its message may quote the URL, including credentials
         fix = "Write one such as https://github.com/example-org."
         raise UnfitError(f"githubConfigUrl names no organisation or repository. {fix}") from None
 

@@ -1,4 +1,4 @@
-"""Say the same in fewer lines: a key in place of an override, and what is common only once."""
+"""Shortens an imported fleet, by replacing overrides with keys and factoring out common values."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -25,7 +25,7 @@ CLUSTER_KEYS = tuple(_NODE_KEYS)
 def with_own_keys(pods: Entry, mode: str | None, *, of_pool: bool) -> Entry:
     pods, keys = deepcopy(pods), Entry()
     spec = at(pods, "runner_pod", "spec")
-    if mode != "kubernetes-novolume":  # where the keys would choose the job's node as well
+    if mode != "kubernetes-novolume":  # in that mode the keys would select the job's node as well
         choice = {key: spec[field] for key, field in _NODE_KEYS.items() if field in spec}
         with suppress(ValidationError):
             NodeSettings.model_validate(choice)
@@ -53,7 +53,7 @@ def _take_work_volume(spec: Entry) -> Entry:
 
 
 def take_common(entries: Collection[Entry], keys: Collection[str]) -> Entry:
-    """Removes from each entry what all of them have under these keys, and returns that."""
+    """Remove from each entry what all of them have under these keys, and return it."""
     if len(entries) < 2:
         return {}
     parts = [{key: entry.pop(key) for key in keys if key in entry} for entry in entries]

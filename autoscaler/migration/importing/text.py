@@ -1,4 +1,4 @@
-"""A fleet as a file that someone will go on to edit."""
+"""Formats an imported fleet as YAML that is easy to edit by hand."""
 
 import io
 import json

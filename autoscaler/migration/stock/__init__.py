@@ -1,4 +1,4 @@
-"""The fleet as ordinary ARC scale sets, which need no autoscaler."""
+"""Renders the fleet as stock ARC scale sets, which run without the autoscaler."""
 
 from autoscaler.migration.stock.files import stock_arc_files
 from autoscaler.migration.stock.notes import stock_arc_notes

@@ -1,4 +1,7 @@
-"""Static caps that all hold at once, since stock scale sets know nothing of each other."""
+"""Divides capacity into a fixed `maxRunners` for each stock scale set.
+
+Stock scale sets know nothing of each other, so all of the caps must fit at once.
+"""
 
 import heapq
 from collections import Counter
@@ -10,13 +13,14 @@ Home = tuple[str, str]
 """A cluster, and a pool that it offers."""
 
 _Limit = tuple[str, ...]
-_STEP_DIVISOR = 64  # a cap grows by this part of itself, so a vast cluster takes few steps
+_STEP_DIVISOR = 64  # a cap grows by 1/64 of itself per step, so a huge cluster takes few steps
 
 
 def static_caps(fleet: Fleet, homes: Iterable[Home]) -> dict[Home, int | None]:
-    """Each gets one runner, and then an equal share of what it is shortest of.
+    """Give each offer one runner, and then an equal share of its scarcest resource.
 
-    Pools go by priority, then by how few homes they have. A cap is None if nothing limits it.
+    Pools are served by priority, and then those on the fewest clusters first. A cap is None if
+    nothing limits it.
     """
     room: dict[_Limit, int] = {}
     needs: dict[Home, dict[_Limit, int]] = {home: {} for home in homes}
@@ -41,7 +45,7 @@ def static_caps(fleet: Fleet, homes: Iterable[Home]) -> dict[Home, int | None]:
 
 
 def _limits(fleet: Fleet, cluster: str, pool: str) -> Iterator[tuple[_Limit, int, int]]:
-    """Each limit, what one runner takes of it, and how much of it there is."""
+    """Yield each limit on an offer, with what one runner uses of it and its total."""
     terms, ceilings = fleet.terms[pool][cluster], fleet.ceilings[cluster]
     for resource, amount in terms.size.items():
         if amount and resource in ceilings:
@@ -53,6 +57,9 @@ def _limits(fleet: Fleet, cluster: str, pool: str) -> Iterator[tuple[_Limit, int
 
 
 def _dominant_share(need: dict[_Limit, int], room: dict[_Limit, int]) -> float:
-    """Of one runner. An offer's own limit is not shared with anyone."""
+    """The largest share of any shared limit that one runner uses.
+
+    An offer's own limit is not shared.
+    """
     shared = (each / max(room[limit], 1) for limit, each in need.items() if limit[0] != "offer")
     return max(shared, default=0.0)

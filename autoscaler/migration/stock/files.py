@@ -1,4 +1,4 @@
-"""The folder: a root Application, and under it one Application for each stock scale set."""
+"""Renders the stock ARC folder: a root Application, and an Application for each scale set."""
 
 from itertools import groupby
 from pathlib import PurePosixPath
@@ -17,7 +17,7 @@ from autoscaler.migration.stock.values import chart_values, namespace_manifests
 NAME = "stock-arc"
 
 _ARGO = "argoproj.io"
-_GENTLY = "background"  # in the foreground, Kubernetes deletes a scale set's busy pods at once
+_GENTLY = "background"  # foreground deletion would kill a scale set's busy pods at once
 _ROOT_PROJECT = f"{NAME}-root"
 
 
@@ -101,7 +101,7 @@ def _argo(fleet: Fleet, kind: str, name: str, spec: Manifest, wave: int = 0) -> 
 
 
 def _cascading(application: Manifest) -> Manifest:
-    """Deleting it deletes what it made. ARC lets a scale set's running jobs finish first."""
+    """Make deleting an Application delete its resources. ARC lets running jobs finish first."""
     finalizers = {"finalizers": [f"resources-finalizer.argocd.{_ARGO}/{_GENTLY}"]}
     return application | {"metadata": application["metadata"] | finalizers}
 

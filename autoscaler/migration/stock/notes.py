@@ -1,4 +1,5 @@
-"""What someone must create before the stock scale sets work, and what they lack."""
+"""Lists what the operator must create for the stock scale sets, and how they differ from the
+fleet."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""Which stock scale sets there are, and what they are called."""
+"""Decides which stock scale sets to render, with their names, runner groups and namespaces."""
 
 import hashlib
 import re
@@ -13,16 +13,18 @@ from autoscaler.migration.stock.caps import static_caps
 _USABLE_NAME = re.compile(r"[a-z][a-z0-9_-]*(?<![_-])(\.[a-z0-9][a-z0-9_-]*(?<![_-]))*")
 _NOT_TEXT_IN_YAML = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 _MAX_NAME = 45
-_MAX_WITH_HOOKS = 35  # they keep 54 characters of a runner's name, to which ARC adds 19
+_MAX_WITH_HOOKS = 35  # the hooks keep 54 characters of a runner's name, and ARC adds 19
 
 
 @dataclass(frozen=True)
 class StockSet:
+    """The stock scale set that stands in for one pool on one cluster."""
+
     cluster: str
     pool: str
     name: str
     runner_group: str | None
-    """None in a repository, which has only its default group."""
+    """The runner group, or None in a repository, which has only its default group."""
     namespace: str
     max_runners: int | None
 
@@ -45,7 +47,8 @@ def stock_sets(fleet: Fleet) -> list[StockSet]:
 
     def stock_set(cluster: str, pool: str, cap: int | None) -> StockSet:
         group = _runner_group(fleet, cluster, pool)
-        # Without a group of its own, only the name keeps it apart from ours and other clusters'.
+        # Without its own runner group, it needs a unique name to stay distinct from the
+        # autoscaler's scale set and from other clusters'.
         name = names[pool] if group and pool in names else _made_up_name(cluster, pool)
         while group in our_groups:
             group = f"{group}-arc"
@@ -59,7 +62,11 @@ def stock_sets(fleet: Fleet) -> list[StockSet]:
 
 
 def _runner_group(fleet: Fleet, cluster: str, pool: str) -> str | None:
-    """One for each cluster and each group of ours, whose access to repositories it must copy."""
+    """Name a stock runner group.
+
+    There is one for each cluster and each of the fleet's runner groups, whose repository access it
+    must copy.
+    """
     target = fleet.target_of(pool)
     if target.url.kind == "repos":
         return None
@@ -69,7 +76,10 @@ def _runner_group(fleet: Fleet, cluster: str, pool: str) -> str | None:
 
 
 def _usable_names(fleet: Fleet) -> dict[str, str]:
-    """Of the pools whose scale set's name the chart can take. GitHub ignores case."""
+    """The scale set names that the chart accepts, by pool.
+
+    They are lower case, as GitHub ignores case.
+    """
     names = {pool: fleet.scale_set_of(pool).name.lower() for pool in fleet.pools}
     objects = Counter(name.replace("_", "-") for name in set(names.values()))
     return {

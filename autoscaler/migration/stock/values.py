@@ -1,4 +1,4 @@
-"""What one stock scale set needs: the chart's values, and its namespace."""
+"""Renders the Helm values and the namespace of one stock scale set."""
 
 from autoscaler.fleet import Fleet, Pool
 from autoscaler.fleet.names import kubernetes_name
@@ -43,8 +43,9 @@ def names_image(pool: Pool) -> bool:
 
 
 def _pod(fleet: Fleet, stock: StockSet) -> Manifest:
-    """Ours, less what refers to objects that only our own namespaces and placeholders need."""
-    # The service is not there to follow releases, and GitHub will have retired the rendered one.
+    """The runner's pod, without the service account and priority classes of the autoscaler's
+    setup."""
+    # Without the service nothing follows releases, and GitHub will retire the rendered version.
     image = None if names_image(fleet.pools[stock.pool]) else f"{RUNNER_REPOSITORY}:latest"
     pod = Templates(fleet, stock.cluster, stock.pool, image).pod_template()["template"]
     ours = {
@@ -61,7 +62,10 @@ def remote_secret(fleet: Fleet, pool: str) -> str:
 
 
 def namespace_manifests(fleet: Fleet, stock: StockSet) -> list[Manifest]:
-    """Never pruned: that would end running jobs, and ARC needs the Secret to deregister."""
+    """Render the namespace and its objects, which are never pruned.
+
+    Pruning would end running jobs, and ARC needs the Secret to deregister.
+    """
     cluster, pool = fleet.clusters[stock.cluster], fleet.pools[stock.pool]
     level = {"pod-security.kubernetes.io/enforce": pool.pod_security_level}
     manifests = [

@@ -25,7 +25,10 @@ def alert_notes(fleet: Fleet) -> list[str]:
 
 
 def alert_files(fleet: Fleet, runbook_url: str = DEFAULT_RUNBOOK_URL) -> dict[str, str]:
-    """Each file's text, by its name. `routing.yaml` is for those who write their own receivers."""
+    """Each alert file's text, by name.
+
+    `routing.yaml` is for users who write their own receivers.
+    """
     return {
         "rules.yaml": to_yaml([{"groups": rule_groups(runbook_url)}]),
         "alertmanager.yaml": to_yaml([routing(fleet) | {"receivers": receivers(fleet)}]),

@@ -1,4 +1,4 @@
-"""The rule groups: the files in `rules/`, after the series that they read."""
+"""Builds the Prometheus rule groups from the recording rules and the files in `rules/`."""
 
 from importlib.resources import files
 from typing import Any
@@ -19,7 +19,7 @@ Group = dict[str, Any]
 
 
 def rule_groups(runbook_url: str = DEFAULT_RUNBOOK_URL) -> list[Group]:
-    """As `groups` of a rule file, or of a PrometheusRule's `spec`."""
+    """The value of `groups` in a Prometheus rule file, or in a PrometheusRule's `spec`."""
     held: Group = {"rules": held_rules()}
     groups = {"held": held} | {name: _read(name) for name in _FILES}
     for group in groups.values():

@@ -1,14 +1,14 @@
-"""The leader's metrics, recorded as `NAME:held`: the same series whichever replica leads.
+"""Recording rules that keep the leader's metrics continuous, as `NAME:held`, across a failover.
 
-In a hand-over they vanish, and come back under another `instance`. A rule that read them directly
-would start its `for` again, so rules read these.
+When the leader changes, its metrics vanish and come back under another `instance`. An alert that
+read them directly would restart its `for` timer, so alerts read these series instead.
 """
 
 from autoscaler.telemetry import catalogue
 from autoscaler.telemetry.catalogue import Metric
 
 _HOLD = "3m"
-"""Longer than a hand-over and the scrape or export that follows it."""
+"""How long a missing metric is held: longer than a failover and the next scrape or export."""
 
 _KEPT_LABELS: dict[Metric, str] = {
     catalogue.PASS_AGE: "",
@@ -45,7 +45,8 @@ def held_rules() -> list[dict[str, str]]:
 
 
 def _held(name: str, labels: str) -> dict[str, str]:
-    # Only while the whole metric is missing, so that an old leader never outvotes the new one.
+    # Use old values only while the whole metric is missing, so that they never override the new
+    # leader's.
     reduce = f"max by ({labels})"
     return {
         "record": f"{name}:held",

@@ -1,4 +1,7 @@
-"""Who is told, and how. Each address is a secret, which Alertmanager reads from a file."""
+"""Builds Alertmanager's receivers.
+
+Each address is a secret, which Alertmanager reads from a file.
+"""
 
 from enum import StrEnum
 from typing import Any
@@ -15,6 +18,8 @@ _TEXT = (
 
 
 class Severity(StrEnum):
+    """An alert's urgency: whether it pages someone or opens a ticket."""
+
     PAGE = "page"
     TICKET = "ticket"
 
@@ -28,7 +33,10 @@ def receiver_name(severity: Severity, owner: str | None = None) -> str:
 
 
 def receivers(fleet: Fleet) -> list[dict[str, Any]]:
-    """Pages go to PagerDuty and tickets to Slack: Alertmanager 0.25 has no file for a webhook."""
+    """Build the receivers, with pages going to PagerDuty and tickets to Slack.
+
+    Generic webhooks are not used, since Alertmanager 0.25 cannot read their URL from a file.
+    """
     return [_receiver(severity, owner) for owner in (None, *owners(fleet)) for severity in Severity]
 
 

@@ -1,4 +1,4 @@
-"""Which receiver gets an alert, and which alerts keep quiet while their cause is firing."""
+"""Builds Alertmanager's routes, and the inhibit rules that mute an alert while its cause fires."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,8 @@ def routing(fleet: Fleet) -> dict[str, Any]:
     owned = [_route(severity, owner) for owner in owners(fleet) for severity in Severity]
     route = {
         "receiver": receiver_name(Severity.TICKET),
-        # A second cluster is a second incident. Pools go down together, and would page fifty times.
+        # Each cluster is a separate incident. Pools fail together, so grouping by pool would page
+        # fifty times.
         "group_by": ["alertname", "cluster", "account"],
         **_PACE[Severity.TICKET],
         "routes": [*owned, _route(Severity.PAGE)],
@@ -32,7 +33,7 @@ def routing(fleet: Fleet) -> dict[str, Any]:
 def _route(severity: Severity, owner: str | None = None) -> dict[str, Any]:
     matchers = [f'severity="{severity}"', *([f'owner="{owner}"'] if owner else [])]
     route = {"receiver": receiver_name(severity, owner), "matchers": matchers, **_PACE[severity]}
-    # Jobs are waiting, so the fleet's operators must know too, even if only the owner can mend it.
+    # Jobs are waiting, so the fleet's operators are paged too, even if only the owner can fix it.
     return route | {"continue": True} if owner and severity is Severity.PAGE else route
 
 

@@ -1,4 +1,4 @@
-"""OpenTelemetry Collector configurations: two agents for each cluster, and the centre."""
+"""OpenTelemetry Collector configurations: two agents per cluster, and the central collector."""
 
 from autoscaler.fleet import Fleet
 from autoscaler.manifests.yaml_text import to_yaml

@@ -1,4 +1,4 @@
-"""A cluster's two agents: one on every node, and one for what must be collected only once."""
+"""Configures a cluster's two telemetry agents: one on every node, and one for the whole cluster."""
 
 from autoscaler.fleet import Fleet
 from autoscaler.observability.collectors import layout, logs, scrapes, usage
@@ -20,7 +20,7 @@ _STORAGE = "file_storage"
 _DISK = {
     _STORAGE: {
         "directory": layout.STATE_DIR,
-        "max_size": 2 * layout.QUEUE_BYTES,  # of one file, which holds more than the payloads
+        "max_size": 2 * layout.QUEUE_BYTES,  # per file, which needs room for more than the payloads
         "recreate": True,  # a node that lost power must not leave its agent crashing for ever
         "compaction": {"on_rebound": True, "directory": layout.STATE_DIR, "cleanup_on_start": True},
     }
@@ -28,7 +28,7 @@ _DISK = {
 
 
 def node_agent_config(fleet: Fleet, cluster: str, settings: CollectorSettings) -> Config:
-    """For a DaemonSet: the node's usage, its runner pods' usage, and their logs."""
+    """The DaemonSet agent's configuration: node usage, runner pod usage and runner logs."""
     centre = _to_centre(fleet, cluster, settings)
     jobs = scrapes.kubelet_usage(watched_namespaces(fleet, cluster)), scrapes.kubelet_disks()
     pipelines = {"metrics": Pipeline(scrapes.receiver(*jobs), usage.node_processors(), centre)}
@@ -39,7 +39,7 @@ def node_agent_config(fleet: Fleet, cluster: str, settings: CollectorSettings) -
 
 
 def cluster_agent_config(fleet: Fleet, cluster: str, settings: CollectorSettings) -> Config:
-    """For a single replica: ARC's metrics, the GPUs' and the events."""
+    """The single-replica agent's configuration: ARC's metrics, GPU metrics and events."""
     centre = _to_centre(fleet, cluster, settings)
     jobs = [scrapes.arc_controller(fleet.clusters[cluster])]
     if offers_gpus(fleet, cluster):
@@ -52,7 +52,7 @@ def cluster_agent_config(fleet: Fleet, cluster: str, settings: CollectorSettings
 
 
 def watched_namespaces(fleet: Fleet, cluster: str) -> list[str]:
-    """Those whose pods' usage and events are collected."""
+    """The namespaces whose pod usage and events are collected."""
     return sorted({*fleet.namespaces(cluster), fleet.clusters[cluster].arc.namespace})
 
 

@@ -1,4 +1,7 @@
-"""All that an agent may report. The agents trim their data to it, and the centre enforces it."""
+"""Lists the metrics and attributes that an agent may report.
+
+The agents trim their data to this list, and the central collector enforces it.
+"""
 
 from dataclasses import dataclass
 
@@ -12,7 +15,7 @@ EVENT_REASON = "k8s.event.reason"
 LOG_RESOURCE = (NODE, NAMESPACE, POD, "k8s.container.name", OBJECT_KIND, OBJECT_NAME)
 LOG_ATTRIBUTES = ("log.iostream", EVENT_REASON, "k8s.event.count")
 
-# The values of `service.name`, which the centre sets.
+# The values of `service.name`, which the central collector sets.
 METRICS_SERVICE = "cluster-agent"
 RUNNER_SERVICE = "runner"
 EVENTS_SERVICE = "kubernetes-events"
@@ -20,13 +23,15 @@ EVENTS_SERVICE = "kubernetes-events"
 
 @dataclass(frozen=True)
 class AgentMetric:
+    """A metric that an agent may report, with the attributes that it may have."""
+
     name: str
     attributes: tuple[str, ...]
-    """None of them may name a runner's pod, or series would grow with every job."""
+    """The allowed attributes. None may name a runner's pod, or series would grow with every job."""
     unit: str = ""
     counter: bool = False
     merge: str = "sum"
-    """How points become one when they differ only in attributes that are dropped."""
+    """The function that aggregates points that differ only in dropped attributes."""
 
 
 _GPU = (NODE, "gpu", "GPU_I_ID", "modelName")

@@ -1,7 +1,7 @@
-"""The central collector, between the senders and the backends.
+"""Configures the central collector, which forwards telemetry from the senders to the backends.
 
-The Collector tells its processors a client's address and headers, but not its certificate. So
-each sender has a receiver that trusts that sender alone, and the receiver is the identity.
+The Collector tells its processors a client's address and headers, but not its certificate. So each
+sender has its own receiver that trusts only that sender, and the receiver identifies it.
 """
 
 from autoscaler.fleet import Fleet
@@ -54,9 +54,10 @@ def _exporters(settings: CollectorSettings, signal: str) -> Components:
 
 
 def _exporter(backend: Backend) -> tuple[str, Config]:
-    """With no queue or batch, a backend's answer goes to the sender, whose own queue waits.
+    """Configure a backend's exporter, without a queue or batching.
 
-    So the centre loses nothing when it stops, and a batch that is refused is one cluster's only.
+    The backend's answer goes straight to the sender, whose own queue retries. So the central
+    collector loses nothing when it stops, and a refused batch affects only one cluster.
     """
     client = {
         "endpoint": variable(backend.url_variable),
@@ -69,7 +70,7 @@ def _exporter(backend: Backend) -> tuple[str, Config]:
     return "prometheus_remote_write", {
         "http": client,
         "translation_strategy": "UnderscoreEscapingWithSuffixes",
-        # A scrape of the autoscaler has neither of these.
+        # Leave out scope labels and target_info, which a direct scrape of the autoscaler lacks too.
         "disable_scope_info": True,
         "target_info": off,
         "remote_write_queue": off,

@@ -1,7 +1,8 @@
-"""What the centre believes of an agent: the vocabulary, and nothing about who is speaking.
+"""Filters what agents send to the central collector, and labels it with the true sender.
 
-Attributes are kept by a list, not dropped by one. Many spellings collapse to the same label in
-Prometheus and Loki, and a key that is sent twice would survive being overwritten once.
+Only the allowed signals pass, and an agent's claims about its own identity are discarded.
+Attributes are filtered by an allow list, not a deny list: many spellings collapse to the same label
+in Prometheus and Loki, and a key that is sent twice would survive being overwritten once.
 """
 
 from autoscaler.fleet import Cluster
@@ -20,7 +21,7 @@ from autoscaler.observability.collectors.pipelines import Components, Config
 
 CLUSTER = "k8s.cluster.name"
 
-_MAX_VALUE = 253  # a Kubernetes name's
+_MAX_VALUE = 253  # the maximum length of a Kubernetes name
 _FAIL_CLOSED = {"error_mode": "propagate"}
 _NO_SCOPE = group(
     "scope", keep_only("scope.attributes"), 'set(scope.name, "")', 'set(scope.version, "")'
@@ -36,7 +37,7 @@ def metric_admission() -> Components:
     )
     refused = [
         f"not ({known})",
-        # One sample from the future makes Prometheus refuse everyone's present as too old.
+        # One sample from the future makes Prometheus refuse everyone's current samples as too old.
         'datapoint.time > Now() + Duration("10m")',
         "Len(datapoint.exemplars) > 0",  # they carry labels of their own
     ]
@@ -85,7 +86,8 @@ def log_admission() -> Components:
         group(
             "log",
             keep_only("log.attributes", LOG_ATTRIBUTES),
-            # With these a line would show up among the autoscaler's own for a job.
+            # With trace ids, an agent's line could appear among the autoscaler's own logs for a
+            # job.
             f"set(log.trace_id, TraceID(0x{'00' * 16}))",
             f"set(log.span_id, SpanID(0x{'00' * 8}))",
             # Loki indexes a resource's pod name, which would make a stream of every runner.
@@ -97,7 +99,7 @@ def log_admission() -> Components:
 
 
 def identity(name: str, cluster: Cluster) -> Config:
-    """A transform processor that says whose receiver the data came through."""
+    """A transform processor that labels data with the cluster whose receiver it came through."""
     facts = {CLUSTER: name, "cloud.provider": cluster.provider, "cloud.region": cluster.region}
     resource = group(
         "resource", *(put("resource.attributes", k, value) for k, value in facts.items() if value)

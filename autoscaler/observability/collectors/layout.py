@@ -1,4 +1,4 @@
-"""What the configurations expect of the pods that run them: image, ports, files and variables."""
+"""The image, ports, files and variables that the collectors' configurations and pods agree on."""
 
 VERSION = "0.165.0"
 IMAGE = f"otel/opentelemetry-collector-contrib:{VERSION}"
@@ -10,7 +10,7 @@ AUTOSCALER_HTTP_PORT = 4318
 OWN_METRICS_PORT = 8888
 HEALTH_PORT = 13133
 AGENT_PORTS = range(20000, 30000)
-"""The centre has one for each cluster. They lie below node ports and ephemeral ports."""
+"""The central collector's ports, one per cluster. They lie below node ports and ephemeral ports."""
 
 # Files
 
@@ -28,7 +28,10 @@ SERVICE_ACCOUNT_DIR = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
 def trusted_cluster(name: str) -> str:
-    """Prefixed, because a cluster may be called `autoscaler`."""
+    """The path of a cluster's certificate.
+
+    It has a prefix, as a cluster may be called `autoscaler`.
+    """
     return f"{TRUST_DIR}/cluster-{name}.crt"
 
 
@@ -44,4 +47,4 @@ DEFAULT_DCGM_NAMESPACE = "gpu-operator"
 # Limits
 
 QUEUE_BYTES = 256 * 2**20
-"""For each signal of each agent, before compression."""
+"""The queue's size for each signal of each agent, before compression."""

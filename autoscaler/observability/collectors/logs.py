@@ -1,4 +1,4 @@
-"""The agents' logs: what runner pods print, and Kubernetes events."""
+"""Configures how the agents collect runner pods' logs and Kubernetes events."""
 
 from collections.abc import Iterable
 
@@ -24,13 +24,14 @@ _ROUTINE_EVENTS = ("Scheduled", "Created", "Started")
 
 def runner_receiver(namespaces: Iterable[str], storage: str) -> Components:
     files = {
-        # No namespace has an underscore, so none is taken for another that it begins like.
+        # Namespaces contain no underscore, so this pattern cannot match a longer namespace's name.
         "include": [f"{layout.POD_LOGS_DIR}/{namespace}_*/*/*.log" for namespace in namespaces],
         "start_at": "beginning",  # a new node's first runner may start before its agent
         "storage": storage,
         "include_file_path": True,
         "preserve_trailing_whitespaces": True,  # the runtime may split a line at a space
-        "max_log_size": 2 * MAX_LINE_BYTES,  # the runtime's own pieces, with their prefix
+        # Room for the runtime's partial lines, with their prefix.
+        "max_log_size": 2 * MAX_LINE_BYTES,
         "retry_on_failure": {"enabled": True, "max_elapsed_time": 0},
         "operators": [{"type": "container", "max_log_size": MAX_LINE_BYTES}],
     }
@@ -52,7 +53,7 @@ def events_receiver(namespaces: Iterable[str]) -> Components:
 
 def events_processors() -> Components:
     routine = f'ContainsValue({texts(_ROUTINE_EVENTS)}, log.attributes["{EVENT_REASON}"])'
-    # The receiver has put the namespace on the record or on the resource, by its version.
+    # Depending on its version, the receiver puts the namespace on the record or on the resource.
     namespace = f'log.attributes["{NAMESPACE}"]'
     like_runner_logs = group(
         "log",

@@ -1,4 +1,4 @@
-"""Pieces of OTTL, the language of the transform and filter processors."""
+"""Builds statements in OTTL, the language of the Collector's transform and filter processors."""
 
 import json
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def text(value: str) -> str:
-    """A literal. The Collector would expand `${...}` even within one, so `$` is spelt in code."""
+    """Quote a string. `$` is escaped, since the Collector expands `${...}` even inside quotes."""
     return json.dumps(value, ensure_ascii=False).replace("$", r"\u0024")
 
 
@@ -23,5 +23,5 @@ def put(path: str, key: str, value: str) -> str:
 
 
 def group(context: str, *statements: str) -> dict[str, Any]:
-    """Each group runs over the whole batch before the next begins."""
+    """Build a group of statements. Each group runs over the whole batch before the next begins."""
     return {"context": context, "statements": list(statements)}

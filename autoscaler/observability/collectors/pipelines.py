@@ -1,4 +1,4 @@
-"""A whole configuration from its pipelines, with what every collector has."""
+"""Assembles a collector's configuration from its pipelines and the settings common to all."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,9 +16,11 @@ _MEMORY_LIMITER = {
 
 @dataclass(frozen=True)
 class Pipeline:
+    """The receivers, processors and exporters of one Collector pipeline."""
+
     receivers: Components
     processors: Components
-    """In the order in which they run."""
+    """The processors, in the order in which they run."""
     exporters: Components
 
 
@@ -51,12 +53,12 @@ def variable(name: str, default: str | None = None) -> str:
 
 
 def literal(text: str) -> str:
-    """Text in which the Collector expands no `${...}`."""
+    """Escape text so that the Collector expands no `${...}` in it."""
     return text.replace("$", "$$")
 
 
 def listen_on(port: int) -> str:
-    """Go accepts the brackets that IPv6 needs around an IPv4 address too."""
+    """A listen address. The host is in brackets, which IPv6 needs and Go accepts for IPv4 too."""
     return f"[{_listen_host()}]:{port}"
 
 

@@ -1,4 +1,4 @@
-"""What the agents scrape: each node's kubelet, ARC's controller, and the DCGM exporters."""
+"""Configures the agents' scrapes of the kubelets, ARC's controller and the DCGM exporters."""
 
 from collections.abc import Iterable
 
@@ -25,10 +25,13 @@ def receiver(*jobs: Config) -> Components:
 
 
 def kubelet_usage(namespaces: Iterable[str]) -> Config:
-    """Pods elsewhere are none of our business, least of all on a donated cluster."""
+    """Scrape the usage of the node, and of pods in these namespaces.
+
+    Other pods are not ours to monitor, especially on a donated cluster.
+    """
     pods = f"({POD_CPU_SECONDS}|{POD_MEMORY_BYTES});({'|'.join(namespaces)})"
     wanted = _keep(f"({NODE_CPU_SECONDS}|{NODE_MEMORY_BYTES});|{pods}", "__name__", "namespace")
-    # The kubelet stamps its samples, and by default the end of a stamped series goes unmarked.
+    # The kubelet timestamps its samples, and by default such a series gets no staleness marker.
     return _kubelet("kubelet", "/metrics/resource", wanted) | {"track_timestamps_staleness": True}
 
 
@@ -51,7 +54,10 @@ def arc_controller(cluster: Cluster) -> Config:
 
 
 def dcgm_exporters() -> Config:
-    """In one namespace only: a job that can create pods could name one like an exporter."""
+    """Scrape the DCGM exporters in one namespace only.
+
+    Elsewhere, a job that can create pods could name one like an exporter.
+    """
     namespace = variable(layout.DCGM_NAMESPACE_VARIABLE, layout.DEFAULT_DCGM_NAMESPACE)
     names = [metric.name for metric in GPU_METRICS]
     return _pods("dcgm", namespace, _keep(".*dcgm-exporter.*", f"{_POD}_name"), names)
@@ -83,5 +89,5 @@ def _pods(job: str, namespace: str, choice: Config, metrics: Iterable[str]) -> C
 
 
 def _keep(pattern: str, *labels: str) -> Config:
-    """The pattern must match the labels' values, joined by semicolons, from end to end."""
+    """A relabel rule that keeps what fully matches the labels' values, joined by semicolons."""
     return {"action": "keep", "source_labels": list(labels), "regex": pattern}

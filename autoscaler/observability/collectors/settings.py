@@ -1,4 +1,4 @@
-"""Where the centre is, on which ports, and where it sends what it gets."""
+"""The central collector's address, its port for each cluster, and its backends."""
 
 import hashlib
 from collections.abc import Mapping
@@ -14,6 +14,8 @@ from autoscaler.observability.collectors.layout import AGENT_PORTS
 
 
 class Backend(StrEnum):
+    """A telemetry backend to which the central collector can send data."""
+
     PROMETHEUS = "prometheus"
     LOKI = "loki"
     TEMPO = "tempo"
@@ -34,11 +36,14 @@ _OWN_BACKEND = {"metrics": Backend.PROMETHEUS, "logs": Backend.LOKI, "traces": B
 
 @dataclass(frozen=True)
 class CollectorSettings:
+    """The settings from the fleet file that the collectors' configurations depend on."""
+
     centre_host: str
-    """The centre's name or IP address, as the clusters reach it and its certificate has it."""
+    """The central collector's name or IP address, as clusters reach it and its certificate has
+    it."""
     backends: frozenset[Backend] = frozenset(_OWN_BACKEND.values())
     ports: Mapping[str, int] = field(default_factory=dict)
-    """By cluster, in place of the port that its name leads to."""
+    """Explicit ports by cluster, which override the ports derived from the clusters' names."""
 
     @classmethod
     def of(cls, fleet: Fleet) -> Self:
@@ -71,7 +76,11 @@ def _host(fleet: Fleet) -> str | None:
 
 
 def agent_ports(fleet: Fleet, settings: CollectorSettings) -> dict[str, int]:
-    """The centre's port for each cluster. Only a name that leads to the same one can move it."""
+    """The central collector's port for each cluster.
+
+    A port is derived from the cluster's name, so it changes only if another cluster gets the same
+    one.
+    """
     owners: dict[int, str] = {}
     for name, port in settings.ports.items():
         if not AGENT_PORTS.start <= port <= 65535:
@@ -83,7 +92,7 @@ def agent_ports(fleet: Fleet, settings: CollectorSettings) -> dict[str, int]:
                 f"clusters {owners[port]} and {name} have the same telemetry_port. Change one."
             )
     others = sorted(fleet.clusters.keys() - settings.ports.keys())
-    # Among 100 clusters, two names lead to one port in two fleets out of five.
+    # Resolve collisions, which two in five fleets of 100 clusters have.
     for name in [name for name in others if owners.setdefault(_port_from(name), name) != name]:
         owners[next(port for port in count(_port_from(name)) if port not in owners)] = name
     return dict(sorted((name, port) for port, name in owners.items()))

@@ -1,4 +1,4 @@
-"""Scraped samples become the vocabulary's metrics, with no series for any one pod."""
+"""Processors that turn scraped samples into the allowed metrics, with no series per pod."""
 
 from collections.abc import Iterable
 
@@ -76,9 +76,10 @@ def cluster_processors() -> Components:
 
 
 def _zeroes_for_ended_pods() -> list[Config]:
-    """Or Prometheus would show a namespace's last usage for five minutes after its last pod.
+    """Report zero usage for pods that have ended.
 
-    The end of a counter gives no rate, so CPU takes its zeroes from a copy of memory.
+    Otherwise Prometheus would show a namespace's last usage for five minutes after its last pod.
+    The end of a counter gives no rate, so CPU takes its zeroes from a copy of the memory metric.
     """
     memory = _is(scrapes.POD_MEMORY_BYTES)
     return [
@@ -93,7 +94,10 @@ def _zeroes_for_ended_pods() -> list[Config]:
 
 
 def _disk_parts() -> Config:
-    """Size plus negated use is what is left. Boot partitions come out negative, and are dropped."""
+    """Negate each disk's usage, so that summing it with the size gives the free space.
+
+    Boot partitions are made to come out negative, and are dropped later.
+    """
     part = f'{_is(scrapes.DISK_PARTS)} and datapoint.attributes["part"]'
     small = f"datapoint.value_double < {_SMALLEST_DISK_BYTES}.0"
     return group(
@@ -104,7 +108,10 @@ def _disk_parts() -> Config:
 
 
 def _merged(metrics: Iterable[AgentMetric]) -> Components:
-    """Each scrape is one batch and holds all of a series' parts, so no sample comes twice."""
+    """Aggregate each metric over its dropped attributes.
+
+    Each scrape is one batch and holds all of a series' parts, so no sample is sent twice.
+    """
     metrics = (*metrics, SCRAPE_UP)
     wanted = texts(["up", *(metric.name for metric in metrics if metric is not SCRAPE_UP)])
     merges = (
