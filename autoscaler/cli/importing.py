@@ -14,7 +14,14 @@ from autoscaler.cli.options import AsJson
 from autoscaler.cli.output import plural, print_json, say
 from autoscaler.csvio.writing import replacing
 from autoscaler.errors import UserError
-from autoscaler.migration.importing import DEFAULT_GROUP, STDIN, Kind, Note, Source, import_fleet
+from autoscaler.migration.importing import (
+    DEFAULT_GROUP,
+    STDIN,
+    InputFile,
+    Note,
+    NoteKind,
+    import_fleet,
+)
 
 _DEFAULT_CLUSTER = "main"
 _CLUSTER = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII)
@@ -22,10 +29,10 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _MAX_MIB = 32
 _MAX_SUBJECTS = 6
 _HEADINGS = {
-    Kind.LEFT_OUT: "Not carried over",
-    Kind.CHANGED: "Changed",
-    Kind.MERGED: "Merged",
-    Kind.TO_DO: "To do",
+    NoteKind.LEFT_OUT: "Not carried over",
+    NoteKind.CHANGED: "Changed",
+    NoteKind.MERGED: "Merged",
+    NoteKind.TO_DO: "To do",
 }
 
 
@@ -84,7 +91,7 @@ def import_arc(
     say(f"Imported {result}" if printing else f"Wrote {out}: {result}", stderr=printing)
 
 
-def _sources(argument: str) -> Iterator[Source]:
+def _sources(argument: str) -> Iterator[InputFile]:
     cluster, named, place = argument.partition("=")
     if not named or Path(argument).exists():
         cluster, place = _DEFAULT_CLUSTER, argument
@@ -112,17 +119,17 @@ def _sources(argument: str) -> Iterator[Source]:
             raise UserError(f"cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def _bounded(cluster: str, file: str, content: bytes) -> Source:
+def _bounded(cluster: str, file: str, content: bytes) -> InputFile:
     if len(content) > _MAX_MIB * 2**20:
         raise UserError(f"{file} is over {_MAX_MIB} MiB. Export one namespace at a time.")
-    return Source(cluster, file, content)
+    return InputFile(cluster, file, content)
 
 
 def _print(notes: Sequence[Note], *, stderr: bool) -> None:
     for kind, group in groupby(notes, lambda note: note.kind):
         say(_HEADINGS[kind], "bold", stderr=stderr)
         for note in group:
-            say(f"  {note.message}", "yellow" if kind is Kind.LEFT_OUT else "", stderr=stderr)
+            say(f"  {note.message}", "yellow" if kind is NoteKind.LEFT_OUT else "", stderr=stderr)
             if subjects := ", ".join(note.subjects[:_MAX_SUBJECTS]):
                 more = len(note.subjects) - _MAX_SUBJECTS
                 say(

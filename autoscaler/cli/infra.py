@@ -15,12 +15,12 @@ from autoscaler.cli.options import AsJson, FleetPath
 from autoscaler.cli.output import console, plural, print_json, say, table, text
 from autoscaler.errors import UserError
 from autoscaler.fleet import load_fleet
-from autoscaler.infra.layers import Layer, Scope, Unit
+from autoscaler.infra.layers import Layer, LayerSelection, Unit
 from autoscaler.service.config.settings import Environment
 
 if TYPE_CHECKING:
-    from autoscaler.infra.commands import Command
-    from autoscaler.infra.run import Outcome
+    from autoscaler.infra.commands import InfraCommand
+    from autoscaler.infra.run import StepOutcome
     from autoscaler.infra.stack_set import StackSet
 
 app = typer.Typer(help="Build clusters and the hub with OpenTofu.", no_args_is_help=True)
@@ -64,8 +64,10 @@ def plan(
     """Show what `apply` would change."""
     terminal = _Terminal(as_json)
     with _stack_set(path, folder, timeout, terminal) as stack_set:
-        command = _command(stack_set, Scope(clusters or (), layers or ()), terminal, parallel)
-        notes = _noted([*command.advice(), *command.strays()])
+        command = _command(
+            stack_set, LayerSelection(clusters or (), layers or ()), terminal, parallel
+        )
+        notes = _noted([*command.advice(), *command.orphaned_state_notes()])
         command.plan()
         _conclude(command, notes, as_json, drift_code=_DRIFT if check else 0, waiting_code=0)
 
@@ -83,10 +85,10 @@ def apply(
     as_json: AsJson = False,
 ) -> None:
     """Build the layers from the bottom up. Run it again to resume."""
-    terminal, scope = _Terminal(as_json, asks=not yes), Scope(clusters or (), layers or ())
+    terminal, scope = _Terminal(as_json, asks=not yes), LayerSelection(clusters or (), layers or ())
     with _stack_set(path, folder, timeout, terminal) as stack_set:
         command = _command(stack_set, scope, terminal, parallel, force)
-        notes = _noted([*command.advice(), *command.strays()])
+        notes = _noted([*command.advice(), *command.orphaned_state_notes()])
         command.apply()
         _conclude(command, notes, as_json)
 
@@ -104,10 +106,10 @@ def destroy(
     as_json: AsJson = False,
 ) -> None:
     """Deregister clusters from the hub, and remove their layers from the top down."""
-    terminal, scope = _Terminal(as_json, asks=not yes), Scope(clusters or (), layers or ())
+    terminal, scope = _Terminal(as_json, asks=not yes), LayerSelection(clusters or (), layers or ())
     with _stack_set(path, folder, timeout, terminal) as stack_set:
         command = _command(stack_set, scope, terminal, parallel, force)
-        notes = _noted(command.strays())
+        notes = _noted(command.orphaned_state_notes())
         command.destroy()
         _conclude(command, notes, as_json)
 
@@ -124,7 +126,7 @@ def forget(
     """Deregister a cluster that is gone for good, and stop reporting it. Nothing is destroyed."""
     terminal = _Terminal(as_json, asks=not yes)
     with _stack_set(path, folder, timeout, terminal) as stack_set:
-        command = _command(stack_set, Scope(), terminal, parallel=1)
+        command = _command(stack_set, LayerSelection(), terminal, parallel=1)
         done = command.forget(cluster)
         notes = _noted([f"{cluster} is forgotten. Its states are kept."] if done else [])
         _conclude(command, notes, as_json)
@@ -134,7 +136,7 @@ def forget(
 def migrate(path: FleetPath, folder: Folder = None, timeout: Timeout = _TIMEOUT) -> None:
     """Carry the states over after a change to infra.state."""
     from autoscaler.infra import migration
-    from autoscaler.infra.backends import place
+    from autoscaler.infra.backends import state_location
 
     with _stack_set(path, folder, timeout, _Terminal(as_json=False)) as stack_set:
         old, new = stack_set.workspace.last_state(), stack_set.fleet.infra.state
@@ -149,7 +151,7 @@ def migrate(path: FleetPath, folder: Folder = None, timeout: Timeout = _TIMEOUT)
         for name in migration.migrate(stack_set.tofu, stack_set.workspace, old, new):
             say(f"Stored {name}.")
         say(f"The states are now {migration.describe(new)}.")
-        if place(old) != place(new):
+        if state_location(old) != state_location(new):
             say(f"The old ones are still {migration.describe(old)}. They hold credentials.")
 
 
@@ -166,7 +168,7 @@ class _Terminal:
         with self._lock, suppress(OSError):
             print(text(f"{unit}: {line}").plain, file=sys.stderr, flush=True)
 
-    def show(self, plans: Sequence["Outcome"]) -> None:
+    def show(self, plans: Sequence["StepOutcome"]) -> None:
         for outcome in plans:
             say(f"\n=== {outcome.step.unit} ===", "bold", stderr=self.as_json)
             say(outcome.plan + "\n", stderr=self.as_json)
@@ -175,7 +177,7 @@ class _Terminal:
                 line = f"!! {outcome.step.unit} will {change.action.upper()} {change.address}"
                 say(line, "bold red", stderr=self.as_json)
 
-    def approves(self, plans: Sequence["Outcome"]) -> bool:
+    def approves(self, plans: Sequence["StepOutcome"]) -> bool:
         if not self._asks:
             return True
         units = ", ".join(str(outcome.step.unit) for outcome in plans)
@@ -215,12 +217,16 @@ def _stack_set(
 
 
 def _command(
-    stack_set: "StackSet", scope: Scope, terminal: _Terminal, parallel: int, force: bool = False
-) -> "Command":
-    from autoscaler.infra.commands import Command
-    from autoscaler.infra.run import Run
+    stack_set: "StackSet",
+    scope: LayerSelection,
+    terminal: _Terminal,
+    parallel: int,
+    force: bool = False,
+) -> "InfraCommand":
+    from autoscaler.infra.commands import InfraCommand
+    from autoscaler.infra.run import InfraRun
 
-    return Command(Run(stack_set, terminal, parallel, force), scope)
+    return InfraCommand(InfraRun(stack_set, terminal, parallel, force), scope)
 
 
 def _noted(notes: list[str]) -> list[str]:
@@ -230,7 +236,7 @@ def _noted(notes: list[str]) -> list[str]:
 
 
 def _conclude(
-    command: "Command",
+    command: "InfraCommand",
     notes: list[str],
     as_json: bool,
     *,
@@ -250,7 +256,7 @@ def _conclude(
     raise typer.Exit(code)
 
 
-def _as_json(outcome: "Outcome") -> dict[str, object]:
+def _as_json(outcome: "StepOutcome") -> dict[str, object]:
     return {
         "cluster": outcome.step.unit.cluster or None,
         "layer": outcome.step.unit.layer,
@@ -261,7 +267,7 @@ def _as_json(outcome: "Outcome") -> dict[str, object]:
     }
 
 
-def _summarise(outcomes: Sequence["Outcome"]) -> None:
+def _summarise(outcomes: Sequence["StepOutcome"]) -> None:
     if not outcomes:
         say("No layer needed a change.")
         return

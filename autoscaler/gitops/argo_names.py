@@ -7,7 +7,7 @@ from autoscaler.fleet.names import kubernetes_name
 
 HUB_DESTINATION = {"server": "https://kubernetes.default.svc"}
 
-_LONGEST = 63  # Argo CD may put the name in a label
+_MAX_LENGTH = 63  # Argo CD may put the name in a label
 _DIGEST_LENGTH = 12
 
 
@@ -18,10 +18,10 @@ def application_name(cluster: str, part: str) -> str:
     cannot collide.
     """
     halves = kubernetes_name(cluster), kubernetes_name(part)
-    if len(name := ".".join(halves)) <= _LONGEST:
+    if len(name := ".".join(halves)) <= _MAX_LENGTH:
         return name
     digest = hashlib.sha256(name.encode()).hexdigest()[:_DIGEST_LENGTH]
-    room = (_LONGEST - _DIGEST_LENGTH - 2) // 2
+    room = (_MAX_LENGTH - _DIGEST_LENGTH - 2) // 2
     return ".".join((*(half[:room].rstrip("-") for half in halves), digest))
 
 

@@ -8,7 +8,7 @@ from autoscaler.manifests.manifest import Manifest
 
 
 @dataclass(frozen=True)
-class Chart:
+class HelmChart:
     """A Helm chart, with its release name and values."""
 
     name: str
@@ -34,4 +34,4 @@ class Part:
     wave: int = 0
     """The sync wave. Parts in lower waves are synced first."""
     manifests: Sequence[Manifest] = ()
-    chart: Chart | None = None
+    chart: HelmChart | None = None

@@ -6,7 +6,7 @@ from typing import Any
 
 from autoscaler.errors import UserError
 from autoscaler.fleet.schema.infra import State
-from autoscaler.infra.text import literal
+from autoscaler.infra.escaping import literal
 from autoscaler.providers import byo
 
 PASSPHRASE = "state_passphrase"
@@ -48,7 +48,7 @@ def check_passphrase(state: State, passphrase: str | None) -> None:
         )
 
 
-def place(state: State) -> tuple[object, ...]:
+def state_location(state: State) -> tuple[object, ...]:
     """Identify where the states are stored, ignoring how the backend authenticates."""
     return state.backend, _base(state), *(state.config.get(key) for key in _LOCATING_KEYS)
 

@@ -8,30 +8,39 @@ from contextlib import suppress
 from autoscaler.errors import UserError, suggest
 from autoscaler.infra.guards import (
     RefusedError,
+    orphaned_states,
     require_idle,
     require_same_origins,
-    strays,
 )
 from autoscaler.infra.inventory import HUB_ENTRY
 from autoscaler.infra.layer_inputs import advice, layout_of, origin_of
-from autoscaler.infra.layers import HUB, Layout, Scope, Step, Unit, Wave, building, destroying
+from autoscaler.infra.layers import (
+    HUB,
+    LayerGraph,
+    LayerSelection,
+    LayerStep,
+    Unit,
+    Wave,
+    build_waves,
+    destroy_waves,
+)
 from autoscaler.infra.migration import require_no_change
-from autoscaler.infra.run import DONE, DRIFT, Run
+from autoscaler.infra.run import DONE, DRIFT, InfraRun
 from autoscaler.infra.tofu import LayerError, StoppedError
 
 
-class Command:
+class InfraCommand:
     """One `infra` command. The constructor finds the user's errors before anything is planned."""
 
-    def __init__(self, run: Run, scope: Scope) -> None:
+    def __init__(self, run: InfraRun, scope: LayerSelection) -> None:
         self.run, self._stack_set, self._scope = run, run.stack_set, scope
         self._check_state_settings()
-        self._strays = dict(strays(self._stack_set))
-        for name in sorted(self._strays.keys() & scope.clusters):
+        self._orphans = dict(orphaned_states(self._stack_set))
+        for name in sorted(self._orphans.keys() & scope.clusters):
             raise UserError(f"{name} has states, but has left the fleet file. Put its entry back.")
-        self._layout: Layout = layout_of(self._stack_set.fleet, scope)
+        self._layout: LayerGraph = layout_of(self._stack_set.fleet, scope)
         require_same_origins(self._stack_set, self._layout)
-        self._building = building(self._layout, scope)
+        self._building = build_waves(self._layout, scope)
         for wave in self._building:
             for step in wave:
                 self._stack_set.layer_inputs(step.unit)
@@ -39,12 +48,12 @@ class Command:
     def advice(self) -> Iterator[str]:
         return advice(self._stack_set.fleet, self._layout)
 
-    def strays(self) -> list[str]:
+    def orphaned_state_notes(self) -> list[str]:
         """A warning for each cluster or hub that has states but is no longer in the fleet file."""
-        return list(self._strays.values())
+        return list(self._orphans.values())
 
     def has_drift(self) -> bool:
-        return bool(self._strays) or any(o.status in DRIFT for o in self.run.outcomes.values())
+        return bool(self._orphans) or any(o.status in DRIFT for o in self.run.outcomes.values())
 
     def plan(self) -> None:
         self.run.plan(self._building)
@@ -56,8 +65,8 @@ class Command:
         stack_set = self._stack_set
         with ThreadPoolExecutor(self.run.parallel) as pool:
             # Reads the states in parallel.
-            list(pool.map(stack_set.stored, self._layout.units(Scope())))
-        waves = destroying(self._layout, self._scope, self._exists, stack_set.registered())
+            list(pool.map(stack_set.stored, self._layout.units(LayerSelection())))
+        waves = destroy_waves(self._layout, self._scope, self._exists, stack_set.registered())
         self._require_idle(waves)
         self.run.apply(waves)
         with suppress(StoppedError):
@@ -73,14 +82,14 @@ class Command:
         stack_set = self._stack_set
         if name in stack_set.fleet.clusters:
             raise UserError(f"{name} is in the fleet file. Destroy it, or take its entry out.")
-        if name not in (known := self._strays.keys() - {HUB_ENTRY}):
+        if name not in (known := self._orphans.keys() - {HUB_ENTRY}):
             raise UserError(f"no cluster called '{name}' has states. {suggest(name, known)}")
         if name in stack_set.registered():
-            self.run.apply([[Step(HUB, leaving=frozenset([name]))]])
+            self.run.apply([[LayerStep(HUB, leaving=frozenset([name]))]])
         if all(outcome.status in DONE for outcome in self.run.outcomes.values()):
             stack_set.inventory.update({}, remove=[name])
-            del self._strays[name]
-        return name not in self._strays
+            del self._orphans[name]
+        return name not in self._orphans
 
     def _check_state_settings(self) -> None:
         workspace, state = self._stack_set.workspace, self._stack_set.fleet.infra.state
@@ -121,7 +130,7 @@ class Command:
     def _require_idle(self, waves: Sequence[Wave]) -> None:
         """Require every cluster to be idle, before the hub deregisters any of them."""
 
-        def objection(name: str) -> str:
+        def refusal(name: str) -> str:
             try:
                 require_idle(self._stack_set, name, f"destroy {name}", force=self.run.force)
             except RefusedError as error:
@@ -130,5 +139,5 @@ class Command:
 
         names = sorted({step.unit.cluster for wave in waves for step in wave if step.unit != HUB})
         with ThreadPoolExecutor(self.run.parallel) as pool:
-            if objections := list(filter(None, pool.map(objection, names))):
-                raise UserError("\n".join(objections))
+            if refusals := list(filter(None, pool.map(refusal, names))):
+                raise UserError("\n".join(refusals))

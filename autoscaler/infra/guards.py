@@ -6,7 +6,7 @@ from autoscaler.errors import UserError
 from autoscaler.infra.busy import busy_runners
 from autoscaler.infra.inventory import HUB_ENTRY
 from autoscaler.infra.layer_inputs import origin_of
-from autoscaler.infra.layers import Layer, Layout, Unit
+from autoscaler.infra.layers import Layer, LayerGraph, Unit
 from autoscaler.infra.stack_set import NotBuiltError, StackSet
 from autoscaler.infra.tofu import LayerError
 from autoscaler.model.clusters import ClusterError
@@ -14,8 +14,6 @@ from autoscaler.model.clusters import ClusterError
 
 class RefusedError(LayerError):
     """Raised when a safety check stops a layer from being applied or destroyed."""
-
-    pass
 
 
 def require_idle(stack_set: StackSet, cluster: str, what: str, *, force: bool) -> None:
@@ -43,7 +41,7 @@ def require_idle(stack_set: StackSet, cluster: str, what: str, *, force: bool) -
         )
 
 
-def require_same_origins(stack_set: StackSet, layout: Layout) -> None:
+def require_same_origins(stack_set: StackSet, layout: LayerGraph) -> None:
     for name in layout.stacks:
         now = origin_of(stack_set.fleet, name)
         if (then := stack_set.inventory.entries.get(name, now)) != now:
@@ -53,7 +51,7 @@ def require_same_origins(stack_set: StackSet, layout: Layout) -> None:
             )
 
 
-def strays(stack_set: StackSet) -> Iterator[tuple[str, str]]:
+def orphaned_states(stack_set: StackSet) -> Iterator[tuple[str, str]]:
     """Yield the inventory's entries that are no longer in the fleet file, each with advice."""
     for name in sorted(stack_set.inventory.clusters - stack_set.fleet.clusters.keys()):
         note = (

@@ -7,10 +7,10 @@ from typing import Any
 
 from autoscaler.errors import UserError, suggest
 from autoscaler.fleet import Fleet
-from autoscaler.infra.layers import HUB, Layer, Layout, Scope, Unit
+from autoscaler.infra.layers import HUB, Layer, LayerGraph, LayerSelection, Unit
 from autoscaler.infra.root import Interface
 from autoscaler.infra.tofu import Json
-from autoscaler.providers import upper
+from autoscaler.providers import common_layers
 from autoscaler.providers.contract import Module
 from autoscaler.providers.nodes import is_built
 from autoscaler.providers.sites import provider_of, site_of
@@ -68,12 +68,14 @@ def layer_inputs_of(fleet: Fleet, unit: Unit) -> LayerInputs | None:
         if (hub := fleet.infra.hub) is None:
             return None
         key = "infra.hub.variables"
-        return LayerInputs(upper.hub_module(fleet), hub.variables, key, [REGISTRATIONS])
+        return LayerInputs(common_layers.hub_module(fleet), hub.variables, key, [REGISTRATIONS])
     if (name := unit.cluster) not in fleet.clusters:
         return None
     own, key = fleet.clusters[name].infra, f"clusters.{name}.infra.{unit.layer}"
     if unit.layer is Layer.PLATFORM:
-        return LayerInputs(upper.platform_module(fleet, name), own.platform, key, FROM_CLUSTER)
+        return LayerInputs(
+            common_layers.platform_module(fleet, name), own.platform, key, FROM_CLUSTER
+        )
     provider, site = provider_of(fleet, name), site_of(fleet, name)
     network = provider.network(site)
     if unit.layer is Layer.CLUSTER:
@@ -86,7 +88,7 @@ def layer_inputs_of(fleet: Fleet, unit: Unit) -> LayerInputs | None:
     return LayerInputs(network, own.network, key) if network else None
 
 
-def layout_of(fleet: Fleet, scope: Scope) -> Layout:
+def layout_of(fleet: Fleet, scope: LayerSelection) -> LayerGraph:
     hub = fleet.infra.hub
     if hub and hub.cluster and hub.cluster not in fleet.clusters:
         fix = suggest(hub.cluster, fleet.clusters)
@@ -103,7 +105,7 @@ def layout_of(fleet: Fleet, scope: Scope) -> Layout:
         for name in sorted(scope.clusters or fleet.delivered)
         if not fleet.clusters[name].infra.skip
     }
-    return Layout(stacks, has_hub=bool(hub), hub_cluster=hub.cluster if hub else None)
+    return LayerGraph(stacks, has_hub=bool(hub), hub_cluster=hub.cluster if hub else None)
 
 
 def origin_of(fleet: Fleet, cluster: str) -> str:
@@ -115,7 +117,7 @@ def origin_of(fleet: Fleet, cluster: str) -> str:
     return f"{spec.provider} in {spec.region}" if is_built(spec) else "byo"
 
 
-def advice(fleet: Fleet, layout: Layout) -> Iterator[str]:
+def advice(fleet: Fleet, layout: LayerGraph) -> Iterator[str]:
     state = fleet.infra.state
     if state.backend != "local" and not state.key_provider:
         yield (
@@ -123,7 +125,7 @@ def advice(fleet: Fleet, layout: Layout) -> Iterator[str]:
             "unencrypted. Set infra.state.key_provider."
         )
     if layout.has_hub:
-        yield from (f"hub: {note}" for note in upper.hub_notes(fleet))
+        yield from (f"hub: {note}" for note in common_layers.hub_notes(fleet))
     for name in layout.stacks:
         spec = fleet.clusters[name]
         yield from (f"{name}: {n}" for n in provider_of(fleet, name).notes(site_of(fleet, name)))

@@ -31,7 +31,7 @@ HUB = Unit(Layer.HUB)
 
 
 @dataclass(frozen=True)
-class Step:
+class LayerStep:
     """The instruction to apply or destroy one unit."""
 
     unit: Unit
@@ -42,12 +42,12 @@ class Step:
     """For the hub: the clusters to deregister."""
 
 
-Wave = list[Step]
+Wave = list[LayerStep]
 """The steps of one layer, which run in parallel."""
 
 
 @dataclass(frozen=True)
-class Scope:
+class LayerSelection:
     """The clusters and layers that the user selected. An empty selection means all."""
 
     clusters: Sequence[str] = ()
@@ -58,7 +58,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Layout:
+class LayerGraph:
     """The layers of the selected clusters and the hub, and their dependencies."""
 
     stacks: Mapping[str, Sequence[Layer]]
@@ -76,26 +76,29 @@ class Layout:
     def above(self, unit: Unit) -> tuple[Unit, ...]:
         layers = self.stacks[unit.cluster]
         own = (Unit(layer, unit.cluster) for layer in layers[layers.index(unit.layer) + 1 :])
-        bears_hub = unit.cluster == self.hub_cluster and unit.layer is not Layer.PLATFORM
-        return (*own, *[HUB] * bears_hub)
+        hosts_hub = unit.cluster == self.hub_cluster and unit.layer is not Layer.PLATFORM
+        return (*own, *[HUB] * hosts_hub)
 
-    def units(self, scope: Scope) -> Iterator[Unit]:
+    def units(self, scope: LayerSelection) -> Iterator[Unit]:
         """Yield the selected layers of every cluster. The hub is not included."""
         for cluster, layers in self.stacks.items():
             yield from (Unit(layer, cluster) for layer in layers if scope.covers(layer))
 
 
-def building(layout: Layout, scope: Scope) -> list[Wave]:
+def build_waves(layout: LayerGraph, scope: LayerSelection) -> list[Wave]:
     """Order the steps to build, lowest layer first.
 
     The hub is applied after any selection of clusters, since it has to register them.
     """
     units = [*layout.units(scope), *[HUB] * (layout.has_hub and scope.covers(Layer.HUB))]
-    return _waves([Step(unit, after=layout.below(unit)) for unit in units])
+    return _waves([LayerStep(unit, after=layout.below(unit)) for unit in units])
 
 
-def destroying(
-    layout: Layout, scope: Scope, exists: Callable[[Unit], bool], registered: Collection[str]
+def destroy_waves(
+    layout: LayerGraph,
+    scope: LayerSelection,
+    exists: Callable[[Unit], bool],
+    registered: Collection[str],
 ) -> list[Wave]:
     """Order the steps to destroy: deregister clusters from the hub, then go from the top layer
     down.
@@ -105,10 +108,10 @@ def destroying(
     units = [unit for unit in layout.units(scope) if exists(unit)]
     hub_chosen = Layer.HUB in scope.layers or not (scope.layers or scope.clusters)
     hub_goes = layout.has_hub and hub_chosen and exists(HUB)
-    doomed = {*units, *[HUB] * hub_goes}
+    to_destroy = {*units, *[HUB] * hub_goes}
     for unit in units:
         for upper in layout.above(unit):
-            if upper not in doomed and exists(upper):
+            if upper not in to_destroy and exists(upper):
                 raise UserError(
                     f"{upper} stands on {unit}. Destroy it first, with --layer {upper.layer}."
                 )
@@ -120,13 +123,13 @@ def destroying(
             "Put it back."
         )
     steps = [
-        Step(unit, True, (*layout.above(unit), *[HUB] * (unit.cluster in leaving)))
+        LayerStep(unit, True, (*layout.above(unit), *[HUB] * (unit.cluster in leaving)))
         for unit in units
     ]
     if hub_goes or leaving:
-        steps.append(Step(HUB, destroy=hub_goes, leaving=leaving))
+        steps.append(LayerStep(HUB, destroy=hub_goes, leaving=leaving))
     return _waves(steps)[::-1]
 
 
-def _waves(steps: Sequence[Step]) -> list[Wave]:
+def _waves(steps: Sequence[LayerStep]) -> list[Wave]:
     return [wave for layer in Layer if (wave := [s for s in steps if s.unit.layer is layer])]

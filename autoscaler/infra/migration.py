@@ -8,18 +8,18 @@ from collections.abc import Iterator
 
 from autoscaler.errors import UserError
 from autoscaler.fleet.schema.infra import State
-from autoscaler.infra.backends import place, state_settings
+from autoscaler.infra.backends import state_location, state_settings
 from autoscaler.infra.inventory import INVENTORY, Inventory
 from autoscaler.infra.layer_inputs import CLUSTER_LAYERS
 from autoscaler.infra.layers import HUB, Unit
 from autoscaler.infra.root import bare_root
-from autoscaler.infra.stack import Stack, Stored, state_name
+from autoscaler.infra.stack import Stack, TofuState, state_name
 from autoscaler.infra.tofu import LayerError, Tofu
 from autoscaler.infra.workspace import Workspace
 
 
 def differs(old: State, new: State) -> bool:
-    return place(old) != place(new) or old.key_provider != new.key_provider
+    return state_location(old) != state_location(new) or old.key_provider != new.key_provider
 
 
 def require_no_change(workspace: Workspace, new: State) -> None:
@@ -42,13 +42,13 @@ def migrate(tofu: Tofu, workspace: Workspace, old: State, new: State) -> Iterato
     def stack(name: str, state: State, fallback: State | None = None) -> Stack:
         return Stack(tofu, workspace.path / name, bare_root(state_settings(state, name, fallback)))
 
-    def carry(name: str, stored: Stored, target: Stack) -> None:
+    def carry(name: str, stored: TofuState, target: Stack) -> None:
         target.overwrite(stored.state)
         target.drop_backups()
         if not _same(stack(name, new).stored(), stored):
             raise LayerError(f"{name} does not read back as it was written.")
 
-    if place(old) == place(new):
+    if state_location(old) == state_location(new):
         # With the fallback it also reads those that an earlier attempt has rewritten.
         for name in _names(Inventory(stack(INVENTORY, new, old))):
             if (stored := (both := stack(name, new, old)).stored()).state:
@@ -81,5 +81,5 @@ def _names(inventory: Inventory) -> list[str]:
     return [*map(state_name, units), state_name(HUB), INVENTORY]
 
 
-def _same(one: Stored, other: Stored) -> bool:
+def _same(one: TofuState, other: TofuState) -> bool:
     return all(one.state.get(part) == other.state.get(part) for part in ("resources", "outputs"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from autoscaler.infra.backends import PASSPHRASE
-from autoscaler.infra.text import literal
+from autoscaler.infra.escaping import literal
 from autoscaler.infra.tofu import Json
 from autoscaler.providers.contract import Plugin
 

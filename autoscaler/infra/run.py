@@ -8,7 +8,7 @@ from typing import Protocol
 
 from autoscaler.infra.changes import Change, changes_in, finds_nothing
 from autoscaler.infra.guards import RefusedError, require_idle
-from autoscaler.infra.layers import Step, Unit, Wave
+from autoscaler.infra.layers import LayerStep, Unit, Wave
 from autoscaler.infra.root import PUBLIC
 from autoscaler.infra.stack_set import NotBuiltError, StackSet
 from autoscaler.infra.tofu import Json, LayerError, StoppedError
@@ -36,10 +36,10 @@ _NOTHING_FOUND = "nothing that its state holds was found"
 
 
 @dataclass
-class Outcome:
+class StepOutcome:
     """One step's status, plan and outputs."""
 
-    step: Step
+    step: LayerStep
     status: Status = Status.SKIPPED
     detail: str = ""
     plan: str = ""
@@ -49,26 +49,26 @@ class Outcome:
     finds_nothing: bool = False
 
 
-class Audience(Protocol):
+class RunReporter(Protocol):
     """The user interface of a run, which shows progress and plans and asks for approval."""
 
     def progress(self, unit: Unit, line: str) -> None:
         """Show a line of progress. It may be called from any thread."""
 
-    def show(self, plans: Sequence[Outcome]) -> None: ...
+    def show(self, plans: Sequence[StepOutcome]) -> None: ...
 
-    def approves(self, plans: Sequence[Outcome]) -> bool: ...
+    def approves(self, plans: Sequence[StepOutcome]) -> bool: ...
 
 
 @dataclass
-class Run:
+class InfraRun:
     """Plans and applies waves of steps, and records each step's outcome."""
 
     stack_set: StackSet
-    audience: Audience
+    reporter: RunReporter
     parallel: int
     force: bool = False
-    outcomes: dict[Unit, Outcome] = field(default_factory=dict)
+    outcomes: dict[Unit, StepOutcome] = field(default_factory=dict)
 
     def plan(self, waves: Sequence[Wave]) -> None:
         for wave in waves:
@@ -78,26 +78,26 @@ class Run:
         self, waves: Sequence[Wave], before: Callable[[list[Unit]], None] = lambda units: None
     ) -> None:
         """Plan, confirm and apply each wave. `before` is called with the units about to change."""
-        self.outcomes = {step.unit: Outcome(step) for wave in waves for step in wave}
+        self.outcomes = {step.unit: StepOutcome(step) for wave in waves for step in wave}
         for wave in waves:
             self._guard(self._plan_wave(wave))
             if not (plans := [o for o in self.outcomes.values() if o.status is Status.PLANNED]):
                 continue
-            if not self.audience.approves(plans):
+            if not self.reporter.approves(plans):
                 for outcome in plans:
                     outcome.status = Status.DECLINED
                 return
             before([outcome.step.unit for outcome in plans])
             self._each(self._apply, plans)
 
-    def _plan_wave(self, wave: Wave) -> list[Outcome]:
-        outcomes = [self.outcomes.setdefault(step.unit, Outcome(step)) for step in wave]
+    def _plan_wave(self, wave: Wave) -> list[StepOutcome]:
+        outcomes = [self.outcomes.setdefault(step.unit, StepOutcome(step)) for step in wave]
         self._each(self._plan, outcomes)
         plans = [outcome for outcome in outcomes if outcome.status is Status.PLANNED]
-        self.audience.show(plans)
+        self.reporter.show(plans)
         return plans
 
-    def _plan(self, outcome: Outcome) -> None:
+    def _plan(self, outcome: StepOutcome) -> None:
         step, unit = outcome.step, outcome.step.unit
         earlier = [self.outcomes[each] for each in step.after if each in self.outcomes]
         passable = DONE if step.destroy else (*DONE, *DRIFT)
@@ -105,7 +105,7 @@ class Run:
             outcome.detail = f"it comes after {stuck[0]}"
             return
         values, stack = self.stack_set.values(step), self.stack_set.stack(unit)
-        self.audience.progress(unit, "planning")
+        self.reporter.progress(unit, "planning")
         outcome.outputs = self.stack_set.stored(unit).output(PUBLIC) or {}
         if (text := stack.plan(values, destroy=step.destroy)) is None:
             outcome.status = Status.UNCHANGED
@@ -119,7 +119,7 @@ class Run:
         elif pending := [o.step.unit for o in earlier if o.status in DRIFT]:
             outcome.detail = f"this may change once {pending[-1]} is applied"
 
-    def _guard(self, plans: Sequence[Outcome]) -> None:
+    def _guard(self, plans: Sequence[StepOutcome]) -> None:
         """Run the safety checks before asking for approval.
 
         `destroy` has just checked for busy runners.
@@ -128,7 +128,7 @@ class Run:
         building = [p for p in plans if p.status is Status.PLANNED and not p.step.destroy]
         self._each(self._require_idle, building)
 
-    def _require_found(self, outcome: Outcome) -> None:
+    def _require_found(self, outcome: StepOutcome) -> None:
         """Refuse a plan that finds none of its resources.
 
         Applying it would drop from the state resources that may still exist elsewhere.
@@ -139,21 +139,21 @@ class Run:
                 "was built. If it is really gone, add --force."
             )
 
-    def _require_idle(self, outcome: Outcome) -> None:
+    def _require_idle(self, outcome: StepOutcome) -> None:
         unit, fatal = outcome.step.unit, [c for c in outcome.changes if c.ends_jobs]
         if fatal or (outcome.step.destroy and unit.cluster):
             what = f"{fatal[0].action} {fatal[0].address}" if fatal else f"destroy {unit}"
             require_idle(self.stack_set, unit.cluster, what, force=self.force)
 
-    def _apply(self, outcome: Outcome) -> None:
+    def _apply(self, outcome: StepOutcome) -> None:
         unit, stack = outcome.step.unit, self.stack_set.stack(outcome.step.unit)
         self._require_idle(outcome)  # again, since the prompt may have waited for hours
 
         def relay(line: str) -> None:
             if line.startswith("module.layer."):
-                self.audience.progress(unit, line.removeprefix("module.layer."))
+                self.reporter.progress(unit, line.removeprefix("module.layer."))
 
-        self.audience.progress(unit, "applying")
+        self.reporter.progress(unit, "applying")
         stack.apply(relay)
         if outcome.step.destroy:
             stack.drop_backups()
@@ -162,10 +162,10 @@ class Run:
             outcome.status = Status.APPLIED
             outcome.outputs = self.stack_set.stored(unit).output(PUBLIC) or {}
 
-    def _each(self, work: Callable[[Outcome], None], outcomes: Iterable[Outcome]) -> None:
+    def _each(self, work: Callable[[StepOutcome], None], outcomes: Iterable[StepOutcome]) -> None:
         """Run `work` on the outcomes in parallel. A failure in one does not stop the others."""
 
-        def attempt(outcome: Outcome) -> None:
+        def attempt(outcome: StepOutcome) -> None:
             before = outcome.status
             try:
                 work(outcome)
@@ -173,7 +173,7 @@ class Run:
                 outcome.status = _STATUS_OF.get(type(error), Status.FAILED)
                 outcome.detail = str(error)
             if outcome.status is not before:
-                self.audience.progress(outcome.step.unit, outcome.status)
+                self.reporter.progress(outcome.step.unit, outcome.status)
 
         with ThreadPoolExecutor(self.parallel) as pool:
             list(pool.map(attempt, outcomes))

@@ -36,8 +36,8 @@ def open_stack_set(
                 tofu.interrupt()
             on_signal()
 
-        heeded = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
-        handlers = {number: signal.signal(number, stop) for number in heeded}
+        handled = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
+        handlers = {number: signal.signal(number, stop) for number in handled}
         try:
             tofu.check_version(workspace.path)
             yield StackSet(fleet, tofu, workspace)

@@ -27,7 +27,7 @@ def state_name(unit: Unit) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Stored:
+class TofuState:
     """The contents of an OpenTofu state. It is full of secrets, so it has no repr."""
 
     state: Json
@@ -52,13 +52,13 @@ class Stack:
     def __init__(self, tofu: Tofu, folder: Path, root: Json, module: Path | None = None) -> None:
         self._tofu, self.folder, self._root, self._module = tofu, folder, root, module
         self._lock, self._ready = threading.Lock(), False
-        self._stored: Stored | None = None
+        self._stored: TofuState | None = None
 
-    def stored(self) -> Stored:
+    def stored(self) -> TofuState:
         with self._lock:
             if self._stored is None:
                 self._prepare()
-                self._stored = Stored(self._tofu.pull(self.folder))
+                self._stored = TofuState(self._tofu.pull(self.folder))
                 self._tofu.conceal(_secrets(self._stored.output(SECRET)))
             return self._stored
 

@@ -9,9 +9,9 @@ from autoscaler.fleet import Fleet
 from autoscaler.infra.backends import kubeconfig_paths, state_settings
 from autoscaler.infra.inventory import HUB_ENTRY, INVENTORY, Inventory, inventory_root
 from autoscaler.infra.layer_inputs import REGISTRATIONS, LayerInputs, layer_inputs_of
-from autoscaler.infra.layers import HUB, Layer, Step, Unit
+from autoscaler.infra.layers import HUB, Layer, LayerStep, Unit
 from autoscaler.infra.root import ACCESS, REGISTERED, Interface, bare_root, layer_root, with_echo
-from autoscaler.infra.stack import Stack, Stored, state_name
+from autoscaler.infra.stack import Stack, TofuState, state_name
 from autoscaler.infra.tofu import Json, LayerError, StoppedError, Tofu
 from autoscaler.infra.workspace import Workspace
 from autoscaler.providers.nodes import is_built
@@ -48,7 +48,7 @@ class StackSet:
                 self._stacks[unit] = self._new_stack(unit)
             return self._stacks[unit]
 
-    def stored(self, unit: Unit) -> Stored:
+    def stored(self, unit: Unit) -> TofuState:
         try:
             return self.stack(unit).stored()
         except StoppedError:
@@ -74,7 +74,7 @@ class StackSet:
         known = self.fleet.infra.hub or HUB_ENTRY in self.inventory.entries
         return list(self.stored(HUB).output(REGISTERED) or ()) if known else []
 
-    def values(self, step: Step) -> Json:
+    def values(self, step: LayerStep) -> Json:
         """The values of the variables of a step's root module."""
         name, layer_inputs = step.unit.cluster, self.layer_inputs(step.unit)
         match step.unit.layer:
@@ -113,10 +113,10 @@ class StackSet:
 
         The hub's own cluster must allow them too, since the hub calls it by its public endpoint.
         """
-        home = self.fleet.infra.hub and self.fleet.infra.hub.cluster
-        if not home or not is_built(self.fleet.clusters[home]):
+        hub_cluster = self.fleet.infra.hub and self.fleet.infra.hub.cluster
+        if not hub_cluster or not is_built(self.fleet.clusters[hub_cluster]):
             return []
-        network = self.stored(Unit(Layer.NETWORK, home)).outputs or {}
+        network = self.stored(Unit(Layer.NETWORK, hub_cluster)).outputs or {}
         return [f"{address}/32" for address in network.get("egress_ips", ())]
 
     def _registrations(self, leaving: Collection[str]) -> Iterator[tuple[str, Json]]:

@@ -24,7 +24,7 @@ from autoscaler.errors import UserError
 
 Json = dict[str, Any]
 
-OLDEST_VERSION = (1, 11)
+MIN_VERSION = (1, 11)
 GRACE_SECONDS = 300.0
 """How long tofu has, past a deadline, to save its state and release its lock."""
 
@@ -45,11 +45,11 @@ class LayerError(Exception):
 class StoppedError(LayerError):
     """Raised when the user or a signal interrupts a run."""
 
-    def __init__(self, said: str = "") -> None:
-        super().__init__(said or "the run was interrupted")
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message or "the run was interrupted")
 
 
-class _Speller(Terraform):  # type: ignore[misc]
+class _CommandBuilder(Terraform):  # type: ignore[misc]
     def read_state_file(self, file_path: str | None = None) -> None:
         """Do nothing.
 
@@ -63,7 +63,7 @@ class Tofu:
     def __init__(self, deadline: float, environment: Mapping[str, str]) -> None:
         if (path := shutil.which("tofu")) is None:
             raise UserError("there is no 'tofu' on PATH. Install OpenTofu 1.11 or later.")
-        self._speller = _Speller(terraform_bin_path=str(Path(path).absolute()))
+        self._builder = _CommandBuilder(terraform_bin_path=str(Path(path).absolute()))
         self._deadline = deadline
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(_WITHHELD)}
         self._environment = {**inherited, "TF_IN_AUTOMATION": "1", "TF_INPUT": "0", **environment}
@@ -90,7 +90,7 @@ class Tofu:
 
     def check_version(self, folder: Path) -> None:
         version = self._json(folder, "version", json=IsFlagged).get("terraform_version", "0")
-        if tuple(map(int, version.split(".")[:2])) < OLDEST_VERSION:
+        if tuple(map(int, version.split(".")[:2])) < MIN_VERSION:
             raise UserError(f"OpenTofu {version} is too old. Install 1.11 or later.")
 
     def interface(self, folder: Path, module: Path) -> Json:
@@ -157,14 +157,14 @@ class Tofu:
         on_line: Callable[[str], None] | None = None,
         **flags: Any,
     ) -> tuple[int, str]:
-        words = self._speller.generate_cmd_string(command, *arguments, **flags)
+        words = self._builder.generate_cmd_string(command, *arguments, **flags)
         lines = []
         with self._started(words, folder) as process, ThreadPoolExecutor(3) as helpers:
             assert process.stdin
             assert process.stdout
             assert process.stderr
             overdue = helpers.submit(self._watch, process)
-            complaints = helpers.submit(process.stderr.read)
+            errors = helpers.submit(process.stderr.read)
             helpers.submit(_feed, process.stdin, given)
             for line in process.stdout:
                 lines.append(line)
@@ -173,7 +173,7 @@ class Tofu:
                         on_line(self._redacted(line.rstrip()))
         if process.returncode in allowed:
             return process.returncode, "".join(lines)
-        said = self._redacted(complaints.result()).strip()
+        message = self._redacted(errors.result()).strip()
         if overdue.result():
             raise LayerError(
                 f"'tofu {command}' was stopped after {self._deadline:g} s. "
@@ -181,7 +181,7 @@ class Tofu:
             )
         if self.interrupted:
             raise StoppedError
-        raise LayerError(said or f"'tofu {command}' exited with {process.returncode}")
+        raise LayerError(message or f"'tofu {command}' exited with {process.returncode}")
 
     @contextmanager
     def _started(self, words: list[str], folder: Path) -> Iterator["subprocess.Popen[str]"]:

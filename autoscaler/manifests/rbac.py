@@ -21,7 +21,7 @@ from autoscaler.model.objects import (
     granted_permissions,
     hook_permissions,
 )
-from autoscaler.providers.upper import ACCESS_NAMESPACE
+from autoscaler.providers.common_layers import ACCESS_NAMESPACE
 
 AUTOSCALER_ACCOUNT = "autoscaler"
 

@@ -14,7 +14,7 @@ _REGION = re.compile(r"[a-z]+(-[a-z]+)+-[0-9]+")
 _MACHINE_TYPE = re.compile(r"[a-z][a-z0-9-]*\.[a-z0-9-]+")
 _TAG_KEY = re.compile(r"(?!aws:)[\w .:/=+@-]{1,128}", re.ASCII | re.IGNORECASE)
 _TAG_VALUE = re.compile(r"[\w .:/=+@-]{0,256}", re.ASCII)
-_SMALLEST_DISK_GIB = 20
+_MIN_DISK_GIB = 20
 _MAX_LABEL = 82  # a label is part of a tag's key, which the node autoscaler reads
 
 
@@ -129,8 +129,8 @@ def _faults(group: NodeGroup, region: str) -> Iterator[tuple[str, str, str]]:
         if not re.fullmatch(f"{region}[a-g]", zone):
             fix = f"Use a name such as {region}a."
             yield "machines.zones", f"'{zone}' is no zone of {region}", fix
-    if group.disk_gib < _SMALLEST_DISK_GIB:
-        fix = f"Use at least {_SMALLEST_DISK_GIB}."
+    if group.disk_gib < _MIN_DISK_GIB:
+        fix = f"Use at least {_MIN_DISK_GIB}."
         yield "machines.disk_gib", "is smaller than the node's image", fix
     for label in group.labels:
         if len(label) > _MAX_LABEL:

@@ -20,7 +20,7 @@ _MACHINE_TYPE = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)+")
 _ARM_SERIES = re.compile(r"([a-z][0-9]+a|a4x)-")
 _ACCELERATOR_SERIES = re.compile(r"[ag][2-9]x?-")
 
-_SMALLEST_DISK_GIB = 12
+_MIN_DISK_GIB = 12
 _NODES_PER_NAT_ADDRESS = 50  # of the 63 that fit, so that busy nodes can take more ports
 _OTHER_NODES = 10  # the system pool, and those that an upgrade adds
 
@@ -173,8 +173,8 @@ def _faults(group: NodeGroup, region: str | None) -> Iterator[tuple[str, str, st
         yield "types", f"{machine!r} is not a type of Google's", "Give one such as n2-standard-16."
     if (arch := "arm64" if _ARM_SERIES.match(machine) else "amd64") != group.arch:
         yield "arch", f"{machine} is {arch}", f"Set 'arch: {arch}', or choose another type."
-    if group.disk_gib < _SMALLEST_DISK_GIB:
-        yield "disk_gib", "is too small for a node's image", f"Use {_SMALLEST_DISK_GIB} or more."
+    if group.disk_gib < _MIN_DISK_GIB:
+        yield "disk_gib", "is too small for a node's image", f"Use {_MIN_DISK_GIB} or more."
     for zone in group.zones:
         if not zone.startswith(f"{region}-"):
             yield "zones", f"{zone} is not in {region}", f"Name it in full, as in {region}-b."

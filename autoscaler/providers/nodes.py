@@ -32,11 +32,11 @@ def choice_of(fleet: Fleet, cluster: str, pool: str, pod: PodTerms) -> Choice:
     # Drop the architecture label: the group's own label implies it, and AKS assumes amd64 for a
     # group that has no node yet.
     selector = {k: v for k, v in choice.selector.items() if (k, v) != (ARCH_KEY, group.arch)}
-    borne = (
+    required = (
         Toleration.model_validate({"key": taint.key, "operator": "Exists", "effect": taint.effect})
         for taint in (*group.taints, *load_provider(spec.provider).imposed_taints(group))
     )
-    tolerations = [*choice.tolerations, *(t for t in borne if t not in choice.tolerations)]
+    tolerations = [*choice.tolerations, *(t for t in required if t not in choice.tolerations)]
     return Choice({**selector, **group.labels}, tolerations)
 
 

@@ -6,10 +6,9 @@ import pytest
 
 from autoscaler.fleet import Cluster, Pool, check_fleet
 from autoscaler.fleet.schema.clusters import Offer
-from autoscaler.fleet.schema.fleet import Scheduling
+from autoscaler.fleet.schema.fleet import Probation, Scheduling
 from autoscaler.fleet.schema.github import GitHub
 from autoscaler.fleet.schema.health import Health
-from autoscaler.fleet.schema.probation import Probation
 from tests.support.fleets import fleet_data
 from tests.support.snapshots import VirtualFleet
 

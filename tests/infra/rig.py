@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from autoscaler.cli import main
-from autoscaler.providers import upper
+from autoscaler.providers import common_layers
 from autoscaler.providers.contract import Module, Provider
 from tests.support.fleets import fleet_data
 
@@ -35,7 +35,7 @@ class Toy(Provider):
 
 def toy_upper_layers():
     return patch.multiple(
-        upper,
+        common_layers,
         platform_module=lambda fleet, name: Module(Toy.folder / "platform", {"name": name}),
         hub_module=lambda fleet: Module(Toy.folder / "hub", {}),
     )

@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from autoscaler.fleet import check_fleet
+from autoscaler.infra.escaping import literal
 from autoscaler.infra.layer_inputs import advice, layer_inputs_of, layout_of
-from autoscaler.infra.layers import Scope, building
+from autoscaler.infra.layers import LayerSelection, build_waves
 from autoscaler.infra.root import ACCESS, Interface, layer_root
 from autoscaler.infra.stack import Stack
-from autoscaler.infra.text import literal
 from autoscaler.infra.tofu import Tofu
 from tests.support.fleets import make_fleet
 from tests.support.programs import ROOT
@@ -72,7 +72,11 @@ def test_the_example_fits_the_real_modules(project, tmp_path):
     path = ROOT / "examples/infra/fleet.yaml"
     report, tofu = check_fleet(path.read_bytes(), str(path)), Tofu(120, {})
     fleet = report.require()
-    units = [step.unit for wave in building(layout_of(fleet, Scope()), Scope()) for step in wave]
+    units = [
+        step.unit
+        for wave in build_waves(layout_of(fleet, LayerSelection()), LayerSelection())
+        for step in wave
+    ]
 
     assert report.problems == ()
     assert {cluster.provider for cluster in fleet.clusters.values()} == {
@@ -93,7 +97,11 @@ def test_the_example_fits_the_real_modules(project, tmp_path):
 def test_remote_state_without_encryption_is_warned_of():
     def warnings(**state):
         fleet = make_fleet(infra={"state": state})
-        return [note for note in advice(fleet, layout_of(fleet, Scope())) if "unencrypted" in note]
+        return [
+            note
+            for note in advice(fleet, layout_of(fleet, LayerSelection()))
+            if "unencrypted" in note
+        ]
 
     assert len(warnings(backend="gcs", config={"bucket": "b"})) == 1
     assert warnings(backend="gcs", config={"bucket": "b"}, key_provider="gcp_kms") == []

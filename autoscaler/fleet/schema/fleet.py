@@ -27,11 +27,12 @@ from autoscaler.fleet.schema.infra import Infra
 from autoscaler.fleet.schema.maintenance import Maintenance
 from autoscaler.fleet.schema.monitoring import Monitoring
 from autoscaler.fleet.schema.pools import Pool
-from autoscaler.fleet.schema.probation import Probation
 from autoscaler.fleet.schema.terms import Terms, ceilings_of, terms_of
 from autoscaler.fleet.schema.timeouts import RegistrationTimeout, StartTimeout, UnschedulableTimeout
 from autoscaler.fleet.values import (
+    Count,
     Seconds,
+    Share,
     Timezone,
 )
 
@@ -65,6 +66,16 @@ class Scheduling(Section):
     elsewhere."""
     unreachable_timeout: Seconds = written("20s")
     """How long a cluster may be unreachable before its waiting runners are placed elsewhere."""
+
+
+class Probation(Section):
+    """How much work a donated cluster gets on probation, and how long probation lasts."""
+
+    share: Share = written("5%")
+    """The maximum share of a pool's runners that a cluster on probation gets, if other clusters can
+    run the pool. It may always have one runner."""
+    jobs: Count = 50
+    """The number of jobs on which a cluster on probation is evaluated. 0 turns probation off."""
 
 
 class Defaults(Section):

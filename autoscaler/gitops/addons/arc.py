@@ -3,9 +3,16 @@
 from collections.abc import Iterator
 
 from autoscaler.fleet import Cluster, Fleet
-from autoscaler.gitops.addons.objects import HARMLESS, LINUX, SECCOMP, Wave, namespace, resources
+from autoscaler.gitops.addons.objects import (
+    LINUX,
+    SECCOMP,
+    UNPRIVILEGED,
+    AddonWave,
+    namespace,
+    resources,
+)
 from autoscaler.gitops.hub.objects import merged_values
-from autoscaler.gitops.parts import Chart, Part
+from autoscaler.gitops.parts import HelmChart, Part
 from autoscaler.manifests.manifest import Manifest, manifest
 from autoscaler.manifests.notes import on_clusters
 from autoscaler.model.objects import SYSTEM_NAMESPACE
@@ -27,7 +34,7 @@ def arc_parts(fleet: Fleet, name: str) -> list[Part]:
     if "arc" in cluster.skip:
         return []
     values = merged_values(_values(cluster), cluster.arc.values)
-    chart = Chart(
+    chart = HelmChart(
         "gha-runner-scale-set-controller",
         "arc",
         values,
@@ -35,13 +42,18 @@ def arc_parts(fleet: Fleet, name: str) -> list[Part]:
         cluster.arc.version,
         cluster_kinds=_CLUSTER_KINDS,
     )
-    home = cluster.arc.namespace
-    is_anothers = home in ("default", "kube-system", SYSTEM_NAMESPACE, *fleet.namespaces(name))
+    arc_namespace = cluster.arc.namespace
+    is_shared = arc_namespace in (
+        "default",
+        "kube-system",
+        SYSTEM_NAMESPACE,
+        *fleet.namespaces(name),
+    )
     # Not `restricted`: stock scale sets' listeners run there too, and would be refused.
-    manifests = [] if is_anothers else [namespace(home, "baseline")]
+    manifests = [] if is_shared else [namespace(arc_namespace, "baseline")]
     if "priority_classes" not in cluster.skip:
         manifests.append(_priority_class())
-    return [Part("arc", home, Wave.ARC, manifests, chart)]
+    return [Part("arc", arc_namespace, AddonWave.ARC, manifests, chart)]
 
 
 def arc_notes(fleet: Fleet) -> Iterator[str]:
@@ -71,7 +83,7 @@ def _values(cluster: Cluster) -> Manifest:
         "nodeSelector": LINUX,
         "resources": size,
         "podSecurityContext": {"runAsNonRoot": True, "runAsUser": _IMAGE_USER, **SECCOMP},
-        "securityContext": {"readOnlyRootFilesystem": True, **HARMLESS},
+        "securityContext": {"readOnlyRootFilesystem": True, **UNPRIVILEGED},
         "metrics": {
             "controllerManagerAddr": ":8080",
             "listenerAddr": ":8080",

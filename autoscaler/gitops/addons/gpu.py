@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.quantities import GPU
 from autoscaler.gitops.addons import nodes
-from autoscaler.gitops.addons.objects import HARMLESS, Wave, namespace, resources
+from autoscaler.gitops.addons.objects import UNPRIVILEGED, AddonWave, namespace, resources
 from autoscaler.gitops.parts import Part
 from autoscaler.manifests.manifest import Manifest, manifest
 from autoscaler.manifests.notes import on_clusters
@@ -25,7 +25,7 @@ def gpu_parts(fleet: Fleet, cluster: str) -> list[Part]:
     if not (fleet.clusters[cluster].gpu_device_plugin and _gpu_pools(fleet, cluster)):
         return []
     manifests = [namespace(GPU_NAMESPACE, "privileged"), _daemon_set(fleet, cluster)]
-    return [Part("gpu", GPU_NAMESPACE, Wave.AGENTS, manifests)]
+    return [Part("gpu", GPU_NAMESPACE, AddonWave.AGENTS, manifests)]
 
 
 def gpu_notes(fleet: Fleet) -> Iterator[str]:
@@ -50,7 +50,7 @@ def _daemon_set(fleet: Fleet, cluster: str) -> Manifest:
         # A pool need not select its nodes, so some may have no GPU. On those the plugin stays idle.
         "env": [{"name": "FAIL_ON_INIT_ERROR", "value": "false"}],
         "resources": resources("10m", "64Mi", "512Mi"),
-        "securityContext": HARMLESS,
+        "securityContext": UNPRIVILEGED,
         "volumeMounts": [{"name": "sockets", "mountPath": _SOCKETS}],
     }
     pod = {

@@ -6,11 +6,11 @@ from autoscaler.gitops.hub.objects import NEVER_PRUNED
 from autoscaler.manifests.manifest import Manifest, manifest
 
 SECCOMP = {"seccompProfile": {"type": "RuntimeDefault"}}
-HARMLESS = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 LINUX = {"kubernetes.io/os": "linux"}
 
 
-class Wave(IntEnum):
+class AddonWave(IntEnum):
     """The add-ons' sync order. The agents are last, so that no runner waits for them."""
 
     ARC = 0
@@ -22,5 +22,5 @@ def namespace(name: str, pod_security: str) -> Manifest:
     return manifest("v1", "Namespace", name, labels=labels, annotations=NEVER_PRUNED)
 
 
-def resources(cpu: str, memory: str, most_memory: str) -> Manifest:
-    return {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": most_memory}}
+def resources(cpu: str, memory: str, memory_limit: str) -> Manifest:
+    return {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory_limit}}

@@ -8,7 +8,14 @@ from autoscaler.fleet import Fleet
 from autoscaler.fleet.overrides import overridden
 from autoscaler.gitops.addons import nodes
 from autoscaler.gitops.addons.agent_access import cluster_agent_access, node_agent_access
-from autoscaler.gitops.addons.objects import HARMLESS, LINUX, SECCOMP, Wave, namespace, resources
+from autoscaler.gitops.addons.objects import (
+    LINUX,
+    SECCOMP,
+    UNPRIVILEGED,
+    AddonWave,
+    namespace,
+    resources,
+)
 from autoscaler.gitops.parts import Part
 from autoscaler.gitops.secrets import fetched_secret
 from autoscaler.manifests.manifest import Manifest, manifest
@@ -33,7 +40,7 @@ _USER = 10001
 
 
 def telemetry_parts(fleet: Fleet, cluster: str) -> list[Part]:
-    if "telemetry" in fleet.clusters[cluster].skip or not _has_centre(fleet):
+    if "telemetry" in fleet.clusters[cluster].skip or not _has_central_collector(fleet):
         return []
     settings = CollectorSettings.of(fleet)
     manifests = [
@@ -43,12 +50,12 @@ def telemetry_parts(fleet: Fleet, cluster: str) -> list[Part]:
         *_node_agent(fleet, cluster, settings),
         *_cluster_agent(fleet, cluster, settings),
     ]
-    return [Part("telemetry", TELEMETRY_NAMESPACE, Wave.AGENTS, manifests)]
+    return [Part("telemetry", TELEMETRY_NAMESPACE, AddonWave.AGENTS, manifests)]
 
 
 def telemetry_notes(fleet: Fleet) -> Iterator[str]:
     wanting = {name: c.agents for name, c in fleet.clusters.items() if "telemetry" not in c.skip}
-    if wanting and not _has_centre(fleet):
+    if wanting and not _has_central_collector(fleet):
         yield "the agents have nowhere to send, and are left out. Set monitoring.collector_host."
         return
     yield from on_clusters(
@@ -57,7 +64,7 @@ def telemetry_notes(fleet: Fleet) -> Iterator[str]:
     )
 
 
-def _has_centre(fleet: Fleet) -> bool:
+def _has_central_collector(fleet: Fleet) -> bool:
     return bool(fleet.monitoring.collector_host or fleet.hub)
 
 
@@ -84,12 +91,12 @@ def _node_agent(fleet: Fleet, name: str, settings: CollectorSettings) -> list[Ma
             {"name": "logs", "hostPath": {"path": layout.POD_LOGS_DIR}},
         ],
     }
-    pace = {"updateStrategy": {"rollingUpdate": {"maxUnavailable": "25%"}}}
+    rollout = {"updateStrategy": {"rollingUpdate": {"maxUnavailable": "25%"}}}
     account = _account(_NODE_AGENT)
     return [
         account,
         *node_agent_access(account),
-        *_workload("DaemonSet", _NODE_AGENT, config, own, pace),
+        *_workload("DaemonSet", _NODE_AGENT, config, own, rollout),
     ]
 
 
@@ -145,7 +152,7 @@ def _account(name: str) -> Manifest:
 
 
 def _workload(
-    kind: str, name: str, config: str, own: Manifest, pace: Mapping[str, object]
+    kind: str, name: str, config: str, own: Manifest, rollout: Mapping[str, object]
 ) -> list[Manifest]:
     """Render an agent's workload and ConfigMap.
 
@@ -155,7 +162,7 @@ def _workload(
     read_at_start = {"checksum/config": hashlib.sha256(config.encode()).hexdigest()}
     pod = {"metadata": {"labels": labels, "annotations": read_at_start}, "spec": _pod(name)}
     spec = {
-        **pace,
+        **rollout,
         "selector": {"matchLabels": labels},
         "template": overridden(pod, [{"spec": own}]),
     }
@@ -177,14 +184,14 @@ def _pod(name: str) -> Manifest:
         "startupProbe": health | {"periodSeconds": 2, "failureThreshold": 60},
         "livenessProbe": health | {"failureThreshold": 6},
         "resources": resources("50m", "128Mi", "512Mi"),
-        "securityContext": {"readOnlyRootFilesystem": True, **HARMLESS},
+        "securityContext": {"readOnlyRootFilesystem": True, **UNPRIVILEGED},
         "volumeMounts": [
             *({"name": n, "mountPath": path, "readOnly": True} for n, path in read_only.items()),
             {"name": "queue", "mountPath": layout.STATE_DIR},
         ],
     }
-    centre = PurePosixPath(layout.TRUSTED_CENTRE).name
-    trust = {"secretName": _TRUST_SECRET, "items": [{"key": centre, "path": centre}]}
+    certificate = PurePosixPath(layout.TRUSTED_CENTRAL_COLLECTOR).name
+    trust = {"secretName": _TRUST_SECRET, "items": [{"key": certificate, "path": certificate}]}
     return {
         "serviceAccountName": name,
         "enableServiceLinks": False,

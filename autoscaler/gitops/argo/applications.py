@@ -9,10 +9,10 @@ from typing import Any
 
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.argo.contents import CHART, MANIFESTS, VALUES
-from autoscaler.gitops.argo.deliveries import ARC, POOLS, Delivery
+from autoscaler.gitops.argo.deliveries import ARC, POOLS, PartDelivery
 from autoscaler.gitops.argo.objects import argo_object
 from autoscaler.gitops.argo.projects import ROOT
-from autoscaler.gitops.argo.repository import Repository
+from autoscaler.gitops.argo.repository import GitLocation
 from autoscaler.gitops.argo_names import HUB_DESTINATION
 from autoscaler.gitops.parts import Part
 from autoscaler.manifests.manifest import Manifest
@@ -44,7 +44,7 @@ class _Target:
     destination: Mapping[str, str]
 
 
-def root_application(fleet: Fleet, repository: Repository) -> Manifest:
+def root_application(fleet: Fleet, repository: GitLocation) -> Manifest:
     spec = {
         "project": ROOT,
         "source": _plain(repository, ROOT_FOLDER, f"{{{','.join(ROOT_FILES)}}}"),
@@ -54,7 +54,7 @@ def root_application(fleet: Fleet, repository: Repository) -> Manifest:
     return argo_object(fleet, "Application", ROOT, spec)
 
 
-def application(fleet: Fleet, repository: Repository, delivery: Delivery) -> Manifest:
+def application(fleet: Fleet, repository: GitLocation, delivery: PartDelivery) -> Manifest:
     part = delivery.part
     release, version = (part.chart.release, part.chart.version) if part.chart else ("", None)
     target = _Target(delivery.folder, part.namespace, release, version, delivery.destination)
@@ -62,14 +62,14 @@ def application(fleet: Fleet, repository: Repository, delivery: Delivery) -> Man
     return argo_object(fleet, "Application", delivery.application, spec)
 
 
-def application_set(fleet: Fleet, repository: Repository, group: Sequence[Delivery]) -> Manifest:
+def application_set(
+    fleet: Fleet, repository: GitLocation, group: Sequence[PartDelivery]
+) -> Manifest:
     first = group[0]
     target = _Target(
         "{{.folder}}", "{{.namespace}}", "{{.release}}", "{{.version}}", {"name": "{{.cluster}}"}
     )
-    as_text = replace(
-        repository, url=_no_action(repository.url), branch=_no_action(repository.branch)
-    )
+    as_text = replace(repository, url=_escaped(repository.url), branch=_escaped(repository.branch))
     spec = {
         "goTemplate": True,
         "goTemplateOptions": ["missingkey=error"],
@@ -83,7 +83,7 @@ def application_set(fleet: Fleet, repository: Repository, group: Sequence[Delive
     return argo_object(fleet, "ApplicationSet", first.group, spec)
 
 
-def _element(delivery: Delivery) -> dict[str, str]:
+def _element(delivery: PartDelivery) -> dict[str, str]:
     part = delivery.part
     return {
         "application": delivery.application,
@@ -95,7 +95,7 @@ def _element(delivery: Delivery) -> dict[str, str]:
     }
 
 
-def _spec(repository: Repository, delivery: Delivery, target: _Target) -> Manifest:
+def _spec(repository: GitLocation, delivery: PartDelivery, target: _Target) -> Manifest:
     part = delivery.part
     is_arc = part.name == ARC
     options = [_LARGE_OBJECTS, "Prune=false", "Delete=false"] if is_arc else []
@@ -107,7 +107,7 @@ def _spec(repository: Repository, delivery: Delivery, target: _Target) -> Manife
     }
 
 
-def _sources(repository: Repository, part: Part, target: _Target) -> Manifest:
+def _sources(repository: GitLocation, part: Part, target: _Target) -> Manifest:
     if part.name == POOLS:
         return {"source": _in_git(repository, target.folder)}
     manifests = _plain(repository, target.folder, MANIFESTS)
@@ -123,13 +123,13 @@ def _sources(repository: Repository, part: Part, target: _Target) -> Manifest:
     return {"sources": [origin | {"helm": helm}, manifests | {"ref": "fleet"}]}
 
 
-def _plain(repository: Repository, folder: str, files: str) -> Manifest:
+def _plain(repository: GitLocation, folder: str, files: str) -> Manifest:
     """A source that lists its files by name, so that a file that `render` did not write is
     ignored."""
     return _in_git(repository, folder) | {"directory": {"include": files}}
 
 
-def _in_git(repository: Repository, folder: str) -> dict[str, Any]:
+def _in_git(repository: GitLocation, folder: str) -> dict[str, Any]:
     path = repository.path(folder)
     return {"repoURL": repository.url, "targetRevision": repository.branch, "path": path}
 
@@ -144,6 +144,6 @@ def _sync_policy(options: list[str], *, prune: bool, may_be_empty: bool = False)
     }
 
 
-def _no_action(text: str) -> str:
+def _escaped(text: str) -> str:
     """Escape text so that a Go template leaves it unchanged."""
     return text.replace("{{", '{{"{{"}}')

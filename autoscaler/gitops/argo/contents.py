@@ -1,7 +1,7 @@
 """Renders the files in the folder of one Argo CD Application."""
 
 from autoscaler.fleet import Fleet
-from autoscaler.gitops.argo.deliveries import POOLS, Delivery
+from autoscaler.gitops.argo.deliveries import POOLS, PartDelivery
 from autoscaler.gitops.promotion import promotion_components
 from autoscaler.manifests.manifest import Manifest, without_blanks
 from autoscaler.manifests.yaml_text import to_yaml
@@ -15,7 +15,7 @@ def generated(*documents: Manifest) -> str:
     return _HEAD + to_yaml(documents)
 
 
-def part_files(fleet: Fleet, delivery: Delivery) -> dict[str, str]:
+def part_files(fleet: Fleet, delivery: PartDelivery) -> dict[str, str]:
     part = delivery.part
     files = {MANIFESTS: generated(*part.manifests)}
     if part.chart:

@@ -36,7 +36,7 @@ _KEPT_KINDS = {
 
 
 @dataclass(frozen=True)
-class Delivery:
+class PartDelivery:
     """One part on one cluster or on the hub, which becomes one Argo CD Application."""
 
     part: Part
@@ -55,18 +55,18 @@ class Delivery:
 
     @property
     def folder(self) -> str:
-        home = f"clusters/{kubernetes_name(self.cluster)}" if self.cluster else "hub"
-        return f"{home}/{self.part.name}"
+        parent = f"clusters/{kubernetes_name(self.cluster)}" if self.cluster else "hub"
+        return f"{parent}/{self.part.name}"
 
 
-def hub_deliveries(fleet: Fleet, sources: Mapping[str, str]) -> list[Delivery]:
+def hub_deliveries(fleet: Fleet, sources: Mapping[str, str]) -> list[PartDelivery]:
     parts = filter(None, (*hub_parts(fleet, sources), kargo_part(fleet)))
-    return [Delivery(_protected(part), None, HUB_DESTINATION) for part in parts]
+    return [PartDelivery(_protected(part), None, HUB_DESTINATION) for part in parts]
 
 
-def cluster_deliveries(fleet: Fleet) -> list[Delivery]:
+def cluster_deliveries(fleet: Fleet) -> list[PartDelivery]:
     return [
-        Delivery(_protected(part), cluster, destination(fleet, cluster))
+        PartDelivery(_protected(part), cluster, destination(fleet, cluster))
         for cluster in sorted(fleet.delivered)
         for part in _cluster_parts(fleet, cluster)
     ]

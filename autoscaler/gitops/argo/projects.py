@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from autoscaler.fleet import Fleet
-from autoscaler.gitops.argo.deliveries import BASE, POOLS, Delivery
+from autoscaler.gitops.argo.deliveries import BASE, POOLS, PartDelivery
 from autoscaler.gitops.argo.objects import ARGO_GROUP, Kind, argo_object, kind_of
-from autoscaler.gitops.argo.repository import Repository
+from autoscaler.gitops.argo.repository import GitLocation
 from autoscaler.gitops.argo_names import HUB_DESTINATION
 from autoscaler.manifests.manifest import Manifest, without_blanks
 
@@ -26,7 +26,7 @@ _ALWAYS_CLUSTER_WIDE = {
 }
 
 
-def root_project(fleet: Fleet, repository: Repository) -> Manifest:
+def root_project(fleet: Fleet, repository: GitLocation) -> Manifest:
     kinds = [(ARGO_GROUP, kind) for kind in ("AppProject", "Application", "ApplicationSet")]
     spec = {
         "sourceRepos": [_literal(repository.url)],
@@ -36,7 +36,7 @@ def root_project(fleet: Fleet, repository: Repository) -> Manifest:
     return argo_object(fleet, "AppProject", ROOT, spec)
 
 
-def project(fleet: Fleet, repository: Repository, deliveries: Sequence[Delivery]) -> Manifest:
+def project(fleet: Fleet, repository: GitLocation, deliveries: Sequence[PartDelivery]) -> Manifest:
     """Render the AppProject of one part, covering every cluster that gets the part."""
     first = deliveries[0]
     charts = [chart for delivery in deliveries if (chart := delivery.part.chart)]
@@ -68,7 +68,7 @@ def project(fleet: Fleet, repository: Repository, deliveries: Sequence[Delivery]
     return argo_object(fleet, "AppProject", first.group, without_blanks(spec))
 
 
-def _namespaces(fleet: Fleet, delivery: Delivery) -> set[str]:
+def _namespaces(fleet: Fleet, delivery: PartDelivery) -> set[str]:
     part = delivery.part
     used = {
         part.namespace,
@@ -77,7 +77,7 @@ def _namespaces(fleet: Fleet, delivery: Delivery) -> set[str]:
     return _with_runner_namespaces(fleet, delivery, used)
 
 
-def _cluster_wide(fleet: Fleet, delivery: Delivery) -> set[tuple[str, str, str]]:
+def _cluster_wide(fleet: Fleet, delivery: PartDelivery) -> set[tuple[str, str, str]]:
     """The group, kind and name pattern of each cluster-wide object. An unknown name is empty."""
     part = delivery.part
     always = _ALWAYS_CLUSTER_WIDE.get(part.name, [])
@@ -94,7 +94,7 @@ def _cluster_wide(fleet: Fleet, delivery: Delivery) -> set[tuple[str, str, str]]
     }
 
 
-def _with_runner_namespaces(fleet: Fleet, delivery: Delivery, names: set[str]) -> set[str]:
+def _with_runner_namespaces(fleet: Fleet, delivery: PartDelivery, names: set[str]) -> set[str]:
     """Add the runner namespaces.
 
     They come and go with pools, so one pattern covers all but the first.

@@ -19,7 +19,7 @@ _WITH_CREDENTIAL = re.compile(
 
 
 @dataclass(frozen=True)
-class Repository:
+class GitLocation:
     """The validated location in Git of the rendered folder."""
 
     url: str

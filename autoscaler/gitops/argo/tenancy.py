@@ -21,9 +21,9 @@ def refuse_shared_namespaces(fleet: Fleet) -> None:
                 "must be kept out of it, and their guards would shut it in. "
                 f"Choose another clusters.{name}.namespace."
             )
-        if (home := cluster.arc.namespace) in _ADD_ONS and "arc" not in cluster.skip:
+        if (arc := cluster.arc.namespace) in _ADD_ONS and "arc" not in cluster.skip:
             raise UserError(
-                f"{name}'s ARC would be in {home}, the namespace of {_ADD_ONS[home]}. "
+                f"{name}'s ARC would be in {arc}, the namespace of {_ADD_ONS[arc]}. "
                 f"Choose another clusters.{name}.arc.namespace."
             )
 

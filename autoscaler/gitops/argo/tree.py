@@ -13,11 +13,11 @@ from autoscaler.gitops.argo.applications import (
     root_application,
 )
 from autoscaler.gitops.argo.contents import generated, part_files
-from autoscaler.gitops.argo.deliveries import Delivery, cluster_deliveries, hub_deliveries
+from autoscaler.gitops.argo.deliveries import PartDelivery, cluster_deliveries, hub_deliveries
+from autoscaler.gitops.argo.duplicates import deduplicated
 from autoscaler.gitops.argo.objects import in_wave
 from autoscaler.gitops.argo.projects import project, root_project
-from autoscaler.gitops.argo.repository import Repository, repository_notes
-from autoscaler.gitops.argo.sharing import once_each
+from autoscaler.gitops.argo.repository import GitLocation, repository_notes
 from autoscaler.gitops.argo.tenancy import refuse_shared_namespaces, tenancy_notes
 from autoscaler.gitops.folder import Files
 from autoscaler.gitops.hub import hub_notes
@@ -40,7 +40,7 @@ def rendered_tree(fleet: Fleet, sources: Mapping[str, str]) -> Tree:
     """Render the fleet. `sources` maps each fleet file's path to its text, in the order read."""
     refuse_shared_namespaces(fleet)
     hub = hub_deliveries(fleet, sources)
-    clusters, sharing_notes = once_each(cluster_deliveries(fleet))
+    clusters, sharing_notes = deduplicated(cluster_deliveries(fleet))
     files = {**_argo_files(fleet, hub, clusters), **promotion_files(fleet)}
     for delivery in (*hub, *clusters):
         files |= part_files(fleet, delivery)
@@ -56,9 +56,11 @@ def rendered_tree(fleet: Fleet, sources: Mapping[str, str]) -> Tree:
     return Tree(files, [*violations(fleet), *_workload_violations([*hub, *clusters])], notes)
 
 
-def _argo_files(fleet: Fleet, hub: list[Delivery], clusters: list[Delivery]) -> dict[str, str]:
-    repository = Repository.of(fleet)
-    by_part: dict[str, list[Delivery]] = {}
+def _argo_files(
+    fleet: Fleet, hub: list[PartDelivery], clusters: list[PartDelivery]
+) -> dict[str, str]:
+    repository = GitLocation.of(fleet)
+    by_part: dict[str, list[PartDelivery]] = {}
     for delivery in sorted(clusters, key=lambda delivery: delivery.part.name):
         by_part.setdefault(delivery.part.name, []).append(delivery)
     # The ApplicationSets go in the last wave, whose health nothing waits for, because a single
@@ -82,7 +84,7 @@ def _argo_files(fleet: Fleet, hub: list[Delivery], clusters: list[Delivery]) -> 
     }
 
 
-def _workload_violations(deliveries: Iterable[Delivery]) -> list[Violation]:
+def _workload_violations(deliveries: Iterable[PartDelivery]) -> list[Violation]:
     """List each violation once, with all the clusters that have it."""
     found: dict[Violation, list[str]] = {}
     for delivery in deliveries:

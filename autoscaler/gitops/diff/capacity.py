@@ -5,31 +5,31 @@ from math import inf
 
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.quantities import how_many_fit
-from autoscaler.gitops.diff.entries import Entry
+from autoscaler.gitops.diff.entries import DiffEntry
 
 
-def room_changes(old: Fleet, new: Fleet) -> Iterator[Entry]:
+def room_changes(old: Fleet, new: Fleet) -> Iterator[DiffEntry]:
     for pool in sorted(old.pools | new.pools):
         before, after = _room(old, pool), _room(new, pool)
         if before != after:
             was, now = ("unlimited" if count == inf else int(count) for count in (before, after))
-            yield Entry("Most runners, with the fleet to itself", None, was, now, (pool,))
+            yield DiffEntry("Most runners, with the fleet to itself", None, was, now, (pool,))
 
 
-def homeless_labels(old: Fleet, new: Fleet) -> Iterator[Entry]:
-    homes: dict[str, list[set[str]]] = {}
+def unserved_labels(old: Fleet, new: Fleet) -> Iterator[DiffEntry]:
+    label_sets: dict[str, list[set[str]]] = {}
     for pool in filter(lambda pool: _room(new, pool), new.pools):
         labels = {label.casefold() for label in new.labels_of(pool)}
-        homes.setdefault(_scope(new, pool), []).append(labels)
+        label_sets.setdefault(_scope(new, pool), []).append(labels)
     for pool in filter(lambda pool: _room(old, pool), old.pools):
-        here = homes.get(_scope(old, pool), [])
+        here = label_sets.get(_scope(old, pool), [])
         served = set[str]().union(*here)
         kept = [label for label in old.labels_of(pool) if label.casefold() in served]
         for label in old.labels_of(pool):
             if label not in kept:
-                yield Entry("No pool can run", label, pools=(pool,))
+                yield DiffEntry("No pool can run", label, pools=(pool,))
         if kept and not any({label.casefold() for label in kept} <= labels for labels in here):
-            yield Entry("No one pool has all of", ", ".join(kept), pools=(pool,))
+            yield DiffEntry("No one pool has all of", ", ".join(kept), pools=(pool,))
 
 
 def offer_room(fleet: Fleet, pool: str, cluster: str) -> float:
@@ -45,8 +45,8 @@ def _room(fleet: Fleet, pool: str) -> float:
         return 0
     clusters = ((name, fleet.clusters[name]) for name in fleet.terms[pool])
     total = sum(offer_room(fleet, pool, n) for n, c in clusters if c.weight and not c.cordoned)
-    most = fleet.pools[pool].max_runners
-    return total if most is None else min(total, most)
+    limit = fleet.pools[pool].max_runners
+    return total if limit is None else min(total, limit)
 
 
 def _scope(fleet: Fleet, pool: str) -> str:

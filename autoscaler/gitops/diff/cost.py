@@ -7,28 +7,28 @@ from math import inf
 from autoscaler.credits.linear_program import NoSolutionError, Program
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.diff.capacity import offer_room
-from autoscaler.gitops.diff.entries import Entry
+from autoscaler.gitops.diff.entries import DiffEntry
 
 _SOLVER_SECONDS = 60
 
 
-def ceiling_changes(old: Fleet, new: Fleet) -> Iterator[Entry]:
+def ceiling_changes(old: Fleet, new: Fleet) -> Iterator[DiffEntry]:
     """List changes in maximum hourly spend, first for the fleet and then for each account."""
     for account in (None, *sorted(old.accounts | new.accounts)):
         before, after = _ceiling(old, account), _ceiling(new, account)
         if before != after:
             what = f"{'An account' if account else 'The fleet'}'s ceiling on hourly spend"
-            yield Entry(what, account, before, after)
+            yield DiffEntry(what, account, before, after)
 
 
-def price_changes(old: Fleet, new: Fleet) -> Iterator[Entry]:
+def price_changes(old: Fleet, new: Fleet) -> Iterator[DiffEntry]:
     for pool, offers in new.terms.items():
         for cluster, terms in offers.items():
             was = old.terms.get(pool, {}).get(cluster)
             if terms.price_per_hour != (was.price_per_hour if was else 0):
                 before = _money(was.price_per_hour, old) if was else None
                 after = _money(terms.price_per_hour, new)
-                yield Entry("Price of a runner-hour", None, before, after, (pool,), (cluster,))
+                yield DiffEntry("Price of a runner-hour", None, before, after, (pool,), (cluster,))
 
 
 def _money(amount: Decimal, fleet: Fleet) -> str:
@@ -43,8 +43,8 @@ def _ceiling(fleet: Fleet, account: str | None) -> str:
     """
     offers = [
         (pool, cluster, terms)
-        for pool, homes in fleet.terms.items()
-        for cluster, terms in homes.items()
+        for pool, by_cluster in fleet.terms.items()
+        for cluster, terms in by_cluster.items()
         if terms.price_per_hour and account in (None, fleet.clusters[cluster].account)
     ]
     rooms = [offer_room(fleet, pool, cluster) for pool, cluster, _ in offers]
@@ -57,8 +57,8 @@ def _ceiling(fleet: Fleet, account: str | None) -> str:
     # too many digits for the solver.
     shares: dict[tuple[str, ...], dict[int, float]] = {}
     for runner, (pool, cluster, terms) in zip(runners, offers, strict=True):
-        if most := fleet.pools[pool].max_runners:
-            shares.setdefault((pool,), {})[runner] = 1 / most
+        if limit := fleet.pools[pool].max_runners:
+            shares.setdefault((pool,), {})[runner] = 1 / limit
         for resource, amount in terms.size.items():
             if ceiling := fleet.ceilings[cluster].get(resource):
                 shares.setdefault((cluster, resource), {})[runner] = amount / ceiling

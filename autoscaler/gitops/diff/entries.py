@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Entry:
+class DiffEntry:
     """One line of a fleet diff: what changed, from what to what, and for which pools and
     clusters."""
 
@@ -20,12 +20,12 @@ class Entry:
     """If `pools` is set too, the entry applies to each of those pools on each of these clusters."""
 
 
-def grouped(entries: Iterable[Entry]) -> list[Entry]:
+def grouped(entries: Iterable[DiffEntry]) -> list[DiffEntry]:
     """Combine entries that differ only in their pools and clusters.
 
     One edit to a default can change thousands of offers, and is then still one entry.
     """
-    alike: dict[str, tuple[Entry, dict[tuple[str, ...], set[str]]]] = {}
+    alike: dict[str, tuple[DiffEntry, dict[tuple[str, ...], set[str]]]] = {}
     for entry in entries:
         key = repr((entry.what, entry.subject, entry.before, entry.after))
         key += repr((bool(entry.pools), bool(entry.clusters)))

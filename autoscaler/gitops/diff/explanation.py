@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from autoscaler.fleet import CheckResult, Fleet
 from autoscaler.gitops.diff.actions import actions
-from autoscaler.gitops.diff.capacity import homeless_labels, room_changes
+from autoscaler.gitops.diff.affected import pools_and_offers, touched_clusters
+from autoscaler.gitops.diff.capacity import room_changes, unserved_labels
 from autoscaler.gitops.diff.cost import ceiling_changes, price_changes
-from autoscaler.gitops.diff.entries import Entry, grouped
+from autoscaler.gitops.diff.entries import DiffEntry, grouped
 from autoscaler.gitops.diff.privileged import concern, exposures, repositories_in
-from autoscaler.gitops.diff.reach import pools_and_offers, touched_clusters
 from autoscaler.gitops.diff.settings import Setting, changed_settings, values_of
 from autoscaler.manifests.policy import violations
 
@@ -21,16 +21,16 @@ _ROOM |= {"machines", "runner_resources"}
 class Explanation:
     """The differences between two fleets, by section of the review comment."""
 
-    privileged: list[Entry]
-    violations: list[Entry]
+    privileged: list[DiffEntry]
+    violations: list[DiffEntry]
     """All policy violations of the new fleet, whether or not the change caused them."""
-    labels: list[Entry]
-    actions: list[Entry]
-    clusters: list[Entry]
-    pools: list[Entry]
-    capacity: list[Entry]
-    cost: list[Entry]
-    other: list[Entry]
+    labels: list[DiffEntry]
+    actions: list[DiffEntry]
+    clusters: list[DiffEntry]
+    pools: list[DiffEntry]
+    capacity: list[DiffEntry]
+    cost: list[DiffEntry]
+    other: list[DiffEntry]
 
     @property
     def changed(self) -> bool:
@@ -45,11 +45,11 @@ def explain(old_report: CheckResult | None, new_report: CheckResult) -> Explanat
     else:
         old, old_values = _emptied(new), {}
         why = "is not valid" if old_report else "does not exist"
-        privileged.append(Entry(f"The old fleet file {why}, so everything counts as new"))
+        privileged.append(DiffEntry(f"The old fleet file {why}, so everything counts as new"))
     changes = changed_settings(old_values, values_of(new_report))
     settings = [setting for setting in changes if _remains(setting, new)]
 
-    capacity, other = list(room_changes(old, new)), list[Entry]()
+    capacity, other = list(room_changes(old, new)), list[DiffEntry]()
     cost, repositories = list(ceiling_changes(old, new)), repositories_in(old_values)
     for setting in settings:
         key = setting.path[2:3] if setting.path[0] == "node_pools" else setting.path[:1]
@@ -61,8 +61,8 @@ def explain(old_report: CheckResult | None, new_report: CheckResult) -> Explanat
             (capacity if _ROOM.intersection(key) else other).append(setting.entry())
     return Explanation(
         privileged=grouped([*privileged, *exposures(old, new)]),
-        violations=[Entry("", str(violation)) for violation in violations(new)],
-        labels=grouped(homeless_labels(old, new)),
+        violations=[DiffEntry("", str(violation)) for violation in violations(new)],
+        labels=grouped(unserved_labels(old, new)),
         actions=grouped(actions(old, new)),
         clusters=grouped(touched_clusters(old, new, settings)),
         pools=grouped(pools_and_offers(old, new)),

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from autoscaler.gitops.diff.entries import Entry
+from autoscaler.gitops.diff.entries import DiffEntry
 from autoscaler.gitops.diff.explanation import Explanation
 
 MAX_BYTES = 60_000  # GitHub takes 65,536 characters
@@ -45,7 +45,7 @@ def to_markdown(explanation: Explanation) -> str:
     return "\n".join(parts)
 
 
-def _section(title: str, entries: Sequence[Entry], room: int) -> str:
+def _section(title: str, entries: Sequence[DiffEntry], room: int) -> str:
     lines = list(map(_line, entries))
     # Take one entry of each kind in turn, so that many of one kind cannot crowd out another.
     seen, turns = Counter[str](), []
@@ -63,7 +63,7 @@ def _section(title: str, entries: Sequence[Entry], room: int) -> str:
     return text
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: DiffEntry) -> str:
     valued = entry.before is not None or entry.after is not None
     head = filter(None, (entry.what, entry.subject and _code(entry.subject)))
     parts = [(", " if valued else " ").join(head)]

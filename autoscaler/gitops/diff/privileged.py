@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from autoscaler.fleet import Fleet, Pool
 from autoscaler.fleet.schema.clusters import DEFAULT_PLACEHOLDER_IMAGE
 from autoscaler.fleet.schema.pools import DEFAULT_DIND_IMAGE, DEFAULT_RUNNER_IMAGE
-from autoscaler.gitops.diff.entries import Entry
+from autoscaler.gitops.diff.entries import DiffEntry
 from autoscaler.gitops.diff.settings import Setting, Values
 from autoscaler.manifests.templates import Templates
 from autoscaler.model.objects import JOB_POD_KEY
@@ -86,18 +86,18 @@ def concern(setting: Setting, old: Fleet, known_repositories: set[str]) -> str |
     return _OF_A_POOL.get(key)
 
 
-def exposures(old: Fleet, new: Fleet) -> Iterator[Entry]:
+def exposures(old: Fleet, new: Fleet) -> Iterator[DiffEntry]:
     """Find new risks that follow from the fleet as a whole, even if no privileged key changed."""
     for name in new.clusters:
         if name not in old.clusters:
-            yield Entry("New cluster, whose operators can read jobs' secrets", clusters=(name,))
+            yield DiffEntry("New cluster, whose operators can read jobs' secrets", clusters=(name,))
     before = set(_exposures(old))
     yield from (entry for entry in _exposures(new) if entry not in before)
     for pool in filter(lambda pool: _reaches_its_node(new.pools[pool]), new.pools):
         for cluster in sorted(new.terms[pool].keys() & old.terms.get(pool, {}).keys()):
             if _nodes(old, cluster, pool) != _nodes(new, cluster, pool):
                 what = "Its jobs can reach their node, and its choice of nodes changes"
-                yield Entry(what, pools=(pool,), clusters=(cluster,))
+                yield DiffEntry(what, pools=(pool,), clusters=(cluster,))
 
 
 def _nodes(fleet: Fleet, cluster: str, pool: str) -> object:
@@ -109,24 +109,24 @@ def _nodes(fleet: Fleet, cluster: str, pool: str) -> object:
     return list(filter(any, choices))
 
 
-def _exposures(fleet: Fleet) -> Iterator[Entry]:
+def _exposures(fleet: Fleet) -> Iterator[DiffEntry]:
     for pool in fleet.pools:
         for label in fleet.labels_of(pool):
             if len(fleet.pools_serving([label])) > 1:
-                yield Entry("Shares the jobs of another pool's label", label, pools=(pool,))
+                yield DiffEntry("Shares the jobs of another pool's label", label, pools=(pool,))
             if _HOSTED_LABEL.fullmatch(label.casefold()):
-                yield Entry("Takes the jobs of GitHub's hosted label", label, pools=(pool,))
+                yield DiffEntry("Takes the jobs of GitHub's hosted label", label, pools=(pool,))
     for name, cluster in fleet.clusters.items():
         for pools in fleet.namespaces(name).values():
             declared = {secret for pool in pools for secret in fleet.pools[pool].allow.secrets}
             for pool in pools:
                 spec, where = fleet.pools[pool], ((pool,), (name,))
                 if cluster.trust == "donated":
-                    yield Entry("Runs on a donated cluster", None, None, None, *where)
+                    yield DiffEntry("Runs on a donated cluster", None, None, None, *where)
                 if _reaches_its_node(spec):
-                    yield Entry("Its jobs can reach their node", None, None, None, *where)
+                    yield DiffEntry("Its jobs can reach their node", None, None, None, *where)
                 for secret in sorted(declared - {*spec.allow.secrets}) if spec.has_job_pod else ():
-                    yield Entry(
+                    yield DiffEntry(
                         "Its jobs can read a neighbour's Secret", secret, None, None, *where
                     )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from autoscaler.fleet import CheckResult
 from autoscaler.fleet.problems import KeyPath, dotted
-from autoscaler.gitops.diff.entries import Entry
+from autoscaler.gitops.diff.entries import DiffEntry
 
 Values = dict[KeyPath, Any]
 
@@ -22,9 +22,9 @@ class Setting:
     pool: str | None
     cluster: str | None
 
-    def entry(self, what: str = "") -> Entry:
+    def entry(self, what: str = "") -> DiffEntry:
         pools, clusters = (self.pool,) if self.pool else (), (self.cluster,) if self.cluster else ()
-        return Entry(what, dotted(self.path), self.before, self.after, pools, clusters)
+        return DiffEntry(what, dotted(self.path), self.before, self.after, pools, clusters)
 
 
 def values_of(report: CheckResult) -> Values:

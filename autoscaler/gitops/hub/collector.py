@@ -7,7 +7,7 @@ from typing import Any
 
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.overrides import overridden
-from autoscaler.gitops.hub.objects import Wave, config_map
+from autoscaler.gitops.hub.objects import HubWave, config_map
 from autoscaler.gitops.hub.stack import write_url
 from autoscaler.gitops.parts import Part
 from autoscaler.gitops.secrets import fetched_secret
@@ -17,7 +17,7 @@ from autoscaler.observability.collectors import (
     Backend,
     CollectorSettings,
     agent_ports,
-    centre_config,
+    central_collector_config,
     layout,
 )
 
@@ -38,7 +38,7 @@ def collector_parts(fleet: Fleet) -> list[Part]:
     if not _is_delivered(fleet):
         return []
     hub, settings = fleet.gitops.hub, CollectorSettings.of(fleet)
-    config = to_yaml([centre_config(fleet, settings)])
+    config = to_yaml([central_collector_config(fleet, settings)])
     secrets = [_TLS_SECRET, _TRUST_SECRET, *([_BACKENDS_SECRET] if _unaddressed(fleet) else [])]
     outer_ports = {f"agent-{port}": port for port in sorted(agent_ports(fleet, settings).values())}
     outer = _service(f"{_NAME}-agents", hub.namespace, "LoadBalancer", outer_ports)
@@ -55,7 +55,7 @@ def collector_parts(fleet: Fleet) -> list[Part]:
         _service(_NAME, hub.namespace, "ClusterIP", _INNER_PORTS),
         overridden(outer, [hub.values.collector_service]),
     ]
-    return [Part(_NAME, hub.namespace, Wave.WORKLOADS, manifests)]
+    return [Part(_NAME, hub.namespace, HubWave.WORKLOADS, manifests)]
 
 
 def collector_notes(fleet: Fleet) -> Iterator[str]:
@@ -82,7 +82,7 @@ def autoscaler_endpoint(fleet: Fleet) -> str | None:
     if _is_delivered(fleet):
         return f"https://{_NAME}.{fleet.gitops.hub.namespace}.svc:{layout.AUTOSCALER_HTTP_PORT}"
     if fleet.monitoring.collector_host:
-        return CollectorSettings.of(fleet).centre_url(layout.AUTOSCALER_HTTP_PORT)
+        return CollectorSettings.of(fleet).central_url(layout.AUTOSCALER_HTTP_PORT)
     return None
 
 

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.grafana_files import grafana_files
-from autoscaler.gitops.hub.objects import Wave, config_map
+from autoscaler.gitops.hub.objects import HubWave, config_map
 from autoscaler.gitops.parts import Part
 from autoscaler.manifests.manifest import Manifest, manifest
 from autoscaler.manifests.yaml_text import to_yaml
@@ -18,10 +18,10 @@ def monitoring_parts(fleet: Fleet) -> list[Part]:
     hub, parts = fleet.gitops.hub, []
     namespace = hub.monitoring_namespace
     if "dashboards" not in hub.skip:
-        parts.append(Part("dashboards", namespace, Wave.WORKLOADS, _dashboards(namespace)))
+        parts.append(Part("dashboards", namespace, HubWave.WORKLOADS, _dashboards(namespace)))
     # An installed Prometheus gets the rules in its values.
     if "alerts" not in hub.skip and "prometheus" not in hub.install:
-        parts.append(Part("alerts", namespace, Wave.WORKLOADS, [_rules(fleet)]))
+        parts.append(Part("alerts", namespace, HubWave.WORKLOADS, [_rules(fleet)]))
     return parts
 
 

@@ -13,7 +13,7 @@ NEVER_PRUNED = {SYNC_OPTIONS: "Prune=false,Delete=false"}
 _CONFIG_MAP_BYTES = 2**20
 
 
-class Wave(IntEnum):
+class HubWave(IntEnum):
     """The hub's sync order. Only namespaces are waited for, since they cannot be unhealthy.
 
     Argo CD is often set to wait for an Application's health. A Secret that is not yet in the store

@@ -11,9 +11,9 @@ from autoscaler.fleet import Fleet
 from autoscaler.fleet.schema.hub_cluster import IMAGE_REFERENCE
 from autoscaler.gitops.hub.collector import autoscaler_endpoint
 from autoscaler.gitops.hub.flat_fleet import flat_fleet
-from autoscaler.gitops.hub.objects import Wave, config_map, merged_values
+from autoscaler.gitops.hub.objects import HubWave, config_map, merged_values
 from autoscaler.gitops.hub.own_chart import chart_files, check_combination, check_values
-from autoscaler.gitops.parts import Chart, Part
+from autoscaler.gitops.parts import HelmChart, Part
 from autoscaler.gitops.secrets import fetched_secret
 from autoscaler.manifests.manifest import without_blanks
 from autoscaler.observability.collectors import layout
@@ -37,10 +37,10 @@ def service_parts(fleet: Fleet, sources: Mapping[str, str]) -> list[Part]:
     inputs = [config_map(_FLEET, hub.namespace, flat_fleet(sources), if_too_large=fix)]
     for name in _secrets(values):
         inputs += fetched_secret(fleet, hub.namespace, name, name)
-    chart = Chart("autoscaler", RELEASE, values, files=chart_files())
+    chart = HelmChart("autoscaler", RELEASE, values, files=chart_files())
     return [
-        Part("autoscaler-inputs", hub.namespace, Wave.WORKLOADS, inputs),
-        Part("autoscaler", hub.namespace, Wave.WORKLOADS, chart=chart),
+        Part("autoscaler-inputs", hub.namespace, HubWave.WORKLOADS, inputs),
+        Part("autoscaler", hub.namespace, HubWave.WORKLOADS, chart=chart),
     ]
 
 
@@ -98,7 +98,7 @@ def _otel(fleet: Fleet) -> dict[str, Any]:
         "endpoint": endpoint,
         "clientSecretName": _TELEMETRY_SECRET,
         "caSecretName": _TELEMETRY_SECRET,
-        "caKey": Path(layout.TRUSTED_CENTRE).name,
+        "caKey": Path(layout.TRUSTED_CENTRAL_COLLECTOR).name,
     }
 
 

@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.grafana_files import grafana_files
-from autoscaler.gitops.hub.objects import NEVER_PRUNED, Wave, merged_values
-from autoscaler.gitops.parts import Chart, Part
+from autoscaler.gitops.hub.objects import NEVER_PRUNED, HubWave, merged_values
+from autoscaler.gitops.parts import HelmChart, Part
 from autoscaler.gitops.secrets import fetched_secret
 from autoscaler.observability.alerts import receivers, routing, rule_groups
 from autoscaler.observability.alerts.receivers import SECRETS_FOLDER
@@ -49,12 +49,12 @@ def stack_parts(fleet: Fleet) -> list[Part]:
     namespace = hub.monitoring_namespace
     secrets = [m for name in _secrets(fleet) for m in fetched_secret(fleet, namespace, name, name)]
     if secrets:
-        parts.append(Part("monitoring-secrets", namespace, Wave.WORKLOADS, secrets))
+        parts.append(Part("monitoring-secrets", namespace, HubWave.WORKLOADS, secrets))
     for name in sorted(set(hub.install)):
         pinned = _CHARTS[name]
         values = merged_values(pinned.values(fleet), getattr(hub.values, name))
-        chart = Chart(name, name, values, pinned.repository, pinned.version)
-        parts.append(Part(name, namespace, Wave.WORKLOADS, chart=chart))
+        chart = HelmChart(name, name, values, pinned.repository, pinned.version)
+        parts.append(Part(name, namespace, HubWave.WORKLOADS, chart=chart))
     return parts
 
 

@@ -4,9 +4,9 @@ from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.addons.arc import arc_parts
 from autoscaler.gitops.argo.tenancy import refuse_shared_namespaces
+from autoscaler.gitops.invitation.comments import commented
 from autoscaler.gitops.invitation.note import ARC_VALUES, MANIFEST, NOTE, note
 from autoscaler.gitops.invitation.objects import invited_objects
-from autoscaler.gitops.invitation.remarks import commented
 from autoscaler.manifests.policy import violations
 from autoscaler.manifests.yaml_text import to_yaml
 

@@ -55,10 +55,10 @@ def _permits(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterato
     )
     yield "## What it permits"
     yield "\n".join(permits.rights_table(objects))
-    *most, last = permits.withheld(objects)
+    *others, last = permits.withheld(objects)
     yield (
         f"You hand over the token of `{AUTOSCALER[1]}` alone. It has no right to "
-        f"{', '.join(most)} or {last}."
+        f"{', '.join(others)} or {last}."
     )
     lines = [
         f"- `{namespace}` runs {', '.join(f'`{pool}`' for pool in pools)}. "
@@ -97,11 +97,11 @@ def _steps(fleet: Fleet, cluster: str, objects: Sequence[Manifest]) -> Iterator[
         for part in arc_parts(fleet, cluster)
         if (chart := part.chart)
     ]
-    home = fleet.clusters[cluster].arc.namespace
+    arc_namespace = fleet.clusters[cluster].arc.namespace
     yield "You need Kubernetes 1.30 or later, and a CNI that enforces network policies. " + (
         "ARC's controller comes from GitHub's own chart, with that chart's rights."
         if helm
-        else f"ARC {SUPPORTED_ARC} must be running in `{home}` already."
+        else f"ARC {SUPPORTED_ARC} must be running in `{arc_namespace}` already."
     )
     yield _shell(*helm, f"kubectl apply -f {MANIFEST}")
     yield "## Set your ceiling"
@@ -144,8 +144,10 @@ def _example(fleet: Fleet, cluster: str, pools: Sequence[str]) -> dict[str, str]
 
     def ceiling(name: str) -> str:
         largest = max(terms.size.get(name, 0) for terms in offers)
-        least = max(added(*terms.claim).get(name, 0) for terms in offers)
-        return format_quantity(name, max(declared.get(name, _EXAMPLE_RUNNERS * largest), least))
+        one_runner = max(added(*terms.claim).get(name, 0) for terms in offers)
+        return format_quantity(
+            name, max(declared.get(name, _EXAMPLE_RUNNERS * largest), one_runner)
+        )
 
     requested = {name for terms in offers for name, amount in terms.size.items() if amount}
     return {f"requests.{name}": ceiling(name) for name in sorted(requested) if "@" not in name}

@@ -84,12 +84,12 @@ def _seed(name: str, pool: Pool) -> Seed:
     head = _HEAD.format(name=_source_name(name), declared=declared)
     pinned = rf"{re.escape(repository_of(pool.image))}:{TAG}@sha256:[0-9a-f]{{64}}"
     image = f"({re.escape(pool.image)}|{pinned})"
-    shape = re.compile(rf'{re.escape(_substance(head))} ("{image}"|{image})', re.ASCII)
+    shape = re.compile(rf'{re.escape(_without_comments(head))} ("{image}"|{image})', re.ASCII)
     text = f'{head}"{pool.image}"\n'
-    return Seed(text, lambda held: bool(shape.fullmatch(_substance(held))))
+    return Seed(text, lambda held: bool(shape.fullmatch(_without_comments(held))))
 
 
-def _substance(text: str) -> str:
+def _without_comments(text: str) -> str:
     """Drop blank lines and ASCII comments.
 
     Other comments stay, as YAML has non-ASCII line breaks.

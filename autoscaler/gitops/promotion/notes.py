@@ -57,7 +57,7 @@ def _stage_notes(fleet: Fleet, pools: list[str]) -> Iterator[str]:
         )
     for pool in pools:
         for stage, clusters in stages[pool].items():
-            for place in image_places(fleet, pool, clusters).disputed:
+            for place in image_places(fleet, pool, clusters).partly_overridden:
                 yield (
                     f"{place} of {pool} is overridden on only some clusters of {stage}, so it is "
                     "promoted on none. Override it on all of them, or on none."

@@ -15,7 +15,7 @@ class Places(NamedTuple):
 
     everywhere: list[str]
     """The paths that every cluster has. Kustomize fails on a path that does not exist."""
-    disputed: list[str]
+    partly_overridden: list[str]
     """The paths that an override replaces on only some of the clusters."""
 
 

@@ -6,7 +6,7 @@ from enum import IntEnum
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import kubernetes_name
 from autoscaler.fleet.schema.promotion import repository_of
-from autoscaler.gitops.hub.objects import NEVER_PRUNED, Wave
+from autoscaler.gitops.hub.objects import NEVER_PRUNED, HubWave
 from autoscaler.gitops.parts import Part
 from autoscaler.gitops.promotion.credentials import credentials
 from autoscaler.gitops.promotion.files import promoted_pools
@@ -52,7 +52,7 @@ def kargo_part(fleet: Fleet) -> Part | None:
         _Order.PIPELINES: [m for p in pools for m in (_warehouse(fleet, p), *_stages(fleet, p))],
     }
     manifests = [_in_wave(item, wave) for wave, items in waves.items() for item in items]
-    return Part("kargo", project, Wave.WORKLOADS, manifests)
+    return Part("kargo", project, HubWave.WORKLOADS, manifests)
 
 
 def _warehouse(fleet: Fleet, pool: str) -> Manifest:

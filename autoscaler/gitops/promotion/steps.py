@@ -33,7 +33,7 @@ def task_spec(fleet: Fleet, repo_url: str) -> Manifest:
         "updates": [{"key": IMAGE_KEY, "value": _IMAGE}],
     }
     message = f"Promote ${{{{ vars.pool }}}} in ${{{{ vars.stage }}}}\n\n{_IMAGE}"
-    git, patience = _retry_for(_GIT_SECONDS), _retry_for(gitops.promotion.timeout)
+    git, verification = _retry_for(_GIT_SECONDS), _retry_for(gitops.promotion.timeout)
     return {
         "vars": [{"name": name} for name in ("pool", "stage", "repository", "folder")],
         "steps": [
@@ -46,7 +46,7 @@ def task_spec(fleet: Fleet, repo_url: str) -> Manifest:
             },
             # It rebases, and no two Stages share a file, so their pushes cannot conflict.
             {"uses": "git-push", "as": "push", "retry": git, "config": {"path": _CHECKOUT}},
-            {"uses": "http", "as": "verify", "retry": patience, "config": _verification(fleet)},
+            {"uses": "http", "as": "verify", "retry": verification, "config": _verification(fleet)},
         ],
     }
 

@@ -16,14 +16,14 @@ from autoscaler.manifests.manifest import without_blanks
 from autoscaler.manifests.policy import violations
 from autoscaler.manifests.references import references_of
 from autoscaler.migration.importing import shortening
-from autoscaler.migration.importing.documents import Source
+from autoscaler.migration.importing.allowances import privileges
+from autoscaler.migration.importing.documents import InputFile
 from autoscaler.migration.importing.drafts import Draft, draft
 from autoscaler.migration.importing.layers import beyond, shared
-from autoscaler.migration.importing.merging import Members, audiences, merged
-from autoscaler.migration.importing.needs import privileges
-from autoscaler.migration.importing.notes import Kind, Note, Notes, UnfitError
+from autoscaler.migration.importing.merging import Members, by_runner_group, merged
+from autoscaler.migration.importing.notes import Note, NoteKind, Notes, UnimportableError
 from autoscaler.migration.importing.redaction import REDACTED, Redactor
-from autoscaler.migration.importing.scale_sets import Found, ScaleSet, find
+from autoscaler.migration.importing.scale_sets import Found, ImportedScaleSet, find
 from autoscaler.migration.importing.shortening import Entry, take_common, with_own_keys
 from autoscaler.migration.importing.text import fleet_text
 
@@ -36,12 +36,12 @@ class Imported:
 
     text: str
     fleet: Fleet
-    pools: dict[str, list[ScaleSet]]
+    pools: dict[str, list[ImportedScaleSet]]
     notes: list[Note]
 
 
 def import_fleet(
-    sources: Sequence[Source],
+    sources: Sequence[InputFile],
     runner_group: str = DEFAULT_GROUP,
     prefixes: Sequence[str] | None = None,
 ) -> Imported:
@@ -51,7 +51,7 @@ def import_fleet(
         reasons = (
             f"\n  {', '.join(note.subjects)}: {note.message}"
             for note in notes
-            if note.kind is Kind.LEFT_OUT
+            if note.kind is NoteKind.LEFT_OUT
         )
         raise UserError(
             "there is no scale set to import. Give the output of 'kubectl get "
@@ -67,11 +67,11 @@ def import_fleet(
     refusals = violations(report.fleet)
     for refusal in refusals:
         notes.add(
-            Kind.TO_DO, f"The policy refuses it: {refusal.cause}. {refusal.fix}", refusal.place
+            NoteKind.TO_DO, f"The policy refuses it: {refusal.cause}. {refusal.fix}", refusal.place
         )
     for problem in report.problems:
         if all(problem.fix != refusal.fix for refusal in refusals):
-            notes.add(Kind.TO_DO, f"{problem.message}. {problem.fix}", problem.key)
+            notes.add(NoteKind.TO_DO, f"{problem.message}. {problem.fix}", problem.key)
     _note_references(report.fleet, notes)
     return Imported(text, report.fleet, dict(sorted(assembly.origins.items())), list(notes))
 
@@ -81,10 +81,12 @@ def _drafts(found: Found, notes: Notes) -> Iterator[Draft]:
     for each in found.scale_sets:
         try:
             if each.scope.host != hosts.most_common(1)[0][0]:
-                raise UnfitError("a fleet serves one GitHub host. Import it into another fleet.")
+                raise UnimportableError(
+                    "a fleet serves one GitHub host. Import it into another fleet."
+                )
             yield draft(each, found.config_maps[each.cluster], notes)
-        except UnfitError as error:
-            notes.add(Kind.LEFT_OUT, f"The whole scale set: {error}", str(each))
+        except UnimportableError as error:
+            notes.add(NoteKind.LEFT_OUT, f"The whole scale set: {error}", str(each))
 
 
 def _note_references(fleet: Fleet, notes: Notes) -> None:
@@ -93,12 +95,12 @@ def _note_references(fleet: Fleet, notes: Notes) -> None:
             offers = (fleet.terms[pool][cluster] for pool in pools)
             for kind, names in references_of(offers).items():
                 message = f"In the namespace {namespace}, create each {kind}: {', '.join(names)}."
-                notes.add(Kind.TO_DO, message, cluster)
+                notes.add(NoteKind.TO_DO, message, cluster)
 
 
 class _Assembly:
     def __init__(self, drafts: Sequence[Draft], runner_group: str, notes: Notes) -> None:
-        self.origins: dict[str, list[ScaleSet]] = {}
+        self.origins: dict[str, list[ImportedScaleSet]] = {}
         self._sets = [each.scale_set for each in drafts]
         self._group, self._notes = runner_group, notes
         self._pools: dict[str, Entry] = {}
@@ -115,23 +117,23 @@ class _Assembly:
             own = [pool for pool in pools if pool[0].scale_set.scope == scope]
             targets[name] = self._target(name, scope, own)
         self._notes.add(
-            Kind.CHANGED,
+            NoteKind.CHANGED,
             "Unless it says otherwise, a runner's pod gets the runtime's seccomp profile, "
             "no service links, and protection from node autoscalers.",
         )
         self._notes.add(
-            Kind.TO_DO,
+            NoteKind.TO_DO,
             "'render --out' keeps runners from private addresses and cloud metadata. "
             "List what jobs need there under each cluster's 'network'.",
         )
         self._notes.add(
-            Kind.TO_DO,
+            NoteKind.TO_DO,
             "Runners move to new namespaces and service accounts. "
             "Bind any cloud role or RBAC that the old ones had to those.",
         )
         if any(each.runner_group.casefold() != "default" for each in self._sets):
             message = "If a workflow's runs-on names a runner group, its pool must be in that one."
-            self._notes.add(Kind.TO_DO, message)
+            self._notes.add(NoteKind.TO_DO, message)
         github = targets.pop(None) | without_blanks({"targets": targets})
         pool_defaults = take_common(self._pools.values(), shortening.POOL_DEFAULTS)
         return without_blanks(
@@ -157,15 +159,15 @@ class _Assembly:
             return {"url": scope.url}
         stock = {each.runner_group for each in self._sets if each.scope == scope}
         groups: list[str] = []
-        for audience in audiences(pools):
-            old = sorted({member.scale_set.runner_group for pool in audience for member in pool})
+        for group_pools in by_runner_group(pools):
+            old = sorted({member.scale_set.runner_group for pool in group_pools for member in pool})
             group = f"{self._group}-{old[0]}" if groups else self._group
             groups.append(group := _unused(group, [*stock, *groups]))
             message = f"Create the runner group '{group}', with the access of: {', '.join(old)}."
-            self._notes.add(Kind.TO_DO, message, scope.url)
+            self._notes.add(NoteKind.TO_DO, message, scope.url)
             place = {"github_target": target, "runner_group": group if groups[1:] else None}
             taken = set()
-            for pool in audience:
+            for pool in group_pools:
                 self._add_pool(pool, place, taken)
         return {"url": scope.url, "runner_group": groups[0]}
 
@@ -181,10 +183,10 @@ class _Assembly:
         labels.pop(set_name.casefold(), None)
         self.origins[name] = sets
         if len(sets) > 1:
-            self._notes.add(Kind.MERGED, f"Into the pool {name}.", *map(str, sets))
+            self._notes.add(NoteKind.MERGED, f"Into the pool {name}.", *map(str, sets))
         if name != wanted:
             message = f"It differs from another of its name, so it is the pool {name}."
-            self._notes.add(Kind.CHANGED, message, *map(str, sets))
+            self._notes.add(NoteKind.CHANGED, message, *map(str, sets))
 
         keys, mode = members[0].keys, members[0].keys.get("container_mode")
         pods = self._redacted(name, {m.scale_set.cluster: m.pods for m in members})
@@ -212,10 +214,10 @@ class _Assembly:
         pods = {cluster: redactor.redact(own) for cluster, own in pods.items()}
         if variables := ", ".join(sorted(redactor.variables)):
             message = f"Values that look secret. Put them into '{redactor.secret}': {variables}."
-            self._notes.add(Kind.LEFT_OUT, message, pool)
+            self._notes.add(NoteKind.LEFT_OUT, message, pool)
         if keys := ", ".join(sorted(redactor.blanked)):
             message = f"Text that looks secret, in {keys}. Replace '{REDACTED}' with a variable."
-            self._notes.add(Kind.LEFT_OUT, message, pool)
+            self._notes.add(NoteKind.LEFT_OUT, message, pool)
         return pods
 
     def _cluster(self, name: str) -> Entry:

@@ -29,7 +29,7 @@ _FLAGS = re.compile(
 )
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     """One input file of an import, with the cluster that it describes."""
 
     cluster: str

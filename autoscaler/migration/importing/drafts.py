@@ -30,8 +30,8 @@ from autoscaler.manifests.templates import Templates
 from autoscaler.migration.importing.documents import Document, at, named
 from autoscaler.migration.importing.layers import beyond
 from autoscaler.migration.importing.modes import container_mode, take_hook_template
-from autoscaler.migration.importing.notes import Kind, Notes, UnfitError
-from autoscaler.migration.importing.scale_sets import ScaleSet
+from autoscaler.migration.importing.notes import NoteKind, Notes, UnimportableError
+from autoscaler.migration.importing.scale_sets import ImportedScaleSet
 from autoscaler.model.objects import JOB_POD_KEY
 
 _MOVING_RUNNER_IMAGES = ("ghcr.io/actions/actions-runner", "ghcr.io/actions/actions-runner:latest")
@@ -51,31 +51,33 @@ _GUESSED_SIDECAR = {"cpu": "100m", "memory": "128Mi"}
 class Draft:
     """The pool that one stock scale set would become, before similar ones are merged."""
 
-    scale_set: ScaleSet
+    scale_set: ImportedScaleSet
     keys: dict[str, Any]
     """The pool's keys, which are the same on all of its clusters."""
     pods: dict[str, Pod]
     """`runner_pod` and `job_pod`, which may differ from cluster to cluster."""
 
 
-def draft(scale_set: ScaleSet, config_maps: list[Document], notes: Notes) -> Draft:
+def draft(scale_set: ImportedScaleSet, config_maps: list[Document], notes: Notes) -> Draft:
     """Convert a scale set. If it cannot be imported, raise UnfitError and add no note."""
     drafter = _Drafter(scale_set, config_maps)
     try:
         result = drafter.run()
     except BadValueError as error:
-        raise UnfitError(f"{error.message}. {error.fix}") from None
+        raise UnimportableError(f"{error.message}. {error.fix}") from None
     except ValidationError as error:
         finding = next(iter(findings.explain(error)))
-        raise UnfitError(f"{dotted(finding.path[2:])}: {finding.message}. {finding.fix}") from None
+        raise UnimportableError(
+            f"{dotted(finding.path[2:])}: {finding.message}. {finding.fix}"
+        ) from None
     for kind, message in drafter.remarks:
         notes.add(kind, message, str(scale_set))
     return result
 
 
 class _Drafter:
-    def __init__(self, scale_set: ScaleSet, config_maps: list[Document]) -> None:
-        self.remarks: list[tuple[Kind, str]] = []
+    def __init__(self, scale_set: ImportedScaleSet, config_maps: list[Document]) -> None:
+        self.remarks: list[tuple[NoteKind, str]] = []
         self._set, self._keys = scale_set, dict[str, Any]()
         self._config_maps = [
             each
@@ -89,9 +91,9 @@ class _Drafter:
         spec = pod["spec"]
         spec.setdefault("containers", [deepcopy(_CHARTS_RUNNER)])
         if not (runner := named(spec["containers"], RUNNER_CONTAINER)):
-            raise UnfitError("no container is called 'runner'. Give the runner's that name.")
+            raise UnimportableError("no container is called 'runner'. Give the runner's that name.")
         if at(spec, "nodeSelector").get("kubernetes.io/os", "linux") != "linux":
-            raise UnfitError("only Linux runners are supported. Keep it on stock ARC.")
+            raise UnimportableError("only Linux runners are supported. Keep it on stock ARC.")
         mode = str(self._set.container_mode.get("type") or container_mode(spec))
         self._take_image(runner)
         runner.setdefault("command", None)  # so that the image's own entry point runs
@@ -122,18 +124,20 @@ class _Drafter:
         return Draft(self._set, self._keys, rests)
 
     def _change(self, message: str) -> None:
-        self.remarks.append((Kind.CHANGED, message))
+        self.remarks.append((NoteKind.CHANGED, message))
 
     def _pod(self, template: Document) -> Pod:
         if not isinstance(template.get("spec", {}), dict):
-            raise UnfitError(
+            raise UnimportableError(
                 "its pod's 'spec' is not a mapping. Write 'key: value' lines under it."
             )
         metadata = {key: at(template, "metadata", key) for key in ("labels", "annotations")}
         pod: Pod = typed({"metadata": metadata, "spec": at(template, "spec")})
         spec = pod["spec"]
         if spec.pop("resources", None):
-            self.remarks.append((Kind.LEFT_OUT, "The pod's own 'resources': size its containers."))
+            self.remarks.append(
+                (NoteKind.LEFT_OUT, "The pod's own 'resources': size its containers.")
+            )
         account = str(spec.pop("serviceAccountName", None) or spec.pop("serviceAccount", ""))
         if account and not _CHARTS_ACCOUNT.fullmatch(account):
             spec["serviceAccountName"] = account
@@ -143,7 +147,7 @@ class _Drafter:
     def _take_image(self, runner: Pod) -> None:
         image = str(runner.pop("image", ""))
         if not image:
-            raise UnfitError("the runner's container has no image. Give it one.")
+            raise UnimportableError("the runner's container has no image. Give it one.")
         if (echo := {"name": "ACTIONS_RUNNER_IMAGE", "value": image}) in runner.get("env", ()):
             runner["env"].remove(echo)  # the rendered pod sets this from the pool's image
         if image in _MOVING_RUNNER_IMAGES:
@@ -152,7 +156,7 @@ class _Drafter:
         self._keys["image"] = image
         if image.startswith(f"{RUNNER_REPOSITORY}:"):
             message = "GitHub will retire the pinned runner. Remove 'image' to follow its releases."
-            self.remarks.append((Kind.TO_DO, message))
+            self.remarks.append((NoteKind.TO_DO, message))
 
     def _take_size(self, container: Pod, key: str) -> None:
         requests, limits = _take_resources(container)
@@ -167,7 +171,9 @@ class _Drafter:
 
     def _guess_size(self) -> None:
         self._keys["resources"] = dict(_GUESSED_SIZE)
-        self.remarks.append((Kind.TO_DO, "Jobs had no size, so 'resources' is a guess: set it."))
+        self.remarks.append(
+            (NoteKind.TO_DO, "Jobs had no size, so 'resources' is a guess: set it.")
+        )
 
     def _size_unsized_job(self, mode: str) -> None:
         """Choose a size for a job pod that has none.
@@ -223,17 +229,19 @@ class _Drafter:
         template = take_hook_template(runner_pod, self._config_maps)
         if template is None:
             message = "The hook template: import its ConfigMap as well, and no other of its name."
-            self.remarks.append((Kind.LEFT_OUT, message))
+            self.remarks.append((NoteKind.LEFT_OUT, message))
         pod = self._pod(template or {})
         job = named(pod["spec"].get("containers"), JOB_CONTAINER)
         self._take_size(job, "resources")
         if "resources" not in self._keys:
             self._size_unsized_job(mode)
         if job.pop("image", None):
-            self.remarks.append((Kind.LEFT_OUT, "The hook template's image: the workflow's runs."))
+            self.remarks.append(
+                (NoteKind.LEFT_OUT, "The hook template's image: the workflow's runs.")
+            )
         if mode == "kubernetes-novolume" and pod["spec"].pop("initContainers", None):
             message = "The hook template's initContainers: ours has its own fs-init."
-            self.remarks.append((Kind.LEFT_OUT, message))
+            self.remarks.append((NoteKind.LEFT_OUT, message))
         return pod
 
     def _keep_plain_jobs(self, runner: Pod) -> None:
@@ -255,11 +263,11 @@ class _Drafter:
         for container, _ in added_containers(pod):
             name = container["name"]
             if not container.get("image"):
-                raise UnfitError(f"container '{name}' has no image. Give it one.")
+                raise UnimportableError(f"container '{name}' has no image. Give it one.")
             if not any(at(container, "resources", key) for key in ("requests", "limits")):
                 container["resources"] = {"requests": dict(_GUESSED_SIDECAR)}
                 message = f"Container '{name}' had no size, so its request is a guess: set it."
-                self.remarks.append((Kind.TO_DO, message))
+                self.remarks.append((NoteKind.TO_DO, message))
 
     def _our_pods(self) -> dict[str, Pod]:
         fleet = Fleet.model_validate(_fleet_of(self._keys))
@@ -289,7 +297,9 @@ def _take_resources(container: Pod) -> tuple[dict[str, int], dict[str, int]]:
     resources = container.pop("resources", {})
     usual = {key: at(resources, key) for key in ("requests", "limits") if key in at(resources)}
     if resources != usual:
-        raise UnfitError("a pool carries only requests and limits of a container's resources.")
+        raise UnimportableError(
+            "a pool carries only requests and limits of a container's resources."
+        )
     requests, limits = (
         {name: parse_quantity(amount) for name, amount in at(resources, key).items()}
         for key in ("requests", "limits")

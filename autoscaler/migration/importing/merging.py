@@ -95,7 +95,7 @@ def _labels(each: Draft) -> set[str]:
     return {label.casefold() for label in each.scale_set.labels} - {each.scale_set.name.casefold()}
 
 
-def audiences(pools: Sequence[Members]) -> list[list[Members]]:
+def by_runner_group(pools: Sequence[Members]) -> list[list[Members]]:
     """Group the pools that can share a runner group without admitting more repositories.
 
     Stock ARC needs a group on each cluster for a label that spans clusters, so only different

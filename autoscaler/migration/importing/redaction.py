@@ -71,9 +71,9 @@ class Redactor:
 def _is_secret(name: object, value: object) -> bool:
     if not isinstance(value, str) or _HARMLESS_VALUE.fullmatch(value):
         return False
-    telling = _SECRET_NAME.search(str(name)) or str(name).lower() == "authorization"
-    innocent = _NAMES_A_PLACE.search(str(name)) or _NAMES_A_COUNT.search(str(name))
-    return bool(_CREDENTIAL.search(value) or (telling and not innocent))
+    secret_name = _SECRET_NAME.search(str(name)) or str(name).lower() == "authorization"
+    exempt_name = _NAMES_A_PLACE.search(str(name)) or _NAMES_A_COUNT.search(str(name))
+    return bool(_CREDENTIAL.search(value) or (secret_name and not exempt_name))
 
 
 def _is_options_value(before: object, item: object) -> bool:

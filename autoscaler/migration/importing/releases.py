@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from autoscaler.migration.importing.documents import Document, Source, at, documents, mappings
-from autoscaler.migration.importing.notes import Kind, Notes
+from autoscaler.migration.importing.documents import Document, InputFile, at, documents, mappings
+from autoscaler.migration.importing.notes import NoteKind, Notes
 
 RELEASE_KINDS = ("HelmRelease", "Application", "ApplicationSet")
 
@@ -21,7 +21,7 @@ def are_values(values: Document) -> bool:
 
 
 def releases(
-    document: Document, source: Source, notes: Notes
+    document: Document, source: InputFile, notes: Notes
 ) -> Iterator[tuple[Document, Document]]:
     """Yield each scale set release's inline values, and its name and namespace."""
     subject = f"{source.cluster}/{at(document, 'metadata').get('name')}"
@@ -29,11 +29,11 @@ def releases(
     for chart, settings, values, metadata in read:
         if are_values(values) and document["kind"] != "ApplicationSet":
             for key in filter(settings.get, _NOT_INLINE):
-                notes.add(Kind.LEFT_OUT, f"Whatever '{key}' sets. {_INSTEAD}", subject)
+                notes.add(NoteKind.LEFT_OUT, f"Whatever '{key}' sets. {_INSTEAD}", subject)
             yield values, metadata
         elif are_values(values) or PurePosixPath(str(chart)).name == _CHART:
             message = f"The whole {document['kind']}: its values are not written out. {_INSTEAD}"
-            notes.add(Kind.LEFT_OUT, message, subject)
+            notes.add(NoteKind.LEFT_OUT, message, subject)
 
 
 def _of_flux(document: Document) -> Iterator[tuple[object, Document, Document, Document]]:
@@ -53,7 +53,7 @@ def _of_flux(document: Document) -> Iterator[tuple[object, Document, Document, D
 
 
 def _of_argo(
-    document: Document, source: Source
+    document: Document, source: InputFile
 ) -> Iterator[tuple[object, Document, Document, Document]]:
     spec = at(document, "spec", "template", "spec") or at(document, "spec")
     for each in mappings(spec.get("sources") or [at(spec, "source")]):

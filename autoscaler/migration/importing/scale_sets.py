@@ -10,8 +10,8 @@ from autoscaler.errors import UserError
 from autoscaler.fleet.addresses import GitHubScope, parse_scope
 from autoscaler.fleet.problems import BadValueError
 from autoscaler.fleet.schema.arc import EXACT_ARC_VERSION, SUPPORTED_ARC, is_supported_arc
-from autoscaler.migration.importing.documents import Document, Source, at, documents
-from autoscaler.migration.importing.notes import Kind, Notes, UnfitError
+from autoscaler.migration.importing.documents import Document, InputFile, at, documents
+from autoscaler.migration.importing.notes import NoteKind, Notes, UnimportableError
 from autoscaler.migration.importing.releases import RELEASE_KINDS, are_values, releases
 
 STDIN = "standard input"
@@ -41,7 +41,7 @@ _OLD_KINDS = ("RunnerDeployment", "RunnerSet", "HorizontalRunnerAutoscaler")
 
 
 @dataclass(frozen=True)
-class ScaleSet:
+class ImportedScaleSet:
     """A stock ARC scale set, as read from an AutoscalingRunnerSet or from Helm values."""
 
     cluster: str
@@ -69,13 +69,13 @@ class ScaleSet:
 class Found:
     """The scale sets and ConfigMaps that the input files hold."""
 
-    scale_sets: list[ScaleSet]
+    scale_sets: list[ImportedScaleSet]
     config_maps: dict[str, list[Document]]
     """The ConfigMaps of each cluster, which may hold hook templates."""
 
 
-def find(sources: Sequence[Source], notes: Notes) -> Found:
-    sets: dict[tuple[str, ...], ScaleSet] = {}
+def find(sources: Sequence[InputFile], notes: Notes) -> Found:
+    sets: dict[tuple[str, ...], ImportedScaleSet] = {}
     config_maps: dict[str, list[Document]] = {}
     for source in sources:
         read = documents(source.content, source.file)
@@ -83,24 +83,24 @@ def find(sources: Sequence[Source], notes: Notes) -> Found:
         config_maps.setdefault(source.cluster, []).extend(maps)
         candidates = [each for document in read for each in _candidates(document, source, notes)]
         if not candidates and not maps:
-            notes.add(Kind.LEFT_OUT, "The file holds no scale set.", source.file)
+            notes.add(NoteKind.LEFT_OUT, "The file holds no scale set.", source.file)
         for settings, metadata in candidates:
             try:
                 found = _scale_set(source, settings, metadata, notes)
-            except UnfitError as error:
+            except UnimportableError as error:
                 name = settings.get("runnerScaleSetName") or metadata.get("name")
                 subject = f"{source.cluster}/{name}" if name else source.file
-                notes.add(Kind.LEFT_OUT, f"The whole scale set: {error}", subject)
+                notes.add(NoteKind.LEFT_OUT, f"The whole scale set: {error}", subject)
                 continue
             identity = found.cluster, found.scope.url, found.runner_group, found.name
             if sets.setdefault(tuple(map(str.casefold, identity)), found) is not found:
                 message = f"A second definition, in {source.file}. Give each cluster a name."
-                notes.add(Kind.LEFT_OUT, message, str(found))
+                notes.add(NoteKind.LEFT_OUT, message, str(found))
     return Found(list(sets.values()), config_maps)
 
 
 def _candidates(
-    document: Document, source: Source, notes: Notes
+    document: Document, source: InputFile, notes: Notes
 ) -> Iterator[tuple[Document, Document]]:
     """Yield the settings and metadata of each scale set in a document.
 
@@ -113,7 +113,7 @@ def _candidates(
         yield from releases(document, source, notes)
     elif kind in _OLD_KINDS:
         message = f"A {kind} belongs to ARC's older mode, which has no scale sets."
-        notes.add(Kind.LEFT_OUT, message, f"{source.cluster}/{metadata.get('name')}")
+        notes.add(NoteKind.LEFT_OUT, message, f"{source.cluster}/{metadata.get('name')}")
     elif kind is None:
         # A chart that depends on ARC's keeps its values under a key.
         nested = (at(document, key) for key in document)
@@ -121,17 +121,19 @@ def _candidates(
             yield values, {}
 
 
-def _scale_set(source: Source, settings: Document, metadata: Document, notes: Notes) -> ScaleSet:
+def _scale_set(
+    source: InputFile, settings: Document, metadata: Document, notes: Notes
+) -> ImportedScaleSet:
     given = settings.get("runnerScaleSetName") or metadata.get("name")
     labels = settings.get("scaleSetLabels") or settings.get("runnerScaleSetLabels") or []
     if not isinstance(labels, list):
-        raise UnfitError("its labels are not a list. Write them as in [linux, x64].")
+        raise UnimportableError("its labels are not a list. Write them as in [linux, x64].")
     for key in ("template", "containerMode"):
         if not isinstance(settings.get(key, {}), dict):
-            raise UnfitError(f"'{key}' is not a mapping. Write 'key: value' lines under it.")
+            raise UnimportableError(f"'{key}' is not a mapping. Write 'key: value' lines under it.")
     version = str(at(metadata, "labels").get("app.kubernetes.io/version", ""))
     usable = re.fullmatch(EXACT_ARC_VERSION, version) and is_supported_arc(version)
-    found = ScaleSet(
+    found = ImportedScaleSet(
         cluster=source.cluster,
         file=source.file,
         name=str(given or _release_name(source.file)),
@@ -151,14 +153,14 @@ def _scale_set(source: Source, settings: Document, metadata: Document, notes: No
             "The values set no runnerScaleSetName, so the label is the Helm release's name. "
             "It was guessed from the file's: check it."
         )
-        notes.add(Kind.TO_DO, message, str(found))
+        notes.add(NoteKind.TO_DO, message, str(found))
     if version and not is_supported_arc(version):
-        notes.add(Kind.TO_DO, f"Move from ARC {version} to {SUPPORTED_ARC}.", source.cluster)
+        notes.add(NoteKind.TO_DO, f"Move from ARC {version} to {SUPPORTED_ARC}.", source.cluster)
     lost = {key: value for key, value in settings.items() if key not in (*_CARRIED, *_MEANINGLESS)}
     lost |= {key: value for key, value in found.container_mode.items() if key not in _OF_THE_MODE}
     for key in filter(lost.get, lost):
         why = _WHY_NOT.get(key, "a fleet has no such setting")
-        notes.add(Kind.LEFT_OUT, f"'{key}': {why}.", str(found))
+        notes.add(NoteKind.LEFT_OUT, f"'{key}': {why}.", str(found))
     return found
 
 
@@ -171,7 +173,9 @@ def _release_name(file: str) -> str:
     path = PurePath(file)
     name = re.sub(r"^values([._-]|$)|[._-]values$", "", path.stem) or path.parent.name
     if not name:
-        raise UnfitError("its label is unknown. Set runnerScaleSetName to its Helm release's name.")
+        raise UnimportableError(
+            "its label is unknown. Set runnerScaleSetName to its Helm release's name."
+        )
     return name
 
 
@@ -180,12 +184,14 @@ def _scope(url: Any) -> GitHubScope:
         return parse_scope(url or "")
     except BadValueError:  # its message may quote the URL, including credentials
         fix = "Write one such as https://github.com/example-org."
-        raise UnfitError(f"githubConfigUrl names no organisation or repository. {fix}") from None
+        raise UnimportableError(
+            f"githubConfigUrl names no organisation or repository. {fix}"
+        ) from None
 
 
 def _count(settings: Document, key: str) -> int | None:
     if key not in settings:
         return None
     if not re.fullmatch(r"[0-9]{1,9}", str(settings[key])):
-        raise UnfitError(f"'{key}' is not a whole number. Write one such as 10.")
+        raise UnimportableError(f"'{key}' is not a whole number. Write one such as 10.")
     return int(settings[key])

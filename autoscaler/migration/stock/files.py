@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from autoscaler.fleet import Fleet
 from autoscaler.fleet.names import kubernetes_name
 from autoscaler.gitops.addons import arc
-from autoscaler.gitops.argo.repository import Repository
+from autoscaler.gitops.argo.repository import GitLocation
 from autoscaler.gitops.argo_names import HUB_DESTINATION, application_name, destination
 from autoscaler.gitops.folder import Files
 from autoscaler.manifests.manifest import Manifest, manifest
@@ -17,12 +17,12 @@ from autoscaler.migration.stock.values import chart_values, namespace_manifests
 NAME = "stock-arc"
 
 _ARGO = "argoproj.io"
-_GENTLY = "background"  # foreground deletion would kill a scale set's busy pods at once
+_PROPAGATION = "background"  # foreground deletion would kill a scale set's busy pods at once
 _ROOT_PROJECT = f"{NAME}-root"
 
 
 def folder_in_repository(fleet: Fleet) -> PurePosixPath:
-    return Repository.of(fleet).folder.parent / NAME
+    return GitLocation.of(fleet).folder.parent / NAME
 
 
 def stock_arc_files(fleet: Fleet) -> Files:
@@ -45,7 +45,7 @@ def _root(fleet: Fleet) -> list[Manifest]:
     hub = HUB_DESTINATION | {"namespace": fleet.gitops.argocd_namespace}
     kinds = [{"group": _ARGO, "kind": kind} for kind in ("AppProject", "Application")]
     project = {
-        "sourceRepos": [Repository.of(fleet).url],
+        "sourceRepos": [GitLocation.of(fleet).url],
         "destinations": [hub],
         "namespaceResourceWhitelist": kinds,
     }
@@ -59,7 +59,7 @@ def _root(fleet: Fleet) -> list[Manifest]:
 def _project(fleet: Fleet, sets: list[StockSet]) -> Manifest:
     places = {(stock.cluster, stock.namespace): _place(fleet, stock) for stock in sets}
     spec = {
-        "sourceRepos": [Repository.of(fleet).url, arc.REPOSITORY],
+        "sourceRepos": [GitLocation.of(fleet).url, arc.REPOSITORY],
         "destinations": list(places.values()),
         "clusterResourceWhitelist": [{"group": "", "kind": "Namespace"}],
     }
@@ -87,7 +87,7 @@ def _application(
 ) -> Manifest:
     policy = {
         "automated": {"prune": True, "selfHeal": True},
-        "syncOptions": [f"PrunePropagationPolicy={_GENTLY}"],
+        "syncOptions": [f"PrunePropagationPolicy={_PROPAGATION}"],
         "retry": {"limit": 10, "backoff": {"duration": "5s", "factor": 2, "maxDuration": "1m"}},
     }
     spec = {"project": project, "source": source, "destination": place, "syncPolicy": policy}
@@ -102,7 +102,7 @@ def _argo(fleet: Fleet, kind: str, name: str, spec: Manifest, wave: int = 0) -> 
 
 def _cascading(application: Manifest) -> Manifest:
     """Make deleting an Application delete its resources. ARC lets running jobs finish first."""
-    finalizers = {"finalizers": [f"resources-finalizer.argocd.{_ARGO}/{_GENTLY}"]}
+    finalizers = {"finalizers": [f"resources-finalizer.argocd.{_ARGO}/{_PROPAGATION}"]}
     return application | {"metadata": application["metadata"] | finalizers}
 
 
@@ -113,7 +113,7 @@ def _place(fleet: Fleet, stock: StockSet) -> Manifest:
 def _in_git(fleet: Fleet, folder: str) -> Manifest:
     path = str(folder_in_repository(fleet) / folder)
     return {
-        "repoURL": Repository.of(fleet).url,
+        "repoURL": GitLocation.of(fleet).url,
         "targetRevision": fleet.gitops.branch,
         "path": path,
     }

@@ -55,8 +55,8 @@ def _left_out(fleet: Fleet, sets: list[StockSet]) -> Iterator[str]:
             yield f"cluster {name} is left out: {reason}."
         elif pools := _list(pool for pool in cluster.pools if (name, pool) not in present):
             yield f"once the others have their share, cluster {name} has no room for: {pools}."
-    if homeless := _list(fleet.pools.keys() - {stock.pool for stock in sets}):
-        yield f"no stock scale set serves these pools, so their jobs would wait: {homeless}."
+    if unserved := _list(fleet.pools.keys() - {stock.pool for stock in sets}):
+        yield f"no stock scale set serves these pools, so their jobs would wait: {unserved}."
 
 
 def _differences(fleet: Fleet, sets: list[StockSet]) -> Iterator[str]:

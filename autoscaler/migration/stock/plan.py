@@ -40,7 +40,7 @@ def why_left_out(fleet: Fleet, cluster: str) -> str | None:
 
 def stock_sets(fleet: Fleet) -> list[StockSet]:
     clusters = [name for name in sorted(fleet.clusters) if not why_left_out(fleet, name)]
-    homes = [(cluster, pool) for cluster in clusters for pool in fleet.clusters[cluster].pools]
+    offers = [(cluster, pool) for cluster in clusters for pool in fleet.clusters[cluster].pools]
     names = _usable_names(fleet)
     our_groups = {fleet.scale_set_of(pool).runner_group.casefold() for pool in fleet.pools}
     our_namespaces = {terms.namespace for each in fleet.terms.values() for terms in each.values()}
@@ -57,8 +57,8 @@ def stock_sets(fleet: Fleet) -> list[StockSet]:
             namespace = namespace_name("stock", (namespace,), ())
         return StockSet(cluster, pool, name, group, namespace, cap)
 
-    caps = static_caps(fleet, sorted(homes))
-    return [stock_set(*home, cap) for home, cap in caps.items() if cap != 0]
+    caps = static_caps(fleet, sorted(offers))
+    return [stock_set(*offer, cap) for offer, cap in caps.items() if cap != 0]
 
 
 def _runner_group(fleet: Fleet, cluster: str, pool: str) -> str | None:

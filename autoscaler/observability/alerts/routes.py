@@ -7,7 +7,7 @@ from autoscaler.fleet import Fleet
 from autoscaler.observability.alerts.receivers import Severity, owners, receiver_name
 
 # The first wait lets a cause arrive before its effects are sent, and many pools share one message.
-_PACE = {
+_TIMING = {
     Severity.PAGE: {"group_wait": "45s", "group_interval": "5m", "repeat_interval": "4h"},
     Severity.TICKET: {"group_wait": "5m", "group_interval": "30m", "repeat_interval": "24h"},
 }
@@ -24,7 +24,7 @@ def routing(fleet: Fleet) -> dict[str, Any]:
         # Each cluster is a separate incident. Pools fail together, so grouping by pool would page
         # fifty times.
         "group_by": ["alertname", "cluster", "account"],
-        **_PACE[Severity.TICKET],
+        **_TIMING[Severity.TICKET],
         "routes": [*owned, _route(Severity.PAGE)],
     }
     return {"route": route, "inhibit_rules": _inhibitions()}
@@ -32,29 +32,31 @@ def routing(fleet: Fleet) -> dict[str, Any]:
 
 def _route(severity: Severity, owner: str | None = None) -> dict[str, Any]:
     matchers = [f'severity="{severity}"', *([f'owner="{owner}"'] if owner else [])]
-    route = {"receiver": receiver_name(severity, owner), "matchers": matchers, **_PACE[severity]}
+    route = {"receiver": receiver_name(severity, owner), "matchers": matchers, **_TIMING[severity]}
     # Jobs are waiting, so the fleet's operators are paged too, even if only the owner can fix it.
     return route | {"continue": True} if owner and severity is Severity.PAGE else route
 
 
 def _inhibitions() -> list[dict[str, Any]]:
     return [
-        _mute("NoLeader", ["SchedulingStalled", "WebhooksRefused", *_OF_SCHEDULING]),
-        _mute("SchedulingStalled", _OF_SCHEDULING),
-        _mute("ClusterStrandsPool", ["PoolOffline", *_OF_A_POOL], same="pool"),
-        _mute("ClusterStrandsPool", ["ClusterOffline"], same="cluster"),
-        _mute("PoolOffline", _OF_A_POOL, same="pool"),
-        _mute("JobsStuck", ["JobsQueued"], same="pool"),
+        _inhibit("NoLeader", ["SchedulingStalled", "WebhooksRefused", *_OF_SCHEDULING]),
+        _inhibit("SchedulingStalled", _OF_SCHEDULING),
+        _inhibit("ClusterStrandsPool", ["PoolOffline", *_OF_A_POOL], same="pool"),
+        _inhibit("ClusterStrandsPool", ["ClusterOffline"], same="cluster"),
+        _inhibit("PoolOffline", _OF_A_POOL, same="pool"),
+        _inhibit("JobsStuck", ["JobsQueued"], same="pool"),
         *(
-            _mute(cause, ["BudgetFastBurn", "BudgetSlowBurn"], only='sli="time"')
+            _inhibit(cause, ["BudgetFastBurn", "BudgetSlowBurn"], only='sli="time"')
             for cause in ("NoLeader", "SchedulingStalled", "PoolOffline")
         ),
-        _mute("BudgetFastBurn", ["BudgetSlowBurn"], same="sli"),
-        _mute("BalanceLost", ["CreditRunningOut", "CreditGone", "CreditLapsing"], same="account"),
+        _inhibit("BudgetFastBurn", ["BudgetSlowBurn"], same="sli"),
+        _inhibit(
+            "BalanceLost", ["CreditRunningOut", "CreditGone", "CreditLapsing"], same="account"
+        ),
     ]
 
 
-def _mute(
+def _inhibit(
     cause: str, effects: Sequence[str], *, same: str | None = None, only: str | None = None
 ) -> dict[str, Any]:
     names = f'alertname=~"Autoscaler({"|".join(effects)})"'

@@ -3,7 +3,7 @@
 from autoscaler.fleet import Fleet
 from autoscaler.manifests.yaml_text import to_yaml
 from autoscaler.observability.collectors.agents import cluster_agent_config, node_agent_config
-from autoscaler.observability.collectors.central import centre_config
+from autoscaler.observability.collectors.central import central_collector_config
 from autoscaler.observability.collectors.settings import (
     Backend,
     CollectorSettings,
@@ -15,7 +15,7 @@ __all__ = [
     "Backend",
     "CollectorSettings",
     "agent_ports",
-    "centre_config",
+    "central_collector_config",
     "cluster_agent_config",
     "collector_files",
     "collector_notes",
@@ -25,7 +25,7 @@ __all__ = [
 
 def collector_files(fleet: Fleet, settings: CollectorSettings) -> dict[str, str]:
     """Each file's text, by its path within the collectors' folder."""
-    configs = {"centre.yaml": centre_config(fleet, settings)}
+    configs = {"centre.yaml": central_collector_config(fleet, settings)}
     for name in sorted(fleet.clusters):
         configs[f"clusters/{name}/node-agent.yaml"] = node_agent_config(fleet, name, settings)
         configs[f"clusters/{name}/cluster-agent.yaml"] = cluster_agent_config(fleet, name, settings)

@@ -29,25 +29,27 @@ _DISK = {
 
 def node_agent_config(fleet: Fleet, cluster: str, settings: CollectorSettings) -> Config:
     """The DaemonSet agent's configuration: node usage, runner pod usage and runner logs."""
-    centre = _to_centre(fleet, cluster, settings)
+    exporters = _central_exporter(fleet, cluster, settings)
     jobs = scrapes.kubelet_usage(watched_namespaces(fleet, cluster)), scrapes.kubelet_disks()
-    pipelines = {"metrics": Pipeline(scrapes.receiver(*jobs), usage.node_processors(), centre)}
+    pipelines = {"metrics": Pipeline(scrapes.receiver(*jobs), usage.node_processors(), exporters)}
     if settings.backends_for("logs") and (namespaces := fleet.namespaces(cluster)):
         files = logs.runner_receiver(namespaces, _STORAGE)
-        pipelines["logs"] = Pipeline(files, logs.runner_processors(), centre)
+        pipelines["logs"] = Pipeline(files, logs.runner_processors(), exporters)
     return assemble(pipelines, _DISK)
 
 
 def cluster_agent_config(fleet: Fleet, cluster: str, settings: CollectorSettings) -> Config:
     """The single-replica agent's configuration: ARC's metrics, GPU metrics and events."""
-    centre = _to_centre(fleet, cluster, settings)
+    exporters = _central_exporter(fleet, cluster, settings)
     jobs = [scrapes.arc_controller(fleet.clusters[cluster])]
     if offers_gpus(fleet, cluster):
         jobs.append(scrapes.dcgm_exporters())
-    pipelines = {"metrics": Pipeline(scrapes.receiver(*jobs), usage.cluster_processors(), centre)}
+    pipelines = {
+        "metrics": Pipeline(scrapes.receiver(*jobs), usage.cluster_processors(), exporters)
+    }
     if settings.backends_for("logs"):
         events = logs.events_receiver(watched_namespaces(fleet, cluster))
-        pipelines["logs"] = Pipeline(events, logs.events_processors(), centre)
+        pipelines["logs"] = Pipeline(events, logs.events_processors(), exporters)
     return assemble(pipelines, _DISK)
 
 
@@ -61,7 +63,7 @@ def offers_gpus(fleet: Fleet, cluster: str) -> bool:
     return any(resource.startswith(_GPU) for pool in pools for resource in pool.resources)
 
 
-def _to_centre(fleet: Fleet, cluster: str, settings: CollectorSettings) -> Components:
+def _central_exporter(fleet: Fleet, cluster: str, settings: CollectorSettings) -> Components:
     queue = {
         "storage": _STORAGE,
         "sizer": "bytes",
@@ -75,8 +77,8 @@ def _to_centre(fleet: Fleet, cluster: str, settings: CollectorSettings) -> Compo
         },
     }
     exporter = {
-        "endpoint": literal(settings.centre_url(agent_ports(fleet, settings)[cluster])),
-        "tls": {"ca_file": layout.TRUSTED_CENTRE, **own_certificate()},
+        "endpoint": literal(settings.central_url(agent_ports(fleet, settings)[cluster])),
+        "tls": {"ca_file": layout.TRUSTED_CENTRAL_COLLECTOR, **own_certificate()},
         "compression": "zstd",
         "sending_queue": queue,
         "retry_on_failure": {"max_elapsed_time": 0},  # the queue's size is the only bound

@@ -21,7 +21,7 @@ from autoscaler.observability.collectors.settings import Backend, CollectorSetti
 _MAX_AGENT_REQUEST_BYTES = 4 * 2**20
 
 
-def centre_config(fleet: Fleet, settings: CollectorSettings) -> Config:
+def central_collector_config(fleet: Fleet, settings: CollectorSettings) -> Config:
     exporters = {signal: _exporters(settings, signal) for signal in ("metrics", "logs", "traces")}
     protocols = {
         "grpc": _listener(layout.AUTOSCALER_GRPC_PORT, layout.TRUSTED_AUTOSCALER),
@@ -31,7 +31,7 @@ def centre_config(fleet: Fleet, settings: CollectorSettings) -> Config:
         f"{signal}/autoscaler": Pipeline({"otlp/autoscaler": {"protocols": protocols}}, {}, out)
         for signal, out in exporters.items()
     }
-    checks = {"metrics": ingest_filter.metric_admission(), "logs": ingest_filter.log_admission()}
+    checks = {"metrics": ingest_filter.metric_filter(), "logs": ingest_filter.log_filter()}
     for name, port in agent_ports(fleet, settings).items():
         sender = f"cluster-{kubernetes_name(name)}"
         listener = _listener(port, layout.trusted_cluster(name))

@@ -28,7 +28,7 @@ _NO_SCOPE = group(
 )
 
 
-def metric_admission() -> Components:
+def metric_filter() -> Components:
     gauges = texts(metric.name for metric in AGENT_METRICS if not metric.counter)
     counters = texts(metric.name for metric in AGENT_METRICS if metric.counter)
     known = (
@@ -71,7 +71,7 @@ def metric_admission() -> Components:
     }
 
 
-def log_admission() -> Components:
+def log_filter() -> Components:
     pod = f'resource.attributes["{POD}"]'
     statements = [
         group(

@@ -19,7 +19,7 @@ CERTIFICATE = f"{TLS_DIR}/tls.crt"
 KEY = f"{TLS_DIR}/tls.key"
 
 TRUST_DIR = "/etc/otelcol/trust"
-TRUSTED_CENTRE = f"{TRUST_DIR}/centre.crt"
+TRUSTED_CENTRAL_COLLECTOR = f"{TRUST_DIR}/centre.crt"
 TRUSTED_AUTOSCALER = f"{TRUST_DIR}/autoscaler.crt"
 
 STATE_DIR = "/var/lib/otelcol"

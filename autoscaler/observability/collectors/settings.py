@@ -38,7 +38,7 @@ _OWN_BACKEND = {"metrics": Backend.PROMETHEUS, "logs": Backend.LOKI, "traces": B
 class CollectorSettings:
     """The settings from the fleet file that the collectors' configurations depend on."""
 
-    centre_host: str
+    central_host: str
     """The central collector's name or IP address, as clusters reach it and its certificate has
     it."""
     backends: frozenset[Backend] = frozenset(_OWN_BACKEND.values())
@@ -59,8 +59,8 @@ class CollectorSettings:
     def backends_for(self, signal: str) -> list[Backend]:
         return [each for each in (_OWN_BACKEND[signal], Backend.OTLP) if each in self.backends]
 
-    def centre_url(self, port: int) -> str:
-        host = f"[{self.centre_host}]" if ":" in self.centre_host else self.centre_host
+    def central_url(self, port: int) -> str:
+        host = f"[{self.central_host}]" if ":" in self.central_host else self.central_host
         return f"https://{host}:{port}"
 
 

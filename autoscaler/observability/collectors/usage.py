@@ -21,7 +21,7 @@ from autoscaler.observability.collectors.allowed_signals import (
 from autoscaler.observability.collectors.ottl import group, keep_only, text, texts
 from autoscaler.observability.collectors.pipelines import Components, Config, variable
 
-_SMALLEST_DISK_BYTES = 5 * 10**9
+_MIN_DISK_BYTES = 5 * 10**9
 _ENDED = "datapoint.flags == FLAG_NO_RECORDED_VALUE"
 _NO_CPU = "no_cpu"
 _RENAMED = {
@@ -99,7 +99,7 @@ def _disk_parts() -> Config:
     Boot partitions are made to come out negative, and are dropped later.
     """
     part = f'{_is(scrapes.DISK_PARTS)} and datapoint.attributes["part"]'
-    small = f"datapoint.value_double < {_SMALLEST_DISK_BYTES}.0"
+    small = f"datapoint.value_double < {_MIN_DISK_BYTES}.0"
     return group(
         "datapoint",
         f'set(datapoint.value_double, 0.0 - datapoint.value_double) where {part} == "usage"',

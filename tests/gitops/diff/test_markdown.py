@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 
 from autoscaler.fleet import check_fleet
 from autoscaler.gitops.diff import Explanation, explain, to_markdown
-from autoscaler.gitops.diff.entries import Entry
+from autoscaler.gitops.diff.entries import DiffEntry
 from tests.support.fleets import fleet_data
 
 EMPTY = dict.fromkeys(Explanation.__dataclass_fields__, ())
@@ -38,8 +38,8 @@ def test_a_files_text_stays_text(text):
 
 
 def test_a_flood_hides_no_section_and_no_kind_of_privilege():
-    flood = [Entry("Flood", "é" * 400, n, "é" * 400, ("p" * 100,) * 50) for n in range(200)]
-    last = Entry("Allowance", "allow.privileged", None, True, ("sly",))
+    flood = [DiffEntry("Flood", "é" * 400, n, "é" * 400, ("p" * 100,) * 50) for n in range(200)]
+    last = DiffEntry("Allowance", "allow.privileged", None, True, ("sly",))
 
     page = to_markdown(Explanation(**dict.fromkeys(EMPTY, flood) | {"privileged": [*flood, last]}))
 
@@ -53,7 +53,9 @@ def test_a_flood_hides_no_section_and_no_kind_of_privilege():
     [("a" * 900 + "old", "a" * 900 + "NEW"), (["host"] * 90, ["host"] * 90 + ["NEW"])],
 )
 def test_the_difference_between_long_values_is_shown(before, after):
-    assert "NEW" in to_markdown(Explanation(**EMPTY | {"other": [Entry("", "k", before, after)]}))
+    assert "NEW" in to_markdown(
+        Explanation(**EMPTY | {"other": [DiffEntry("", "k", before, after)]})
+    )
 
 
 @pytest.mark.heavy

@@ -5,7 +5,7 @@ import json
 from autoscaler.fleet.overrides import MERGE_KEYS
 from autoscaler.fleet.schema.pools import DEFAULT_RUNNER_IMAGE
 from autoscaler.manifests.templates import Templates
-from autoscaler.migration.importing import Source, import_fleet
+from autoscaler.migration.importing import InputFile, import_fleet
 
 URL = "https://github.com/example-org"
 SIZE = {"cpu": "8", "memory": "16Gi"}
@@ -25,7 +25,7 @@ def values(name="linux", runner=None, spec=None, **keys):
 
 def imported(prefixes=None, **clusters):
     sources = [
-        Source(cluster, f"{cluster}.json", json.dumps(documents).encode())
+        InputFile(cluster, f"{cluster}.json", json.dumps(documents).encode())
         for cluster, documents in clusters.items()
     ]
     return import_fleet(sources, prefixes=prefixes)

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from autoscaler.errors import UserError
 from autoscaler.manifests import to_yaml
-from autoscaler.migration.importing import STDIN, Source, import_fleet
+from autoscaler.migration.importing import STDIN, InputFile, import_fleet
 from tests.migration.importing.stock import imported, pod_of, said, values
 from tests.support.programs import ROOT
 
@@ -19,7 +19,7 @@ LISTED = YAML(typ="safe").load(TEXT)
 
 
 def read(content, file="f.yaml"):
-    return import_fleet([Source("a", file, content)])
+    return import_fleet([InputFile("a", file, content)])
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from autoscaler.fleet.schema.pools import DEFAULT_DIND_IMAGE
 from autoscaler.manifests import cluster_manifests
 from autoscaler.manifests.policy import violations
-from autoscaler.migration.importing import Source, import_fleet
+from autoscaler.migration.importing import InputFile, import_fleet
 from autoscaler.migration.stock import stock_arc_files
 from autoscaler.model.objects import JOB_POD_KEY
 from tests.migration.importing.stock import SIZE, imported, leaves, pod_of, said, values
@@ -114,7 +114,7 @@ def test_a_fleet_comes_back_from_its_stock_scale_sets_with_the_same_templates():
     files = stock_arc_files(fleet)
 
     again = import_fleet(
-        [Source(c, c, files[f"applications/{c}.cluster.yaml"].encode()) for c in fleet.clusters]
+        [InputFile(c, c, files[f"applications/{c}.cluster.yaml"].encode()) for c in fleet.clusters]
     ).fleet
 
     def pods(of, cluster):

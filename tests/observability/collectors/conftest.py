@@ -6,7 +6,7 @@ import pytest
 from autoscaler.observability.collectors import (
     Backend,
     CollectorSettings,
-    centre_config,
+    central_collector_config,
     layout,
     node_agent_config,
 )
@@ -64,7 +64,7 @@ class Kubelet:
 
 
 class Site:
-    """The centre for clusters `east` and `West.1`, its backends and an agent, not yet started."""
+    """The central collector for `east` and `West.1`, its backends and an agent, not yet started."""
 
     region = 'a "b" \\ ${env:LOKI_URL} $$ é'
 
@@ -81,9 +81,9 @@ class Site:
         env = {each.url_variable: f"http://127.0.0.1:{port}/{each}" for each in Backend}
         env[Backend.PROMETHEUS.url_variable] = self.prometheus.write_url
         env[Backend.OTLP.headers_variable] = '{"Authorization": "Bearer KEY"}'
-        config = centre_config(self.fleet, self.settings)
-        self.centre = Collector(folder / "centre", config, self.certificates, "centre", env)
-        self.ports = ports | {"autoscaler": self.centre.ports[layout.AUTOSCALER_HTTP_PORT]}
+        config = central_collector_config(self.fleet, self.settings)
+        self.central = Collector(folder / "centre", config, self.certificates, "centre", env)
+        self.ports = ports | {"autoscaler": self.central.ports[layout.AUTOSCALER_HTTP_PORT]}
 
         pair = self.certificates.pair("centre")  # which doubles as the cluster's CA
         port = stack.enter_context(serving(self.kubelet.answer, pair))
@@ -109,5 +109,5 @@ def site(tmp_path):
 
 @pytest.fixture
 def live(site):
-    with site.prometheus.running(), site.centre.running():
+    with site.prometheus.running(), site.central.running():
         yield site

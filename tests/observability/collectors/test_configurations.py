@@ -11,7 +11,7 @@ from autoscaler.observability.collectors import (
     Backend,
     CollectorSettings,
     agent_ports,
-    centre_config,
+    central_collector_config,
     cluster_agent_config,
     collector_files,
     layout,
@@ -35,13 +35,13 @@ def pipelines(config):
     return config["service"]["pipelines"]
 
 
-def test_each_cluster_gets_two_agents_and_the_fleet_one_centre():
+def test_each_cluster_gets_two_agents_and_the_fleet_one_central_collector():
     fleet = fleet_of("a", "B.c")
 
     files = collector_files(fleet, SETTINGS)
 
     assert {path: YAML(typ="safe").load(text) for path, text in files.items()} == {
-        "centre.yaml": centre_config(fleet, SETTINGS),
+        "centre.yaml": central_collector_config(fleet, SETTINGS),
         "clusters/a/node-agent.yaml": node_agent_config(fleet, "a", SETTINGS),
         "clusters/a/cluster-agent.yaml": cluster_agent_config(fleet, "a", SETTINGS),
         "clusters/B.c/node-agent.yaml": node_agent_config(fleet, "B.c", SETTINGS),
@@ -52,26 +52,28 @@ def test_each_cluster_gets_two_agents_and_the_fleet_one_centre():
 @pytest.mark.parametrize("name", ["a.b", "a_b", "A-b", "autoscaler", "agent-logs"])
 def test_an_agents_port_trusts_its_cluster_and_ends_by_naming_it(name):
     fleet = fleet_of("a.b", "a_b", "A-b", "autoscaler", "agent-logs")
-    centre = centre_config(fleet, SETTINGS)
+    central = central_collector_config(fleet, SETTINGS)
     url = node_agent_config(fleet, name, SETTINGS)["exporters"]["otlp_http/centre"]["endpoint"]
 
     [(receiver, listener)] = [
         (receiver, each["protocols"]["http"])
-        for receiver, each in centre["receivers"].items()
+        for receiver, each in central["receivers"].items()
         if each["protocols"]["http"]["endpoint"].endswith(url[url.rindex(":") :])
     ]
 
     assert listener["tls"]["client_ca_file"] == f"/etc/otelcol/trust/cluster-{name}.crt"
-    fed = {key: each for key, each in pipelines(centre).items() if receiver in each["receivers"]}
+    fed = {key: each for key, each in pipelines(central).items() if receiver in each["receivers"]}
     assert sorted(key.partition("/")[0] for key in fed) == ["logs", "metrics"]
     for key, pipeline in fed.items():
         *_, admission, identity = pipeline["processors"]
         assert admission == f"transform/agent-{key.partition('/')[0]}"
-        assert f'["k8s.cluster.name"], "{name}")' in str(centre["processors"][identity])
+        assert f'["k8s.cluster.name"], "{name}")' in str(central["processors"][identity])
 
 
 def test_both_of_the_autoscalers_protocols_need_its_certificate():
-    protocols = centre_config(fleet_of("a"), SETTINGS)["receivers"]["otlp/autoscaler"]["protocols"]
+    protocols = central_collector_config(fleet_of("a"), SETTINGS)["receivers"]["otlp/autoscaler"][
+        "protocols"
+    ]
 
     trusted = {name: each["tls"]["client_ca_file"] for name, each in protocols.items()}
 
@@ -118,14 +120,14 @@ def test_settings_come_from_the_fleet_file():
     assert CollectorSettings.of(make_fleet(hub=HUB)) == CollectorSettings("ci.example.com")
 
 
-def test_the_centres_host_cannot_read_the_environment():
+def test_the_central_collectors_host_cannot_read_the_environment():
     agent = node_agent_config(fleet_of("a"), "a", CollectorSettings("${HOME}"))
 
     assert agent["exporters"]["otlp_http/centre"]["endpoint"].startswith("https://$${HOME}:")
 
 
-def test_an_ipv6_centre_is_bracketed():
-    assert CollectorSettings("2001:db8::1").centre_url(20001) == "https://[2001:db8::1]:20001"
+def test_an_ipv6_central_collector_is_bracketed():
+    assert CollectorSettings("2001:db8::1").central_url(20001) == "https://[2001:db8::1]:20001"
 
 
 @pytest.mark.parametrize(
@@ -142,7 +144,7 @@ def test_a_signal_goes_to_its_backend_or_is_not_collected(backends, metrics, log
 
     routes = {
         (key.partition("/")[0], *each["exporters"])
-        for key, each in pipelines(centre_config(fleet, settings)).items()
+        for key, each in pipelines(central_collector_config(fleet, settings)).items()
     }
 
     wanted = {"metrics": metrics, "logs": logs, "traces": traces}
@@ -176,9 +178,9 @@ def test_gpus_are_scraped_only_where_a_pool_has_them():
 
 def test_a_region_cannot_end_its_quotes_or_read_the_environment():
     region = 'x") ${env:OTLP_HEADERS} \\'
-    centre = centre_config(make_fleet({"a": {"region": region}}), SETTINGS)
+    central = central_collector_config(make_fleet({"a": {"region": region}}), SETTINGS)
 
-    statement = centre["processors"]["transform/cluster-a"]["log_statements"][0]["statements"][-1]
+    statement = central["processors"]["transform/cluster-a"]["log_statements"][0]["statements"][-1]
 
     assert "$" not in statement
     literal = statement.removeprefix('set(resource.attributes["cloud.region"], ')[:-1]

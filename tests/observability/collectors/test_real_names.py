@@ -1,4 +1,4 @@
-"""The autoscaler's telemetry through a real centre, under the catalogue's names."""
+"""The autoscaler's telemetry through a real central collector, under the catalogue's names."""
 
 import time
 
@@ -81,7 +81,7 @@ def test_every_metric_has_the_catalogues_name_and_labels(live):
 def test_the_demo_reaches_every_backend(live, protocol, port):
     certificate, key = live.certificates.pair("autoscaler")
     settings = {
-        "ENDPOINT": f"https://{HOST}:{live.centre.ports[port]}",
+        "ENDPOINT": f"https://{HOST}:{live.central.ports[port]}",
         "PROTOCOL": protocol,
         "CERTIFICATE": live.certificates.pair("centre")[0],
         "CLIENT_CERTIFICATE": certificate,

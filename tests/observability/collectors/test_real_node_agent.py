@@ -1,4 +1,4 @@
-"""A real node agent, from a simulated kubelet through a real centre."""
+"""A real node agent, from a simulated kubelet through a real central collector."""
 
 import time
 from datetime import UTC, datetime
@@ -119,7 +119,7 @@ def test_a_huge_line_arrives_in_pieces(live):
     assert max(map(len, texts(live))) < 64 * 1024  # Loki refuses a line above 256 KB
 
 
-def test_a_burst_of_logs_is_split_to_fit_the_centres_limit(live):
+def test_a_burst_of_logs_is_split_to_fit_the_central_collectors_limit(live):
     lines = [f"{number} {'x' * 8000}" for number in range(1500)]
     print_in_pod(live.node_agent, "ci-runners", "loud", *(f"F {line}" for line in lines))
 
@@ -143,7 +143,7 @@ def test_the_disk_queue_outlasts_an_outage_and_a_restart(site, stop):
     site.kubelet.pods = {}
     next(agent.file(layout.POD_LOGS_DIR).rglob("*.log")).unlink()
 
-    with site.prometheus.running(), site.centre.running(), agent.running():
+    with site.prometheus.running(), site.central.running(), agent.running():
         wait_for(reads(site, "k8s_pod_memory_working_set_bytes", 5e9), seconds=60)
         wait_for(lambda: texts(site), seconds=60)
 

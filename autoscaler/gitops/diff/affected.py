@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from autoscaler.errors import UserError
 from autoscaler.fleet import Fleet
 from autoscaler.gitops.addons import addon_parts
-from autoscaler.gitops.diff.entries import Entry
+from autoscaler.gitops.diff.entries import DiffEntry
 from autoscaler.gitops.diff.settings import Setting
 from autoscaler.gitops.promotion.files import promotion_components
 from autoscaler.manifests.cluster import cluster_manifests
@@ -15,7 +15,7 @@ from autoscaler.manifests.policy import admission_policies
 _NOT_RENDERED = ("accounts", "currency", "scheduling")
 
 
-def touched_clusters(old: Fleet, new: Fleet, settings: Sequence[Setting]) -> Iterator[Entry]:
+def touched_clusters(old: Fleet, new: Fleet, settings: Sequence[Setting]) -> Iterator[DiffEntry]:
     clusters = {s.cluster for s in settings if s.cluster}
     pools = {s.pool for s in settings if s.pool and not s.cluster}
     shared = [s.path for s in settings if not (s.pool or s.cluster)]
@@ -24,26 +24,26 @@ def touched_clusters(old: Fleet, new: Fleet, settings: Sequence[Setting]) -> Ite
     for name in sorted(old.clusters | new.clusters):
         before, after = old.clusters.get(name), new.clusters.get(name)
         if not (before and after):
-            yield Entry("Added" if after else "Removed", clusters=(name,))
+            yield DiffEntry("Added" if after else "Removed", clusters=(name,))
             continue
         edited = name in clusters or before.pools.keys() != after.pools.keys()
         edited = edited or not pools.isdisjoint(after.pools)
         if (edited or everywhere) and _rendered(old, name) != _rendered(new, name):
-            yield Entry("Manifests change", clusters=(name,))
+            yield DiffEntry("Manifests change", clusters=(name,))
         elif edited or after.account in accounts:
-            yield Entry("Only terms change", clusters=(name,))
+            yield DiffEntry("Only terms change", clusters=(name,))
 
 
-def pools_and_offers(old: Fleet, new: Fleet) -> Iterator[Entry]:
+def pools_and_offers(old: Fleet, new: Fleet) -> Iterator[DiffEntry]:
     for pool in sorted(old.pools | new.pools):
         before, after = (set(fleet.terms.get(pool, ())) for fleet in (old, new))
         if pool not in old.pools or pool not in new.pools:
             what = "Added" if pool in new.pools else "Removed"
-            yield Entry(what, pools=(pool,), clusters=tuple(before | after))
+            yield DiffEntry(what, pools=(pool,), clusters=tuple(before | after))
             continue
         for what, where in (("Newly offered", after - before), ("Withdrawn", before - after)):
             if where:
-                yield Entry(what, pools=(pool,), clusters=tuple(where))
+                yield DiffEntry(what, pools=(pool,), clusters=tuple(where))
 
 
 def _rendered(fleet: Fleet, cluster: str) -> object:

@@ -6,8 +6,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from autoscaler import UserError
+from autoscaler.providers.common_layers import hub_module, hub_notes, platform_module
 from autoscaler.providers.modules import MODULES
-from autoscaler.providers.upper import hub_module, hub_notes, platform_module
 from tests.gitops.argo.fleets import Rendered, full_fleet
 from tests.support.fleets import make_fleet
 from tests.support.helm import template

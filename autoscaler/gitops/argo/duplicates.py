@@ -6,18 +6,18 @@ Otherwise two Applications would keep overwriting each other.
 from collections.abc import Iterable
 from dataclasses import replace
 
-from autoscaler.gitops.argo.deliveries import Delivery
+from autoscaler.gitops.argo.deliveries import PartDelivery
 
 
-def once_each(deliveries: Iterable[Delivery]) -> tuple[list[Delivery], list[str]]:
+def deduplicated(deliveries: Iterable[PartDelivery]) -> tuple[list[PartDelivery], list[str]]:
     """Keep each object or Helm release in the first Application that has it.
 
     Also returns a warning wherever a dropped copy differs from the one that is kept.
     """
-    owners: dict[tuple[object, ...], tuple[Delivery, object]] = {}
+    owners: dict[tuple[object, ...], tuple[PartDelivery, object]] = {}
     losses: dict[tuple[str | None, str | None], str] = {}
 
-    def claim(delivery: Delivery, thing: object, kind: str, namespace: str, name: str) -> bool:
+    def claim(delivery: PartDelivery, thing: object, kind: str, namespace: str, name: str) -> bool:
         key = (*delivery.destination.values(), kind, namespace, name)
         owner, theirs = owners.setdefault(key, (delivery, thing))
         if theirs != thing:

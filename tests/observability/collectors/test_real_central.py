@@ -1,4 +1,4 @@
-"""Who may speak to a real centre, and what it believes of them."""
+"""Who may speak to a real central collector, and what it believes of them."""
 
 import shutil
 import time
@@ -62,7 +62,7 @@ def test_each_port_admits_its_own_certificate_and_no_other(live):
 
 
 def test_a_trusted_certificate_is_replaced_without_a_restart(live):
-    trusted = live.centre.file(layout.trusted_cluster("east"))
+    trusted = live.central.file(layout.trusted_cluster("east"))
 
     shutil.copy(live.certificates.pair("cluster-West.1")[0], trusted)
 
@@ -134,7 +134,7 @@ def test_an_agent_may_not_send_traces(live):
 
 
 def test_a_backends_outage_tells_the_sender_to_try_again(site):
-    with site.centre.running():
+    with site.central.running():
         without_prometheus = site.send(
             "metrics", metrics(gauge("k8s.node.cpu.usage")), "east", "cluster-east"
         )
