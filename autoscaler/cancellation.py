@@ -1,4 +1,4 @@
-"""For loops that ride out errors."""
+"""A check for retry loops, so that a task that was cancelled stops instead of retrying."""
 
 import asyncio
 

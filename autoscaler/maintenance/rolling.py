@@ -1,4 +1,4 @@
-"""The maintenance train: which cluster is next, and when it may go on."""
+"""The rules of rolling maintenance: which cluster is next, and when it may go on."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -49,9 +49,9 @@ def advanced(train: Train, policy: Policy, tracker: CapacityTracker, now: float)
         admissions = snapshot.restrictions.admissions.items()
         revoked = {name for name, admission in admissions if admission.stage is Stage.REVOKED}
         train = _without_the_impossible(train, snapshot.fleet, policy, revoked)
-        return _at_next_stop(train, policy, tracker, now, overdue=overdue)
+        return _at_next_cluster(train, policy, tracker, now, overdue=overdue)
     cluster = train.ahead[0]
-    if cluster not in snapshot.fleet.clusters or _hindrance(cluster, policy, tracker):
+    if cluster not in snapshot.fleet.clusters or _why_it_must_wait(cluster, policy, tracker):
         # Its time runs on, so that a train that can never finish a drain halts in the end.
         return replace(train, step=Step.WAITING, note=None)
     if not (left := _left_on(cluster, snapshot)):
@@ -89,7 +89,7 @@ def _at(train: Train, step: Step, now: float) -> Train:
     return replace(train, step=step, step_since=now, note=None)
 
 
-def _at_next_stop(
+def _at_next_cluster(
     train: Train, policy: Policy, tracker: CapacityTracker, now: float, *, overdue: bool
 ) -> Train:
     """It passes a cluster that cannot be spared yet, but never leaves that cluster's stage."""
@@ -97,10 +97,12 @@ def _at_next_stop(
         return _at(train, Step.ARRIVED, now)
     fleet, first = tracker.snapshot.fleet, train.ahead[0]
     for name in train.ahead:
-        if fleet.stage_of(name) == fleet.stage_of(first) and not _hindrance(name, policy, tracker):
+        if fleet.stage_of(name) == fleet.stage_of(first) and not _why_it_must_wait(
+            name, policy, tracker
+        ):
             ahead = (name, *(other for other in train.ahead if other != name))
             return replace(train, ahead=ahead, step=Step.DRAINING, note=None)
-    why = f"{first} cannot be taken: {_hindrance(first, policy, tracker)}"
+    why = f"{first} cannot be taken: {_why_it_must_wait(first, policy, tracker)}"
     return replace(train, halted=why) if overdue else replace(train, note=why)
 
 
@@ -118,7 +120,7 @@ def _without_the_impossible(
     return replace(train, ahead=tuple(n for n in train.ahead if n not in skipped), skipped=skipped)
 
 
-def _hindrance(cluster: str, policy: Policy, tracker: CapacityTracker) -> str | None:
+def _why_it_must_wait(cluster: str, policy: Policy, tracker: CapacityTracker) -> str | None:
     snapshot = tracker.snapshot
     if not snapshot.view(cluster).reachable:
         return "it is out of reach"

@@ -1,1 +1,1 @@
-"""The vocabulary that the core and the adapters share."""
+"""The records and enums that the pure core and the adapters share."""

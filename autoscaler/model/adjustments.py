@@ -1,4 +1,4 @@
-"""All that changes the books besides runner time. The list only grows: it is the audit trail."""
+"""Changes to the ledger other than runner time. Their list only grows, and is the audit trail."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 
 class GrantTerms(NamedTuple):
+    """One grant's amount and period, as the fleet file gave them."""
+
     amount: Decimal
     starts: date
     expires: date
@@ -15,7 +17,10 @@ class GrantTerms(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class GrantsEdited:
-    """The fleet file's grants from this moment on. An account's first also covers its past."""
+    """The account's grants in the fleet file have changed.
+
+    The fleet file's grants from this moment on. An account's first also covers its past.
+    """
 
     at: float
     account: str
@@ -27,7 +32,7 @@ class GrantsEdited:
 
 @dataclass(frozen=True, slots=True)
 class BalanceRead:
-    """What the provider's console showed as left of the live grants."""
+    """An operator has recorded the credit that the provider's console shows."""
 
     at: float
     account: str
@@ -36,7 +41,7 @@ class BalanceRead:
     """Of each cluster's estimate for that day, the part that the reading includes."""
     credit_left: Decimal
     before: Decimal
-    """What the books had for the same moment."""
+    """What the ledger had for the same moment."""
     by: str
     reason: str
     kind: Literal["balance"] = "balance"
@@ -44,7 +49,7 @@ class BalanceRead:
 
 @dataclass(frozen=True, slots=True)
 class LimitLifted:
-    """The account may spend any cash until then. A later one replaces it."""
+    """An operator has lifted an account's cash limit for a time. A later lift replaces it."""
 
     at: float
     account: str
@@ -68,6 +73,8 @@ class Billed:
 
 @dataclass(frozen=True, slots=True)
 class BillImported:
+    """An operator has imported a provider's bill."""
+
     at: float
     lines: tuple[Billed, ...]
     """Only those that changed something."""

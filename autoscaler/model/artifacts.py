@@ -9,6 +9,8 @@ ARTIFACTS_PATH = "/artifacts/v1"
 
 
 class RunId(NamedTuple):
+    """The workflow run that an artifact belongs to."""
+
     repository: str
     run_id: int
 
@@ -19,6 +21,8 @@ class RunId(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Copy:
+    """One copy of an artifact, in one bucket."""
+
     id: str
     """New for every try, so that a writer who has been given up on can spoil no later one."""
     bucket: str
@@ -35,6 +39,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class Artifact:
+    """An artifact's size and expiry, and the state of its copies."""
+
     attempt: int
     """Of its run."""
     expires_at: float

@@ -1,4 +1,4 @@
-"""What passes between the scheduler's books and the store."""
+"""The state that is loaded from Redis, and the changes that a pass commits to it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,8 @@ from autoscaler.model.runners import Runner
 
 @dataclass(frozen=True)
 class Stored:
+    """Everything that a new leader loads from Redis."""
+
     revision: int = 0
     runners: Sequence[Runner] = ()
     rescues: Mapping[int, StuckJob] = field(default_factory=dict)
@@ -26,7 +28,7 @@ class Stored:
     templates: Mapping[str, str] = field(default_factory=dict)
     """The bodies of those that the rollouts name, by id."""
     emptied: bool = False
-    """Redis holds no books, or far older ones, though this process has seen some there."""
+    """Redis holds no state, or a far older one, though this process has seen some there."""
     unverified: bool = False
     """They began empty, and it is not yet known whether they are the first."""
     restored_from: float | None = None
@@ -35,6 +37,8 @@ class Stored:
 
 @dataclass
 class Changes:
+    """Everything that one pass changed. It is committed in one transaction."""
+
     runners: dict[str, Runner] = field(default_factory=dict)
     forgotten: set[str] = field(default_factory=set)
     charges: Counter[Meter] = field(default_factory=Counter)
@@ -49,7 +53,7 @@ class Changes:
     templates: dict[str, str | None] = field(default_factory=dict)
     """In both, None removes one."""
     loss: str | None = None
-    """What has just shown that earlier books were lost."""
+    """What has just shown that earlier state was lost."""
     unverified: bool | None = None
     """False also ends `restored_from`."""
 

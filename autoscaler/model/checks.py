@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Check:
+    """One finding of `doctor`, with its fix if it did not pass."""
+
     subject: str
     name: str
     result: Literal["ok", "warning", "failed"]

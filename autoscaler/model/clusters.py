@@ -22,6 +22,8 @@ class ClusterRefusedError(ClusterError):
 
 
 class Phase(StrEnum):
+    """The state of a runner's pod, as far as the scheduler cares."""
+
     PENDING = "pending"
     UNSCHEDULABLE = "unschedulable"
     RUNNING = "running"
@@ -94,6 +96,8 @@ class Orphan:
 
 @dataclass(frozen=True, slots=True)
 class ClusterView:
+    """Everything that the service currently sees of one cluster."""
+
     problem: str | None = None
     """Why the cluster cannot be seen. While it is set, the rest says nothing."""
     runners: Mapping[str, ObservedRunner] = field(default_factory=dict)
@@ -132,6 +136,8 @@ CONNECTING = ClusterView(problem="connecting")
 
 @dataclass(frozen=True)
 class ClusterAddress:
+    """The kubeconfig context and the namespaces through which a cluster is watched."""
+
     name: str
     context: str
     namespaces: frozenset[str]
@@ -140,7 +146,10 @@ class ClusterAddress:
 
 
 class ClusterAdapter(Protocol):
-    """Writes raise ClusterError, and may be repeated without harm."""
+    """The calls that the service makes to one cluster.
+
+    Writes raise ClusterError, and may be repeated without harm.
+    """
 
     async def watch(self, changed: Callable[[], None]) -> None:
         """Keep `view` current until cancelled, through any outage."""

@@ -1,10 +1,12 @@
-"""What an operator has told the scheduler, outside the fleet file."""
+"""Cordons, by which an operator takes a cluster out of service without editing the fleet file."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class Cordon:
+    """An order to place no runners on a cluster, and with `drain` to retire its idle ones."""
+
     cluster: str
     pool: str | None
     """None covers every pool."""

@@ -7,7 +7,7 @@ from autoscaler.fleet.schema.github import ScaleSetAddress
 
 @dataclass(frozen=True)
 class UsedScaleSet:
-    """One that the service created, or whose session it held. It deletes no other."""
+    """A scale set that the service created or listened to. It deletes no other."""
 
     scope: str
     """The URL of its organisation, repository or enterprise. Ids are unique only in there."""
@@ -29,6 +29,8 @@ def scale_set_key(scope: str, address: ScaleSetAddress) -> str:
 
 @dataclass(frozen=True)
 class UsedNamespace:
+    """A namespace in which the service has placed runners, or may have."""
+
     cluster: str
     context: str
     namespace: str
@@ -47,6 +49,8 @@ Used = UsedScaleSet | UsedNamespace
 
 @dataclass(frozen=True)
 class Entry:
+    """A used scale set or namespace, with when it was recorded or released."""
+
     used: Used
     at: float
     """When it last changed. Of two entries for one key, the later one holds."""

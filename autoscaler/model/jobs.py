@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class JobState(StrEnum):
-    """In the only order in which a job moves."""
+    """A job's state at GitHub. A job moves through these only in this order."""
 
     WAITING = "waiting"
     QUEUED = "queued"
@@ -29,7 +29,7 @@ class Result(StrEnum):
 
 
 class JobKey(NamedTuple):
-    """All that a webhook and a scale-set message have in common before a job starts."""
+    """A job's repository, run and name: all that webhooks and scale-set messages share at first."""
 
     repository: str
     run_id: int
@@ -72,7 +72,7 @@ class Job:
 
 
 class Step(NamedTuple):
-    """One that ran. Steps are kept only until their job's trace is sent."""
+    """One step that a job ran. Steps are kept only until their job's trace is sent."""
 
     name: str
     started_at: float

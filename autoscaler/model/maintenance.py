@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Source(StrEnum):
-    """The values are public, as are those of `Step`."""
+    """Where a maintenance window came from. The values appear in JSON."""
 
     FLEET = "fleet"
     API = "api"
@@ -16,6 +16,8 @@ class Source(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Window:
+    """A period in which a cluster, or one of its nodes, must run no job."""
+
     cluster: str
     starts: float
     ends: float | None
@@ -29,6 +31,8 @@ class Window:
 
 
 class Step(StrEnum):
+    """How far rolling maintenance is with its current cluster. The values appear in JSON."""
+
     WAITING = "waiting"
     DRAINING = "draining"
     HOOK = "hook"
@@ -38,7 +42,7 @@ class Step(StrEnum):
 
 @dataclass(frozen=True)
 class Train:
-    """One journey through the clusters."""
+    """The progress of one round of rolling maintenance, which the fleet file calls a train."""
 
     departed_at: float
     ahead: tuple[str, ...]

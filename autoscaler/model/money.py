@@ -34,6 +34,8 @@ class Use:
 
 @dataclass(frozen=True)
 class Usage:
+    """Runner time and job counts by repository, for statements."""
+
     milliseconds: Counter[Use] = field(default_factory=Counter)
     jobs: Counter[Use] = field(default_factory=Counter)
     """On the day that each one started."""

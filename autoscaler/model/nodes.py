@@ -9,6 +9,8 @@ _REMOVAL_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted")
 
 @dataclass(frozen=True, slots=True)
 class Condition:
+    """The reason and message of one of a node's conditions."""
+
     reason: str = ""
     message: str = ""
     since: float | None = None
@@ -16,6 +18,8 @@ class Condition:
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """The parts of a Kubernetes Node that health checks and maintenance read."""
+
     name: str
     uid: str = ""
     """A machine that replaces another may get its name, but never this."""

@@ -43,6 +43,8 @@ ARC_ROLE = "arc-controller"
 
 
 class Permission(NamedTuple):
+    """One RBAC rule."""
+
     group: str
     resource: str
     verbs: tuple[str, ...]

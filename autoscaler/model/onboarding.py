@@ -1,4 +1,4 @@
-"""Who a cluster is, and how far it has been let in."""
+"""A cluster's pinned identity, and its stage from unqualified to admitted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from autoscaler.model.jobs import Result
 
 @dataclass(frozen=True, slots=True)
 class Identity:
-    """A part is None where it cannot be read."""
+    """The CA and UID that tell a cluster from any other. A part that cannot be read is None."""
 
     ca: str | None = None
     """A SHA-256 digest of the certificates that its API server is checked against."""
@@ -19,7 +19,7 @@ class Identity:
 
 
 class Stage(StrEnum):
-    """The values are public."""
+    """How far a cluster has come in onboarding. The values appear in JSON."""
 
     UNQUALIFIED = "unqualified"
     PROBATION = "probation"
@@ -29,6 +29,8 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True)
 class Onboarding:
+    """The stored record of one cluster's identity, stage and qualified machine types."""
+
     stage: Stage
     since: float
     pinned: Identity = field(default_factory=Identity)

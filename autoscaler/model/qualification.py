@@ -9,7 +9,7 @@ from autoscaler.model.onboarding import Identity
 
 
 class Item(StrEnum):
-    """The values are public."""
+    """The checks of a qualification. The values appear in JSON."""
 
     IDENTITY = "identity"
     VERSIONS = "versions"
@@ -28,6 +28,8 @@ class Item(StrEnum):
 
 @dataclass(frozen=True)
 class Qualification:
+    """The results of qualifying one cluster."""
+
     cluster: str
     pools: Sequence[str]
     at: float

@@ -22,6 +22,8 @@ _IN_ANY_TAG = re.compile(r":(?:[^:/]*[^0-9.:/])?(2)\.([0-9]{3})\.([0-9]{1,6})[^:
 
 @dataclass(frozen=True, order=True)
 class Release:
+    """One release of GitHub's runner."""
+
     version: Version
     published_at: float
 
@@ -32,6 +34,8 @@ class Release:
 
 @dataclass(frozen=True)
 class Releases:
+    """The recent releases of GitHub's runner, as they were last looked up."""
+
     recent: tuple[Release, ...]
     """Newest first, and never empty."""
     newest_since: float

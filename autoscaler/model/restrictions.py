@@ -1,4 +1,4 @@
-"""What admission, quarantine and maintenance forbid the scheduler."""
+"""What the onboarding, node and maintenance controllers forbid the scheduler."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from autoscaler.model.quarantine import Quarantine
 
 @dataclass(frozen=True)
 class Restrictions:
-    """Each is by cluster."""
+    """Onboarding records, quarantined nodes and maintenance windows, each by cluster."""
 
     admissions: Mapping[str, Onboarding] = field(default_factory=dict)
     """A cluster that has none is not restricted."""

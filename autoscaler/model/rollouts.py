@@ -43,6 +43,8 @@ class Revision(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class RunnerCounts:
+    """How many of a template's runners started, failed to start, or lost their jobs."""
+
     started: int = 0
     """Runners that took a job."""
     failed_starts: int = 0
@@ -97,6 +99,8 @@ class TemplateFault:
 
 @dataclass(frozen=True, slots=True)
 class Rollout:
+    """A pool's current template on one cluster, and the last one that worked there."""
+
     namespace: str
     current: TemplateRecord
     last_good: TemplateRecord | None = None

@@ -24,6 +24,8 @@ else:
 
 
 class RunnerState(StrEnum):
+    """The stages of a runner's life. The values appear in JSON."""
+
     PLACED = "placed"  # recorded, and not yet seen in its cluster
     STARTING = "starting"
     IDLE = "idle"
@@ -93,6 +95,10 @@ IDLE_FAULTS = frozenset({RetireReason.OFFLINE, RetireReason.SPURNED})
 
 @dataclass(frozen=True)
 class Runner:
+    """Everything that is known of one runner. It is stored in Redis, so its fields keep their
+    names.
+    """
+
     name: str
     pool: str
     cluster: str
@@ -164,7 +170,7 @@ class Runner:
     stopped_at: float | None = None
     """When its pod ended, or it was deregistered."""
     unseen_end: bool = False
-    """It went while its cluster was out of sight."""
+    """It went while its cluster was unreachable."""
     ended_at: float | None = None
     """When its bill closed."""
 

@@ -8,6 +8,8 @@ from autoscaler.model.jobs import JobKey
 
 @dataclass(frozen=True, slots=True)
 class Statistics:
+    """GitHub's counts of a scale set's jobs and idle runners."""
+
     assigned_jobs: int
     """Waiting and running together."""
     running_jobs: int = 0
@@ -20,6 +22,8 @@ class Statistics:
 
 
 class NoticeKind(StrEnum):
+    """The types of scale-set message, by GitHub's names."""
+
     AVAILABLE = "JobAvailable"
     ASSIGNED = "JobAssigned"
     STARTED = "JobStarted"
@@ -28,6 +32,8 @@ class NoticeKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Notice:
+    """One scale-set message about one job."""
+
     kind: NoticeKind
     key: JobKey
     request_id: int = 0
@@ -39,6 +45,8 @@ class Notice:
 
 @dataclass(frozen=True, slots=True)
 class ScaleSetView:
+    """Everything that the service currently knows of a pool's scale set."""
+
     id: int | None = None
     statistics: Statistics | None = None
     problem: str | None = None

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 
 class TerminationReason(StrEnum):
-    """The values are public: they appear in JSON."""
+    """Why a pod or container was ended. The values appear in JSON."""
 
     OUT_OF_MEMORY = "out_of_memory"
     OVER_STORAGE_LIMIT = "over_storage_limit"
@@ -14,6 +14,8 @@ class TerminationReason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Termination:
+    """An eviction or an OOM kill, and the pod and container that it hit."""
+
     reason: TerminationReason
     message: str = ""
     """In Kubernetes' own words."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 @dataclass(frozen=True)
 class Timings:
-    """All in seconds."""
+    """The service's built-in waits and intervals, in seconds."""
 
     tick: float = 1
     """The longest pause between scheduling passes."""
@@ -19,7 +19,7 @@ class Timings:
     """The first pause after a failed call; it doubles from there."""
     reload: float = 1
     recent: float = 60
-    """How long a `queued` webhook counts on its own word."""
+    """How long a `queued` webhook counts with no other evidence."""
     routing: float = 5
     """How long GitHub has to say which of several matching pools a job went to."""
     rescue: float = 60
@@ -48,7 +48,7 @@ class Timings:
     reservation: float = 20
     """How long a waiting runner may be without its placeholder."""
     backoff: float = 30
-    """A cluster's first rest from a pool after a failed start; it doubles from there."""
+    """A cluster's first backoff from a pool after a failed start; it doubles from there."""
     trial: float = 900
     """How long a cluster's runners are rationed after an outage, or after a probe got a job."""
     billing: float = 60

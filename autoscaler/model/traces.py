@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class TracedJob(NamedTuple):
+    """One job of a history: when it was queued, for which labels, and how long it ran."""
+
     id: str
     queued_at: float
     labels: tuple[str, ...]

@@ -1,17 +1,19 @@
-"""A cluster that fails a pool gets a rest from it, then one runner, then more as those get jobs."""
+"""Backoff for a cluster that fails a pool: a pause, then one runner, then more as they get jobs."""
 
 from dataclasses import dataclass, replace
 
 from autoscaler.model.runners import RetireReason
 from autoscaler.model.timings import Timings, doubling
 
-_LONGEST = 32  # times the first rest
+_LONGEST = 32  # times the first pause
 _GROWTH = 3  # each success makes room for this many more, so the window goes 1, 4, 16
 _FULL_WINDOW = 64
 
 
 @dataclass(frozen=True)
 class Backoff:
+    """The pause and the trial that follow a cluster's failure to start a pool's runners."""
+
     failures: int
     until: float
     cause: str
@@ -19,7 +21,7 @@ class Backoff:
     """When the trial ends, however few jobs there have been."""
     fault: RetireReason | None = None
     window: int = 1
-    """After the rest, how many runners may be on trial at once."""
+    """After the pause, how many runners may be on trial at once."""
 
 
 def after_failure(
@@ -38,7 +40,7 @@ def after_outage(previous: Backoff | None, now: float, timings: Timings) -> Back
 
 
 def after_success(previous: Backoff, now: float, timings: Timings) -> Backoff:
-    """A rest stands, since a full cluster also has runners that work."""
+    """A pause goes on, since a full cluster also has runners that work."""
     if now < previous.until:
         return replace(previous, failures=0)
     window = previous.window + _GROWTH

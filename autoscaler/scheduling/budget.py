@@ -11,6 +11,8 @@ _UNKNOWN = Durations()
 
 
 class Budget:
+    """Prices and reserves during one pass, updated with each placement."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._reserves: dict[str, Reserve] = {}
@@ -43,11 +45,11 @@ class Budget:
     def reserve(self, account: str) -> Reserve:
         if account not in self._reserves:
             runner_index, reserve = self._snapshot.runner_index, Reserve()
-            for tab, count in runner_index.tabs.items():
-                if tab.account == account:
-                    price = float(tab.price_per_hour) * self._ratio(account, tab.cluster)
-                    unbilled = max(count * self._snapshot.now - runner_index.billed_until[tab], 0)
-                    reserve = reserve.plus(count, price, self.durations(tab.pool), unbilled)
+            for group, count in runner_index.cost_groups.items():
+                if group.account == account:
+                    price = float(group.price_per_hour) * self._ratio(account, group.cluster)
+                    unbilled = max(count * self._snapshot.now - runner_index.billed_until[group], 0)
+                    reserve = reserve.plus(count, price, self.durations(group.pool), unbilled)
             self._reserves[account] = reserve
         return self._reserves[account]
 

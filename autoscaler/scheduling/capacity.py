@@ -26,6 +26,8 @@ class Hold:
 
 
 class CapacityTracker:
+    """Counts what each cluster holds during one pass, and says whether one more runner fits."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.budget = Budget(snapshot)
@@ -40,7 +42,7 @@ class CapacityTracker:
         self.starting: defaultdict[tuple[str, str], int] = defaultdict(int)
         self._unavailable: dict[tuple[str, str], Reason | None] = {}
         self._candidates: dict[tuple[str, str], Candidate] = {}
-        self.stranding = IdleGpuCost(snapshot, self.budget, self.used, self.runners)
+        self.idle_gpu_cost = IdleGpuCost(snapshot, self.budget, self.used, self.runners)
         for runner in runner_index.not_busy.values():
             self.starting[runner.cluster, runner.pool] += runner.state in ON_ITS_WAY
         self.unproven = _unproven(snapshot) if snapshot.backoffs else Counter()
@@ -66,9 +68,9 @@ class CapacityTracker:
     def unaffordable(self, cluster: str, pool: str) -> Reason | None:
         """Why the cluster's account might not be able to pay for one more job of the pool."""
         reason = self.budget.refusal(cluster, pool)
-        return reason if reason and not self._only_hope(cluster, pool) else None
+        return reason if reason and not self._has_no_alternative(cluster, pool) else None
 
-    def _only_hope(self, cluster: str, pool: str) -> bool:
+    def _has_no_alternative(self, cluster: str, pool: str) -> bool:
         """A pool that can run nowhere else gets one runner at a time, or it would never learn."""
         if not (self.takes_risks and self.budget.could_risk(cluster, pool)):
             return False
@@ -121,7 +123,7 @@ class CapacityTracker:
         self.used[cluster] = added(self.used[cluster], self.size(cluster, pool))
         self.budget.place(cluster, pool)
         self.quotas.place(cluster, pool)
-        self.stranding.forget(cluster)
+        self.idle_gpu_cost.forget(cluster)
         # An observer's runners never finish starting, so the limit would hide its picture.
         self.starting[cluster, pool] += not self.snapshot.observing
 

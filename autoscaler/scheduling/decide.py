@@ -1,4 +1,4 @@
-"""One scheduling pass."""
+"""The scheduler's entry point, which turns a snapshot into a plan."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ from autoscaler.scheduling.snapshot import Rotation, Snapshot
 
 @dataclass(frozen=True)
 class Plan:
+    """The runners to place and to retire, and the reasons why others wait."""
+
     placements: Sequence[Placement]
     retirements: Mapping[str, RetireReason]
     checks: Sequence[Job]

@@ -19,6 +19,8 @@ _CLOCK_SKEW_SECONDS = 5
 
 @dataclass
 class Demand:
+    """One pool's jobs and runners, and the difference between them."""
+
     min_idle: int = 0
     webhooks: int = 0
     statistics: int | None = None
@@ -54,7 +56,7 @@ class Demand:
         return max(self.jobs - self.active, len(self.owed))
 
     @property
-    def short_for_warmth(self) -> int:
+    def short_of_min_idle(self) -> int:
         return max(self.jobs + self.min_idle - self.active - self.short_for_jobs, 0)
 
     @property

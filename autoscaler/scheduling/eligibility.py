@@ -1,4 +1,4 @@
-"""Whether a cluster may take a pool's runners at all, however much room it has."""
+"""Which clusters can run a pool at all, and how many of its runners they could hold."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ _CONFIGURATION = in_scope(Scope.CONFIGURATION)
 BEFORE_ROOM = in_scope(Scope.CONFIGURATION, Scope.AVAILABILITY)
 
 
-def ruled_out(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
+def excluded_by_operator(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
     """Why the operator's own choices keep the pool off the cluster, if they do."""
     return first_reason(_CONFIGURATION, Candidate(snapshot, cluster, pool))
 

@@ -26,6 +26,8 @@ class _Claim(NamedTuple):
 
 
 class IdleGpuCost:
+    """Prices a CPU runner by the GPU runners for which it would leave no room."""
+
     def __init__(
         self,
         snapshot: Snapshot,

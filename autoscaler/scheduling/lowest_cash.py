@@ -24,7 +24,7 @@ def cheapest(
     for cluster in sorted(plain, key=plain.__getitem__):
         if plain[cluster] > best + ABOUT_EQUAL * scale:
             break
-        costs[cluster] = plain[cluster] + tracker.stranding.cost(cluster, pool, tracker.refusal)
+        costs[cluster] = plain[cluster] + tracker.idle_gpu_cost.cost(cluster, pool, tracker.refusal)
         best = min(best, costs[cluster])
 
     near = {

@@ -1,4 +1,4 @@
-"""Give each missing runner a cluster.
+"""Chooses a cluster for each runner that a pool lacks.
 
 Pools of equal priority take turns, one runner a turn. A pool whose turn finds no room keeps its
 turn and holds room, so a stream of small runners cannot starve a large one.
@@ -22,12 +22,16 @@ Scorer = Callable[[CapacityTracker, str], ClusterScores]
 
 @dataclass(frozen=True)
 class Placement:
+    """One new runner, its cluster, and why the other clusters were passed over."""
+
     pool: str
     cluster: str
     passed_over: Mapping[str, Reason]
 
 
 class Placer:
+    """Places one pass's runners, one at a time, with the pools taking turns."""
+
     def __init__(
         self, tracker: CapacityTracker, demands: Mapping[str, Demand], score: Scorer
     ) -> None:
@@ -48,7 +52,7 @@ class Placer:
         self._serve({pool: d.short_for_jobs for pool, d in self._demands.items()}, most, hold=True)
         self._tracker.takes_risks = False
         self._serve(
-            {pool: d.short_for_warmth for pool, d in self._demands.items()}, most, hold=False
+            {pool: d.short_of_min_idle for pool, d in self._demands.items()}, most, hold=False
         )
         self._tracker.takes_risks = True
         return Rotation(self._turns, self._deficit)
@@ -60,7 +64,9 @@ class Placer:
         return not self._pool_wait(pool) and any(not self._tracker.refusal(c, pool) for c in offers)
 
     def _serve(self, missing: dict[str, int], most: float, *, hold: bool) -> None:
-        line = [self._ticket(pool) for pool in missing if missing[pool] and pool not in self.waits]
+        line = [
+            self._queue_key(pool) for pool in missing if missing[pool] and pool not in self.waits
+        ]
         heapq.heapify(line)
         while line and len(self.placements) < most:
             *_, pool = heapq.heappop(line)
@@ -71,9 +77,9 @@ class Placer:
                 continue
             missing[pool] -= 1
             if missing[pool]:
-                heapq.heappush(line, self._ticket(pool))
+                heapq.heappush(line, self._queue_key(pool))
 
-    def _ticket(self, pool: str) -> tuple[int, int, str]:
+    def _queue_key(self, pool: str) -> tuple[int, int, str]:
         return -self._snapshot.fleet.pools[pool].priority, self._turns[pool], pool
 
     def _pacer(self, pool: str) -> Pacer:

@@ -1,4 +1,4 @@
-"""What holds a cluster back that has not been fully let in."""
+"""The limits on a donated cluster that is not yet qualified or is still on probation."""
 
 from collections.abc import Callable, Mapping
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from autoscaler.fleet import Resources
 from autoscaler.fleet.quantities import added, how_many_fit
 from autoscaler.model.runners import Runner
-from autoscaler.scheduling.runner_index import QuotaGroup, shape_of
+from autoscaler.scheduling.runner_index import QuotaGroup, quota_group_of
 from autoscaler.scheduling.snapshot import Snapshot
 
 _IN = "#"
@@ -28,6 +28,8 @@ def plain_names(resources: Resources) -> Resources:
 
 
 class Quotas:
+    """Counts runners against the ResourceQuotas of clusters' owners during one pass."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._ceilings = {
@@ -51,7 +53,7 @@ class Quotas:
         return self._needs[cluster, pool]
 
     def taken_by(self, runner: Runner) -> Resources:
-        return self._taken(shape_of(runner)) if runner.cluster in self._ceilings else {}
+        return self._taken(quota_group_of(runner)) if runner.cluster in self._ceilings else {}
 
     def _taken(self, shape: QuotaGroup) -> Resources:
         fleet, (cluster, namespace, pool, size, reserving) = self._snapshot.fleet, shape

@@ -1,4 +1,4 @@
-"""Which runners to withdraw. Only those with no job are ever considered."""
+"""Chooses the runners to retire. Only runners without a job are ever considered."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping

@@ -7,6 +7,8 @@ from autoscaler.scheduling.snapshot import Snapshot
 
 
 class Age(NamedTuple):
+    """The days for which GitHub will still accept the runner in an image."""
+
     days_left: float
     """Negative once they are over."""
     image: str

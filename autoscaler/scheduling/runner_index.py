@@ -32,12 +32,14 @@ class QuotaGroup(NamedTuple):
     reserving: bool
 
 
-def shape_of(runner: Runner) -> QuotaGroup:
+def quota_group_of(runner: Runner) -> QuotaGroup:
     size = frozenset(runner.resources.items())
     return QuotaGroup(runner.cluster, runner.namespace, runner.pool, size, runner.needs_placeholder)
 
 
 class Registration(NamedTuple):
+    """One runner's registration, which counts against GitHub's rate limit."""
+
     at: float
     """Infinite while it is still to come."""
     target: str | None
@@ -46,6 +48,8 @@ class Registration(NamedTuple):
 
 @dataclass
 class RunnerIndex:
+    """Counts and indexes of the runners, updated whenever a runner's record changes."""
+
     used: dict[str, dict[str, int]] = field(default_factory=dict)
     """By cluster, then resource."""
     live: dict[tuple[str, str], int] = field(default_factory=dict)
@@ -53,12 +57,12 @@ class RunnerIndex:
     busy: dict[tuple[str, str], int] = field(default_factory=dict)
     shapes: dict[QuotaGroup, int] = field(default_factory=dict)
     """The live ones again."""
-    homes: dict[RunnerLocation, int] = field(default_factory=dict)
+    locations: dict[RunnerLocation, int] = field(default_factory=dict)
     busy_by_webhook: dict[str, int] = field(default_factory=dict)
     """By pool, as is `unsettled`."""
     unsettled: dict[str, int] = field(default_factory=dict)
     """Those whose job is over, while GitHub's statistics may still count it."""
-    tabs: dict[CostGroup, int] = field(default_factory=dict)
+    cost_groups: dict[CostGroup, int] = field(default_factory=dict)
     billed_until: dict[CostGroup, int] = field(default_factory=dict)
     """The sum over a tab's runners, in whole seconds."""
 
@@ -111,10 +115,10 @@ class RunnerIndex:
     def _count(self, runner: Runner, sign: int) -> None:
         state, offer = runner.state, (runner.cluster, runner.pool)
         if state is not RunnerState.GONE:
-            _shift(self.homes, (runner.cluster, runner.namespace, runner.target), sign)
+            _shift(self.locations, (runner.cluster, runner.namespace, runner.target), sign)
         if state is not RunnerState.GONE and not runner.vacated:
             _shift(self.live, offer, sign)
-            _shift(self.shapes, shape_of(runner), sign)
+            _shift(self.shapes, quota_group_of(runner), sign)
             used = self.used.setdefault(runner.cluster, {})
             for name, amount in runner.resources.items():
                 _shift(used, name, sign * amount)
@@ -127,9 +131,9 @@ class RunnerIndex:
             over = runner.started_at is not None and not runner.settled
             _shift(self.unsettled, runner.pool, sign * over)
         elif runner.account and runner.price_per_hour:
-            tab = CostGroup(runner.account, runner.cluster, runner.pool, runner.price_per_hour)
-            _shift(self.tabs, tab, sign)
-            _shift(self.billed_until, tab, sign * int(runner.billed_until))
+            group = CostGroup(runner.account, runner.cluster, runner.pool, runner.price_per_hour)
+            _shift(self.cost_groups, group, sign)
+            _shift(self.billed_until, group, sign * int(runner.billed_until))
 
 
 def _shift(totals: dict[Key, int], key: Key, by: int) -> None:

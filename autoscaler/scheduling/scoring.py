@@ -1,4 +1,4 @@
-"""A cluster's share of a pool's next runner is its operator x credit x capacity weight."""
+"""Scores the clusters that can take a runner: operator weight x credit x free capacity."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
@@ -15,6 +15,8 @@ _LAST_RESORTS = in_scope(Scope.LAST_RESORT)
 
 @dataclass(frozen=True, slots=True)
 class Weights:
+    """The three factors of one cluster's share of a pool's runners."""
+
     operator: float
     credit: float
     capacity: float
@@ -26,7 +28,7 @@ class Weights:
 
 @dataclass(frozen=True)
 class ClusterScores:
-    """Every cluster that offers a pool is in one of the two mappings."""
+    """For each cluster that offers a pool, its weights or the reason why it is passed over."""
 
     weights: dict[str, Weights]
     passed_over: dict[str, Reason]

@@ -47,6 +47,8 @@ class Replacements:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The fleet, its runners, jobs and balances at one moment. It is the scheduler's only input."""
+
     now: float
     fleet: Fleet
     timings: Timings = field(default_factory=Timings)
@@ -65,7 +67,7 @@ class Snapshot:
     excused_until: Mapping[str, float] = field(default_factory=dict)
     """By cluster: the last moment at which it, GitHub or this service was out of action."""
     uncounted: Collection[str] = ()
-    """Clusters that have not been seen since the books were lost, and may hold any runners."""
+    """Clusters that have not been seen since Redis lost its data, and may hold any runners."""
     cordons: Collection[Cordon] = ()
     restrictions: Restrictions = field(default_factory=Restrictions)
     backoffs: Mapping[tuple[str, str], Backoff] = field(default_factory=dict)
@@ -78,7 +80,7 @@ class Snapshot:
     credit_plan: CreditPlan | None = None
     """The credit plan in force. Without one, placement is proportional."""
     counted: RunnerIndex | None = None
-    """The runners' census, if someone has kept it."""
+    """The index of the runners, if the caller keeps one."""
     results: Mapping[ResultKey, int] = field(default_factory=dict)
     rotation: Rotation = field(default_factory=Rotation)
     unserved_since: Mapping[str, float] = field(default_factory=dict)

@@ -16,7 +16,7 @@ MAX_RUNNERS_UNCONFIRMED = 3
 _MAX_PAUSE = 16  # times the first
 _APPROVAL_PAUSE = 5
 
-# The runner that a job gets on its webhook's word is its first.
+# The runner that a job gets because of its webhook is its first.
 _FIRST = StuckJob(runners_given=1, next_check_at=0)
 
 

@@ -30,6 +30,8 @@ from autoscaler.telemetry import Telemetry
 
 @dataclass(frozen=True)
 class Listeners:
+    """The addresses and secrets of the public and the admin listener."""
+
     public: Address
     admin: Address
     webhook_secrets: Secrets = field(repr=False)
@@ -45,6 +47,8 @@ class Listeners:
 
 
 class Service:
+    """One replica of the service, with its listeners and its part in the election."""
+
     def __init__(
         self,
         source: FleetSource,
@@ -55,7 +59,7 @@ class Service:
         telemetry: Telemetry | None = None,
     ) -> None:
         telemetry = telemetry or Telemetry()
-        self._source, self._store, self._outside = source, store, outside
+        self._source, self._store, self._clients = source, store, outside
         self._listeners, self._timings = listeners, timings
         self._receiver = Receiver(source, store, listeners.webhook_secrets, telemetry)
         refusals = self._receiver.refusals
@@ -99,8 +103,8 @@ class Service:
         app.router.add_post("/webhook", self._receiver.handle)
         app.router.add_get("/healthz", self._alive)
         app.router.add_get("/readyz", self._ready)
-        if self._outside:
-            app.add_routes(Gateway(self._source, self._store, self._outside.targets).routes())
+        if self._clients:
+            app.add_routes(Gateway(self._source, self._store, self._clients.targets).routes())
             app.add_routes(self._artifacts.routes())
         return app
 

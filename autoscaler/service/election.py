@@ -31,11 +31,13 @@ Duty = Callable[[Holder], Coroutine[Any, Any, None]]
 
 
 class Replica:
+    """Competes for the lease, and runs a `Leader` for as long as it holds it."""
+
     def __init__(
         self,
         source: FleetSource,
         store: Store,
-        outside: ExternalClients | None,
+        clients: ExternalClients | None,
         presence: Presence,
         timings: Timings,
         telemetry: Telemetry,
@@ -48,7 +50,7 @@ class Replica:
         """Who led when Redis was last asked."""
         self.problem: str | None = None
         """Why nobody can be known to lead."""
-        self._source, self._store, self._outside, self._timings = source, store, outside, timings
+        self._source, self._store, self._clients, self._timings = source, store, clients, timings
         self._old_sessions: dict[str, str] = {}
         self._telemetry = telemetry
         telemetry.meter.add(catalogue.TERMS, 0)
@@ -57,8 +59,8 @@ class Replica:
         """Until cancelled. A bug in a term ends this too, once the lease is released."""
         try:
             loops: dict[str, Loop] = {"election": lambda: self._stand(duty), "sessions": self._tidy}
-            if outside := self._outside:
-                loops["footprint"] = lambda: outside.footprint.keep_in_sync(
+            if clients := self._clients:
+                loops["footprint"] = lambda: clients.footprint.keep_in_sync(
                     self._store, self._timings
                 )
             await supervise(loops)
@@ -71,7 +73,7 @@ class Replica:
                 incumbent = await self._incumbent()
                 if incumbent and self._yields_to(incumbent):
                     self._follow(incumbent)
-                elif self.problem and self._outside and not self._outside.footprint.version:
+                elif self.problem and self._clients and not self._clients.footprint.version:
                     # Redis may be back without its data, which a longer-running replica has.
                     self.problem = None
                     await asyncio.sleep(self._timings.tick)
@@ -117,7 +119,7 @@ class Replica:
     async def _serve_term(self, holder: Holder, expiry: float, duty: Duty) -> None:
         store, why = self._store.for_term(holder), "this replica is stopping"
         self.term = term = Leader(
-            self._source, store, self._outside, self._timings, self._telemetry
+            self._source, store, self._clients, self._timings, self._telemetry
         )
         self._telemetry.meter.add(catalogue.TERMS, 1)
         self.holder, self.leading, self.problem = holder, True, None
@@ -175,10 +177,10 @@ class Replica:
         while True:
             await asyncio.sleep(doubling(self._timings.retry, failures + 1, most=30))
             for name, session_id in list(self._old_sessions.items()):
-                assert self._outside
+                assert self._clients
                 target, scale_set_id = scale_set_of(name)
                 with suppress(GitHubError):
-                    await self._outside.targets[target].delete_session(scale_set_id, session_id)
+                    await self._clients.targets[target].delete_session(scale_set_id, session_id)
                     if self._old_sessions[name] == session_id:
                         del self._old_sessions[name]
             failures = failures + 1 if self._old_sessions else 0

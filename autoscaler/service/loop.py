@@ -60,7 +60,7 @@ class Leader:
         self.problem: str | None = None
         self.disagreements = Disagreements()
         self._source, self._store = source, store
-        self._outside, self._timings = outside, timings
+        self._clients, self._timings = outside, timings
         self._inbox = Inbox()
         self.planning = Planning(timings, self._inbox.wake)
         self.controllers = Controllers(store, timings)
@@ -101,25 +101,25 @@ class Leader:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            if self._outside:
+            if self._clients:
                 self.actuator = Actuator(
                     tasks,
-                    self._outside,
+                    self._clients,
                     self._store,
                     self._inbox,
                     self._timings,
                     self._capacity,
                     self.controllers.admissions,
                 )
-                tasks.create_task(self.releases.run(self._outside.targets), name="releases")
-                await self._make_first_contact(self.actuator)
+                tasks.create_task(self.releases.run(self._clients.targets), name="releases")
+                await self._wait_for_clusters(self.actuator)
                 tasks.create_task(self.controllers.run(self.actuator), name="upkeep")
             tasks.create_task(self._follow_jobs(), name="jobs")
             tasks.create_task(self.planning.run(), name="planning")
             tasks.create_task(self._tracer.run(), name="traces")
             await self._keep_scheduling()
 
-    async def _make_first_contact(self, actuator: Actuator) -> None:
+    async def _wait_for_clusters(self, actuator: Actuator) -> None:
         with suppress(StoreError):  # and then no cluster is contacted before the first pass
             await self._store.check_format(claim=False)
             await self.controllers.admissions.load()
@@ -152,7 +152,7 @@ class Leader:
             self.problem, failures = None, 0
             batch.answer(stored=True)
             self._meter.observe(catalogue.PASS_DURATION, time.monotonic() - began)
-            # Resting as long as the pass took leaves webhooks at least half of the time.
+            # Pausing as long as the pass took leaves webhooks at least half of the time.
             await asyncio.sleep(max(min(time.monotonic() - began, 1), _MIN_PAUSE_SECONDS))
             await wait_or_tick(self._inbox.wake, self._timings.tick)
 
@@ -162,7 +162,7 @@ class Leader:
         cordons = await cordons_in_effect(self._source, self._store)
         fleet, actuator, now = self._source.fleet, self.actuator, self._clock()
         if actuator:
-            actuator.sync(fleet, state.homes)
+            actuator.sync(fleet, state.locations)
         clusters = actuator.cluster_views() if actuator else None
         restrictions = await self.controllers.reconcile(Context(fleet, clusters or {}, state, now))
 
@@ -205,7 +205,7 @@ class Leader:
         await self._store.check_format(claim=True)
         stored = await self._store.records.load()
         await self.controllers.load()
-        fleet_state = FleetState(stored, self._timings, observing=self._outside is None)
+        fleet_state = FleetState(stored, self._timings, observing=self._clients is None)
         self._recorder = EventRecorder(fleet_state, self._meter, self._tracer, self._timings)
         self._cursor, jobs = await self._store.jobs.open()
         self._fleet_state, self._revision = fleet_state, stored.revision
@@ -250,7 +250,7 @@ def _unique_suffix() -> str:
 def _log_money_changes(changes: Changes) -> None:
     if changes.loss:
         log.critical(
-            "THE BOOKS WERE LOST, with any ledger and cordons: %s. Run 'autoscaler restore'",
+            "THE STORED STATE WAS LOST, with its ledger and cordons: %s. Run 'autoscaler restore'",
             changes.loss,
         )
     for adjustment in changes.adjustments:

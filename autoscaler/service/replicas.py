@@ -26,6 +26,8 @@ _LEAVING_SECONDS = 1
 
 
 class Presence:
+    """Announces this replica in Redis, and reports on all replicas."""
+
     def __init__(
         self,
         source: FleetSource,

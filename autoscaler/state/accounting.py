@@ -1,4 +1,4 @@
-"""The part of the books that outlasts the runners: money, demand and results."""
+"""The part of the state that outlasts runners: charges, past demand and jobs' results."""
 
 from collections import Counter
 
@@ -14,7 +14,9 @@ from autoscaler.state.results import result_of
 
 
 class Accounting:
-    """A method that returns a runner has marked it, so that the same is never entered twice."""
+    """Bills runners and counts their jobs. It returns each runner marked, so nothing
+    counts twice.
+    """
 
     def __init__(self, stored: Stored, timings: Timings) -> None:
         self.ledger = Ledger(stored.charges, stored.adjustments)
@@ -47,8 +49,10 @@ class Accounting:
 
     def note_job(self, before: Runner, runner: Runner, changes: Changes) -> None:
         """Once, when both its job and its end are known, whichever came first."""
-        news = before.started_at is None or before.ended_at is None
-        news &= not (runner.adopted and runner.counted)  # adopted again, after its job was counted
-        if news and runner.started_at is not None and runner.ended_at is not None:
+        is_new = before.started_at is None or before.ended_at is None
+        is_new &= not (
+            runner.adopted and runner.counted
+        )  # adopted again, after its job was counted
+        if is_new and runner.started_at is not None and runner.ended_at is not None:
             count_job(runner, runner.started_at, changes.usage)
             self.demand_history.note_job(runner, runner.ended_at, changes.history)

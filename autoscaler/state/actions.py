@@ -10,7 +10,7 @@ from autoscaler.model.timings import Timings
 
 
 class Action(StrEnum):
-    """Most urgent first."""
+    """The calls to a cluster that a runner can need, with the most urgent first."""
 
     RENEW = "renew"
     MARK_BUSY = "mark_busy"
@@ -68,7 +68,7 @@ def unconfirmed_registrations(
     ]
 
 
-def runs_by_itself(runner: Runner, observation: ObservedRunner) -> bool:
+def needs_no_action(runner: Runner, observation: ObservedRunner) -> bool:
     busy = runner.state is RunnerState.BUSY and observation.marked_busy
     return busy and not (runner.needs_placeholder or observation.evicted)
 

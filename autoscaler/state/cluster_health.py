@@ -1,4 +1,4 @@
-"""How each cluster has been doing lately. It is not stored: a new leader finds out afresh."""
+"""Tracks clusters' outages and backoffs. They are not stored: a new leader starts afresh."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,6 +15,8 @@ _OUTDONE = "its runners stood idle while jobs waited that another cluster then s
 
 
 class ClusterHealth:
+    """Which clusters are unreachable or backing off, and since when."""
+
     def __init__(self, timings: Timings) -> None:
         self.backoffs: dict[tuple[str, str], Backoff] = {}
         self.unreachable_since: dict[str, float] = {}
@@ -71,7 +73,7 @@ class ClusterHealth:
 
     def on_pickup(self, runner: Runner, assigned_at: float, now: float) -> None:
         """The runner has started a job that GitHub had assigned to its pool at that time."""
-        for offer in self.jobless.outdone(runner, assigned_at):
+        for offer in self.jobless.outperformed(runner, assigned_at):
             self.fail(offer, RetireReason.SPURNED, _OUTDONE, now)
 
     def fail(
@@ -81,7 +83,7 @@ class ClusterHealth:
         self.backoffs[offer] = after_failure(previous, fault, detail, now, self._timings)
 
     def clear_backoff(self, offer: tuple[str, str]) -> None:
-        """Ends a rest. The offer stays on trial, so its runners still come one by one at first."""
+        """End the pause. The offer stays on trial, so its runners come one by one at first."""
         self.jobless.clear(offer)
         if backoff := self.backoffs.get(offer):
             self.backoffs[offer] = replace(backoff, until=0, fault=None)

@@ -1,4 +1,4 @@
-"""Whether empty books are new or lost. Only what has outlived them can tell."""
+"""Decides whether an empty Redis is a first start or a loss of data."""
 
 from collections.abc import Mapping
 from math import inf
@@ -9,13 +9,17 @@ from autoscaler.model.scale_sets import ScaleSetView
 
 
 class Loss(NamedTuple):
+    """The evidence that stored state was lost."""
+
     sign: str
     since: float | None = None
-    """When the books end, if they are a backup's."""
+    """When the stored state ends, if it came from a backup."""
 
 
 class DataLossDetector:
-    """It is stored, so that a restart does not end it. GitHub's word on every pool does."""
+    """Looks for signs of an earlier installation, across restarts, until every scale set has
+    answered.
+    """
 
     def __init__(self, stored: Stored, *, observing: bool) -> None:
         self._on_record = stored.unverified or stored.restored_from is not None
@@ -25,7 +29,7 @@ class DataLossDetector:
         if stored.restored_from is not None:
             self._loss = Loss("a backup was restored", stored.restored_from)
 
-    def on_stray(self, cluster: str) -> None:
+    def on_unknown_runner(self, cluster: str) -> None:
         self._note(f"{cluster} had runners of ours")
 
     def review(

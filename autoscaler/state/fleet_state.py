@@ -1,4 +1,4 @@
-"""The scheduler's memory: it takes in news, yields snapshots, and records plans.
+"""The scheduler's state: it applies events, gives snapshots, and records plans.
 
 This is state without I/O. The service keeps it in step with Redis through `take_changes`, and
 tests drive it in virtual time.
@@ -27,7 +27,7 @@ from autoscaler.scheduling.snapshot import Rotation, Snapshot
 from autoscaler.scheduling.timeouts import found_no_node
 from autoscaler.state import lifecycle
 from autoscaler.state.accounting import Accounting
-from autoscaler.state.actions import runs_by_itself
+from autoscaler.state.actions import needs_no_action
 from autoscaler.state.cluster_health import ClusterHealth
 from autoscaler.state.data_loss import DataLossDetector
 from autoscaler.state.dirty_runners import DirtyRunners
@@ -62,10 +62,10 @@ class FleetState:
         self._runner_index = RunnerIndex.of(stored.runners)
         self._timings, self._observing = timings, observing
         self._jobs: dict[int, Job] = {}
-        self._rescues = dict(stored.rescues)
+        self._stuck_jobs = dict(stored.rescues)
         self._assignments: dict[JobKey, str] = {}
         self._assigned_at: dict[JobKey, float] = {}
-        self._standing = ClusterHealth(timings)
+        self._health = ClusterHealth(timings)
         self.rollouts = Rollouts(stored, timings)
         self._data_loss = DataLossDetector(stored, observing=observing)
         self._dirty_runners = DirtyRunners(self.runners)
@@ -122,16 +122,16 @@ class FleetState:
                 self._drop_assignment(notice.key)
             if (runner := self.runners.get(notice.runner_name or "")) and runner.pool == pool:
                 self._update(lifecycle.after_notice(runner, notice, now), now)
-                self._standing.on_pickup(runner, assigned_at, now)
+                self._health.on_pickup(runner, assigned_at, now)
             elif notice.kind is NoticeKind.COMPLETED and not notice.runner_name:
-                self._standing.jobless.note_cancellation(pool, now)
+                self._health.jobless.note_cancellation(pool, now)
 
     def on_check(self, job_id: int, answer: JobState | None, now: float) -> None:
         if job := self._jobs.get(job_id):
             checked = stuck_jobs.after_check(
-                job, self._rescues.get(job_id), answer, now, self._timings
+                job, self._stuck_jobs.get(job_id), answer, now, self._timings
             )
-            self._update_rescues({job_id: checked})
+            self._update_stuck_jobs({job_id: checked})
 
     def on_rejection(self, name: str, detail: str, now: float) -> None:
         if runner := self.runners.get(name):
@@ -159,31 +159,31 @@ class FleetState:
             self.adjust(edit)
 
     def on_clusters(self, views: Mapping[str, ClusterView], fleet: Fleet, now: float) -> None:
-        """Also bills, since a cluster's word is the only evidence that a runner still costs."""
+        """Also bills, since only a cluster can show that a runner still costs."""
         before = self._views
         self._views = views
-        self._standing.on_clusters(views, fleet, now)
+        self._health.on_clusters(views, fleet, now)
         for offer in self.rollouts.on_clusters(views, fleet, now, self._changes):
-            self._standing.clear_backoff(offer)  # the new template may be the cure
+            self._health.clear_backoff(offer)  # the new template may be the cure
         for name in views:
             if views[name].terminations is not before.get(name, CONNECTING).terminations:
                 self._note_terminations(name, views[name], now)
-        for runner, name in renamed(self.runners.values(), self.homes, views, fleet):
+        for runner, name in renamed(self.runners.values(), self.locations, views, fleet):
             self._dirty_runners.mark_dirty(runner)  # under its former name
             self._update(replace(runner, cluster=name), now)
         self._dirty_runners.wake(views, self.runners, now)
         for runner in self.dirty():
             if runner.state is RunnerState.GONE:
-                self._remember(runner, now)
+                self._review_gone_runner(runner, now)
             elif (view := views.get(runner.cluster)) is None or view.reachable:
-                watched = _in_sight(runner, before.get(runner.cluster))
+                watched = _is_visible(runner, before.get(runner.cluster))
                 self._follow(runner, view, now, watched=watched, fleet=fleet)
         self._bill_some(now)
-        self._note_stuck_jobs(fleet, now)
+        self._note_jobs_without_a_node(fleet, now)
         # A renamed cluster may be watched under both names, and the present one comes first.
         for name in sorted(views, key=lambda name: name not in fleet.clusters):
             if views[name].reachable:
-                self._adopt_strays(name, views[name], fleet, now)
+                self._adopt_unknown_runners(name, views[name], fleet, now)
 
     def on_runner(self, name: str, view: ClusterView, now: float) -> None:
         """For a caller who knows that nothing else in the cluster has changed."""
@@ -200,9 +200,9 @@ class FleetState:
         return self._accounting.results
 
     @property
-    def homes(self) -> Collection[RunnerLocation]:
+    def locations(self) -> Collection[RunnerLocation]:
         """Where there are runners."""
-        return self._runner_index.homes.keys()
+        return self._runner_index.locations.keys()
 
     def dirty(self) -> list[Runner]:
         """Those that a cluster or GitHub may have to be called about."""
@@ -214,8 +214,8 @@ class FleetState:
         if inputs.clusters is not None:
             self.on_clusters(inputs.clusters, fleet, now)
         self.on_fleet(fleet, now)
-        self._standing.on_github(scale_sets.values(), bool(inputs.throttled), now)
-        self._standing.review(now)
+        self._health.on_github(scale_sets.values(), bool(inputs.throttled), now)
+        self._health.review(now)
         self._note_loss(fleet, scale_sets, now)
         self._expire(now - GITHUB_QUEUE_LIMIT_SECONDS)
         self._runner_index.forget_registrations(now - self._timings.registration_window)
@@ -224,29 +224,29 @@ class FleetState:
             for pool, view in scale_sets.items()
             if view.statistics and view.statistics.waiting_jobs
         }
-        self._standing.jobless.review(self._unserved_since, self._assigned_jobs(), now)
+        self._health.jobless.review(self._unserved_since, self._assigned_jobs(), now)
 
     def snapshot(self, inputs: PassInputs) -> Snapshot:
         """A copy of all that a decision needs. Taking it changes nothing."""
-        fleet, now, jobless = inputs.fleet, inputs.now, self._standing.jobless
+        fleet, now, jobless = inputs.fleet, inputs.now, self._health.jobless
         return Snapshot(
             now=now,
             fleet=fleet,
             timings=self._timings,
             runners=() if self._observing else tuple(self.runners.values()),
             jobs=tuple(self._jobs.values()),
-            rescues=dict(self._rescues),
+            rescues=dict(self._stuck_jobs),
             assignments=dict(self._assignments),
             scale_sets=inputs.scale_sets,
             clusters=self._views,
-            unreachable_since=self._standing.unreachable_since,
-            unregistering_since=dict(self._standing.unregistering_since),
-            excused_until=dict(self._standing.excused_until),
+            unreachable_since=self._health.unreachable_since,
+            unregistering_since=dict(self._health.unregistering_since),
+            excused_until=dict(self._health.excused_until),
             uncounted=self._uncounted(now),
             results=dict(self._accounting.results),
             cordons=inputs.cordons,
             restrictions=inputs.restrictions,
-            backoffs=dict(self._standing.backoffs),
+            backoffs=dict(self._health.backoffs),
             rollouts=self.rollouts.by_offer.copy(),
             canaries=self.rollouts.canaries(fleet),
             balances=self.ledger.balances(fleet.accounts, now),
@@ -278,7 +278,7 @@ class FleetState:
                 self.runners[name], retire_reason, now, _DETAILS.get(retire_reason)
             )
             self._update(retired, now)
-        self._update_rescues(plan.rescues)
+        self._update_stuck_jobs(plan.rescues)
         self._rotation = plan.rotation
 
     def take_changes(self) -> Changes:
@@ -298,7 +298,7 @@ class FleetState:
         fleet: Fleet | None = None,
     ) -> None:
         observation = None
-        if view is None or not _in_sight(runner, view):
+        if view is None or not _is_visible(runner, view):
             # Its cluster or namespace has been taken away, so only GitHub can say that it is done.
             if runner.state is RunnerState.FINISHED or runner.deregistered:
                 runner = lifecycle.after_absence(runner, now, watched=False)
@@ -308,14 +308,14 @@ class FleetState:
                 if runner.deregistered and (
                     view.former_donor or (fleet and fleet.is_donated(runner.cluster))
                 ):
-                    # Or a donor's word could keep its account's bill open for ever.
+                    # Or a donor could keep its account's bill open for ever.
                     observation = dataclasses.replace(observation, holds_room=False)
                 runner = lifecycle.after_observation(runner, observation, now)
             else:
                 runner = lifecycle.after_absence(runner, now, watched=watched)
         self._update(self._accounting.close_if_due(runner, now, self._changes), now)
-        if observation and runs_by_itself(runner, observation):
-            self._dirty_runners.leave_while(runner, observation)
+        if observation and needs_no_action(runner, observation):
+            self._dirty_runners.skip_while(runner, observation)
 
     def _bill_some(self, now: float) -> None:
         """In turn, so that the work is spread evenly and a pass takes no longer for it."""
@@ -339,12 +339,12 @@ class FleetState:
                     lifecycle.after_termination(runner, termination, now, self._timings), now
                 )
 
-    def _note_stuck_jobs(self, fleet: Fleet, now: float) -> None:
+    def _note_jobs_without_a_node(self, fleet: Fleet, now: float) -> None:
         for runner in list(self._runner_index.without_job_pod.values()):
             offered = runner.cluster in fleet.terms.get(runner.pool, ())
             if offered and not runner.infra_failure and found_no_node(runner, fleet, now):
                 offer = runner.cluster, runner.pool
-                self._standing.fail(offer, RetireReason.NO_ROOM_FOR_JOBS, runner.detail, now)
+                self._health.fail(offer, RetireReason.NO_ROOM_FOR_JOBS, runner.detail, now)
                 infra_failure = runner.detail or "its job's pod found no node"
                 self._update(replace(runner, infra_failure=infra_failure), now)
 
@@ -361,18 +361,18 @@ class FleetState:
 
     def _uncounted(self, now: float) -> Collection[str]:
         lacking = self._data_loss.may_lack_runners(now - self._timings.trial)
-        return self._views.keys() - self._standing.seen if lacking else ()
+        return self._views.keys() - self._health.seen if lacking else ()
 
-    def _remember(self, runner: Runner, now: float) -> None:
+    def _review_gone_runner(self, runner: Runner, now: float) -> None:
         expired = runner.ended_at and now >= runner.state_since + self._timings.remembered
         if runner.started_at and not runner.counted and (runner.conclusion or expired):
             self._update(self._accounting.count_result(runner, self._changes), now)
         elif not expired:
-            cancelled = partial(self._standing.jobless.take_cancellation, runner.pool, now)
-            runner = lifecycle.in_hindsight(runner, now, self._timings, cancelled)
+            cancelled = partial(self._health.jobless.take_cancellation, runner.pool, now)
+            runner = lifecycle.with_final_reason(runner, now, self._timings, cancelled)
             self._update(self._accounting.close_if_due(runner, now, self._changes), now)
             if runner.counted and runner.ended_at and not runner.infra_failure:
-                self._dirty_runners.leave_until(
+                self._dirty_runners.skip_until(
                     runner, runner.state_since + self._timings.remembered
                 )
         else:
@@ -380,25 +380,27 @@ class FleetState:
             self._runner_index.remove(self.runners.pop(runner.name))
             self._changes.forgotten.add(runner.name)
 
-    def _adopt_strays(self, cluster: str, view: ClusterView, fleet: Fleet, now: float) -> None:
-        unfamiliar = self._dirty_runners.unfamiliar(cluster, view)
+    def _adopt_unknown_runners(
+        self, cluster: str, view: ClusterView, fleet: Fleet, now: float
+    ) -> None:
+        possibly_unknown = self._dirty_runners.possibly_unknown(cluster, view)
         if view.former_donor:
             return
         if fleet.is_donated(cluster):
             for observation in self._unverified.unproven(
-                cluster, unfamiliar, self.runners, fleet, now
+                cluster, possibly_unknown, self.runners, fleet, now
             ):
                 self._update(lifecycle.adopt(observation, cluster, fleet, now), now)
             return
-        for observation in unfamiliar:
+        for observation in possibly_unknown:
             known = self.runners.get(observation.name)
             if known and known.state is not RunnerState.GONE:
                 continue
             if is_its_own(observation, cluster) or has_former_name(observation, cluster, fleet):
-                self._data_loss.on_stray(cluster)
+                self._data_loss.on_unknown_runner(cluster)
                 runner = lifecycle.adopt(observation, cluster, fleet, now)
                 runner = replace(runner, target=view.targets.get(observation.namespace))
-                if known and known.started_at:  # it was only out of sight, and its job is known
+                if known and known.started_at:  # it was only unreachable, and its job is known
                     runner = replace(runner, counted=known.counted, conclusion=known.conclusion)
                 self._update(lifecycle.after_observation(runner, observation, now), now)
 
@@ -420,12 +422,12 @@ class FleetState:
             return
         self._accounting.note_job(before, runner, self._changes)
         if excused := self.rollouts.on_runner(before, runner, now, self._changes):
-            self._standing.clear_backoff((runner.cluster, runner.pool))
-        if excused or self._standing.on_runner(before, runner, now):
-            self._update_rescues(stuck_jobs.refund(self._rescues, runner.pool))
+            self._health.clear_backoff((runner.cluster, runner.pool))
+        if excused or self._health.on_runner(before, runner, now):
+            self._update_stuck_jobs(stuck_jobs.refund(self._stuck_jobs, runner.pool))
 
-    def _update_rescues(self, rescues: Mapping[int, StuckJob]) -> None:
-        self._rescues |= rescues
+    def _update_stuck_jobs(self, rescues: Mapping[int, StuckJob]) -> None:
+        self._stuck_jobs |= rescues
         self._changes.rescues |= rescues
 
     def _expire(self, cutoff: float) -> None:
@@ -436,7 +438,7 @@ class FleetState:
 
     def _close_job(self, job_id: int) -> None:
         self._jobs.pop(job_id, None)
-        self._rescues.pop(job_id, None)
+        self._stuck_jobs.pop(job_id, None)
         self._changes.closed_jobs.add(job_id)
 
     def _drop_assignment(self, key: JobKey) -> None:
@@ -444,5 +446,5 @@ class FleetState:
         self._assigned_at.pop(key, None)
 
 
-def _in_sight(runner: Runner, view: ClusterView | None) -> bool:
+def _is_visible(runner: Runner, view: ClusterView | None) -> bool:
     return view is not None and view.reachable and runner.namespace not in view.closed

@@ -28,6 +28,8 @@ class _Streak:
 
 
 class JoblessRunners:
+    """The streaks of runners that started no job, by cluster and pool."""
+
     def __init__(self, timings: Timings) -> None:
         self._timings = timings
         self._streaks: dict[Offer, _Streak] = {}
@@ -38,7 +40,7 @@ class JoblessRunners:
         )
 
     def note_end(self, before: Runner, runner: Runner, now: float) -> bool:
-        """Take in a runner's new farewell. True if its cluster must back off for it."""
+        """Take in a runner's new retire reason. True if its cluster must back off for it."""
         offer, retire_reason = (runner.cluster, runner.pool), runner.retire_reason
         streak = self._streaks.get(offer)
         if retire_reason is RetireReason.SPURNED:
@@ -64,7 +66,7 @@ class JoblessRunners:
     def clear(self, offer: Offer) -> None:
         self._streaks.pop(offer, None)
 
-    def outdone(self, runner: Runner, assigned_at: float) -> list[Offer]:
+    def outperformed(self, runner: Runner, assigned_at: float) -> list[Offer]:
         """The other clusters whose runners stood idle while the job that this one took waited."""
         return [
             (cluster, pool)

@@ -1,6 +1,6 @@
-"""How news from a cluster or from GitHub changes a runner's record.
+"""How an observation or a message from GitHub changes a runner's record.
 
-News comes late, twice and out of order, so each function gives the same result when repeated.
+These come late, twice and out of order, so each function gives the same result when repeated.
 """
 
 from collections.abc import Callable
@@ -219,7 +219,7 @@ def after_placeholder(runner: Runner, placeholder: Placeholder | None, now: floa
 
 
 def after_absence(runner: Runner, now: float, *, watched: bool) -> Runner:
-    """Its cluster does not show it. `watched` is false if that was out of sight until now."""
+    """Its cluster does not show it. `watched` is false if that was unreachable until now."""
     if not (runner.created or runner.state is RunnerState.FINISHED or runner.deregistered):
         return runner  # the watch may lag behind the creation
     had_job = runner.started_at is not None
@@ -253,7 +253,7 @@ def bill_can_close(runner: Runner, now: float, timings: Timings) -> bool:
     return bool(known) or now - runner.state_since >= timings.disagreement
 
 
-def in_hindsight(
+def with_final_reason(
     runner: Runner, now: float, timings: Timings, job_was_cancelled: Callable[[], bool]
 ) -> Runner:
     """Why it went by itself, once GitHub has had time to say that it had a job after all."""

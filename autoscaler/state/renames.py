@@ -10,12 +10,12 @@ from autoscaler.scheduling.runner_index import RunnerLocation
 
 def renamed(
     runners: Iterable[Runner],
-    homes: Collection[RunnerLocation],
+    locations: Collection[RunnerLocation],
     views: Mapping[str, ClusterView],
     fleet: Fleet,
 ) -> Iterator[tuple[Runner, str]]:
     """Each with its cluster's new name. If the context changed too, the cluster must show it."""
-    if not (former := {cluster for cluster, _, _ in homes} - fleet.clusters.keys()):
+    if not (former := {cluster for cluster, _, _ in locations} - fleet.clusters.keys()):
         return
     present = [(name, views[name]) for name in fleet.clusters if name in views]
     for runner in [r for r in runners if r.cluster in former and r.state is not RunnerState.GONE]:

@@ -1,4 +1,4 @@
-"""The part of the books that follows each cluster's templates."""
+"""The part of the state that tracks each cluster's templates and how their runners fare."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -19,6 +19,8 @@ from autoscaler.state.results import result_of
 
 
 class Rollouts:
+    """The rollout of every pool on every cluster, with the templates' bodies."""
+
     def __init__(self, stored: Stored, timings: Timings) -> None:
         self.by_offer = dict(stored.rollouts)
         self.bodies = dict(stored.templates)
@@ -73,7 +75,7 @@ class Rollouts:
         return renewed
 
     def on_releases(self, known: Releases | None) -> None:
-        """It takes effect when the clusters are next heard."""
+        """It takes effect when the clusters are next observed."""
         if (known and known.recent) != (self._releases and self._releases.recent):
             self._seen = {}
         self._releases = known
@@ -208,7 +210,7 @@ class Rollouts:
         having = {
             name: rollout
             for name in next((stage for stage in gates if cluster in stage), ())
-            # A donor's word counts for its own cluster alone.
+            # What a donor reports counts for its own cluster alone.
             if name == cluster or not (fleet.is_donated(name) or fleet.is_donated(cluster))
             if (rollout := self.by_offer.get((name, pool))) and rollout.current.image == image
         }

@@ -1,4 +1,4 @@
-"""Runners that a cluster shows and the books do not know."""
+"""Rules for adopting runners that a cluster shows and the state has no record of."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,7 +27,7 @@ def has_former_name(observation: ObservedRunner, cluster: str, fleet: Fleet) -> 
 
 
 class UnverifiedRunners:
-    """A donor's word is not enough: made-up runners would keep real ones from being placed."""
+    """Limits the unknown runners that a donated cluster can report, since it could invent them."""
 
     def __init__(self, timings: Timings) -> None:
         self._seconds = timings.remembered

@@ -1,4 +1,4 @@
-"""The service's loop, with a pass only when one could decide something."""
+"""Replays a job history through the real scheduler, with a pass only when one is needed."""
 
 import itertools
 import random
@@ -35,6 +35,8 @@ _TIMINGS = Timings()
 
 @dataclass(frozen=True)
 class Outcome:
+    """The runs, waits and ledger that one replay produced."""
+
     strategy: str
     runs: Sequence[Run]
     waits: Sequence[float]
@@ -46,6 +48,8 @@ class Outcome:
 
 
 class Replay:
+    """One replay of a job history, for one fleet and one strategy."""
+
     def __init__(self, fleet: Fleet, strategy: str, boot_seconds: float) -> None:
         self._strategy = strategy
         configured = "proportional" if strategy == RACE else strategy

@@ -28,6 +28,8 @@ class _Queued:
 
 
 class World:
+    """The queues and runners of a replay, which report straight to the fleet's state."""
+
     def __init__(self, fleet: Fleet, fleet_state: FleetState, boot_seconds: float) -> None:
         self.now = -inf
         self.runs: list[Run] = []

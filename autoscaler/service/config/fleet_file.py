@@ -28,6 +28,8 @@ class FleetSource:
 
 
 class FleetFile(FleetSource):
+    """A fleet that is read again whenever its files change."""
+
     def __init__(self, path: Path, *, needs_hub: bool) -> None:
         self._conditions: list[Callable[[Fleet], object]] = []
         self._path, self._needs_hub = path, needs_hub

@@ -20,6 +20,8 @@ _SECRET_NAME = re.compile("SECRET|TOKEN|KEY|PASSWORD")
 
 @dataclass(frozen=True)
 class Address:
+    """A host and port to listen on."""
+
     host: str
     port: int
 
@@ -37,6 +39,8 @@ class Address:
 
 
 class Environment:
+    """Reads the service's `AUTOSCALER_*` variables."""
+
     def __init__(
         self, variables: Mapping[str, str] = os.environ, prefix: str = "AUTOSCALER_"
     ) -> None:

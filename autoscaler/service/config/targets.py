@@ -17,7 +17,10 @@ from autoscaler.telemetry.meter import MetricRecorder
 
 
 class Targets:
-    """A target that leaves the fleet file keeps its client, for the runners that it still has."""
+    """The clients for the fleet's GitHub organisations or repositories.
+
+    A target that leaves the fleet file keeps its client, for the runners that it still has.
+    """
 
     def __init__(
         self,

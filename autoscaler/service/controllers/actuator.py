@@ -1,4 +1,4 @@
-"""Everything that touches GitHub or a cluster on the scheduler's behalf."""
+"""Carries out each plan, through one worker for each cluster and GitHub target."""
 
 import asyncio
 from collections import defaultdict
@@ -37,7 +37,7 @@ from autoscaler.store import Store
 
 @dataclass(frozen=True)
 class ExternalClients:
-    """The way to GitHub and to the clusters. An observing service has none."""
+    """The clients for GitHub and the clusters. A service that only observes has none."""
 
     targets: Targets
     cluster: Callable[[ClusterAddress], ClusterAdapter]
@@ -45,6 +45,8 @@ class ExternalClients:
 
 
 class Actuator:
+    """Starts and stops workers as the fleet changes, and hands each its part of the plan."""
+
     def __init__(
         self,
         tasks: asyncio.TaskGroup,

@@ -1,4 +1,4 @@
-"""The windows that clouds announce on their nodes."""
+"""Reads the maintenance windows that clouds announce on their nodes."""
 
 import logging
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _LATEST = 10**10
 
 
 class Notices:
-    """One cluster's. They are read again only when its nodes have changed, and not too often."""
+    """One cluster's announced windows, read again when its nodes change, and not too often."""
 
     def __init__(self, cluster: str, pause: float) -> None:
         self.windows: list[Window] = []

@@ -23,6 +23,8 @@ _INSTANT_SECONDS = 0.001
 
 
 class Footprint:
+    """The used scale sets and namespaces, merged with Redis by keeping the later of each entry."""
+
     def __init__(self) -> None:
         self.version = 0
         """It grows with each change."""

@@ -1,4 +1,4 @@
-"""The maintenance windows in effect, from all of their sources, and the train's record."""
+"""The controller that gathers maintenance windows from all of their sources."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence

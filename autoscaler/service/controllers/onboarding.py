@@ -1,4 +1,4 @@
-"""Every cluster's admission, kept in step with Redis and with what the clusters show."""
+"""The controller that keeps each cluster's onboarding record up to date."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping

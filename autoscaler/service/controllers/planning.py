@@ -16,22 +16,24 @@ log = logging.getLogger(__name__)
 
 
 class Planning:
+    """Solves a credit plan in a thread whenever one is due."""
+
     def __init__(self, timings: Timings, wake: asyncio.Event) -> None:
         self.state = Replanning(timings)
         self._wake = wake
-        self._orders: asyncio.Queue[PlanInputs] = asyncio.Queue(1)
+        self._requests: asyncio.Queue[PlanInputs] = asyncio.Queue(1)
         self._solving = False
 
     def consider(self, snapshot: Snapshot, fleet_state: FleetState) -> None:
         if not self._solving and self.state.is_due(snapshot):
             self._solving = True
-            self._orders.put_nowait(self.state.begin(snapshot, fleet_state.work))
+            self._requests.put_nowait(self.state.begin(snapshot, fleet_state.work))
 
     async def run(self) -> None:
         while True:
-            situation = await self._orders.get()
+            inputs = await self._requests.get()
             try:
-                self.state.succeed(await asyncio.to_thread(plan_credits, situation))
+                self.state.succeed(await asyncio.to_thread(plan_credits, inputs))
             except Exception as error:  # whatever is wrong with a plan, jobs must go on running
                 unexpected = not isinstance(error, NoSolutionError)
                 log.error("credit planning failed: %s", error, exc_info=unexpected)

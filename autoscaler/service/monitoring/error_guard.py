@@ -1,4 +1,4 @@
-"""A bug in monitoring costs a measurement, and never the scheduler."""
+"""Keeps an exception in monitoring code from reaching the scheduler."""
 
 import logging
 import math

@@ -31,7 +31,9 @@ _UNSURE = (
 
 
 class EventRecorder:
-    """For one set of books, from when they are loaded."""
+    """Emits logs and metrics for changes of the fleet's state. It is rebuilt when that is
+    reloaded.
+    """
 
     def __init__(
         self, fleet_state: FleetState, meter: MetricRecorder, tracer: Tracer, timings: Timings
@@ -49,7 +51,7 @@ class EventRecorder:
         self._untold: list[Callable[[Fleet], None]] = []
 
     def on_job(self, job: Job) -> None:
-        """Before the books do, since they show whether it is news."""
+        """Call this before the state has the job, since the state shows whether it is new."""
         runner = self._fleet_state.runners.get(job.runner_name or "")
         over = job.state is JobState.COMPLETED
         if runner and runner.job_id is None:

@@ -1,4 +1,4 @@
-"""The times that a job's own webhooks give."""
+"""Records metrics from the times in a job's own webhooks."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""The accounts as metrics."""
+"""Reads the accounts' balances and forecasts as metrics."""
 
 from collections.abc import Mapping
 
@@ -33,9 +33,9 @@ def read_money(
     for cluster, spec in fleet.clusters.items():
         if spec.account:
             meter.set(m.BURN_RATE, 0, *place(fleet, cluster), spec.account)
-    for tab, runners in snapshot.runner_index.tabs.items():
-        hourly = money(tab.price_per_hour * runners)
-        meter.add(m.BURN_RATE, hourly, *place(fleet, tab.cluster), tab.account)
+    for group, runners in snapshot.runner_index.cost_groups.items():
+        hourly = money(group.price_per_hour * runners)
+        meter.add(m.BURN_RATE, hourly, *place(fleet, group.cluster), group.account)
 
 
 def _read_balance_forecast(

@@ -22,6 +22,8 @@ _COME_AND_GO = (catalogue.OFFER_WEIGHT, catalogue.OFFER_PASSED_OVER)
 
 
 class Reporter:
+    """Serves `/metrics`, and sends the same readings over OTLP."""
+
     def __init__(self, replica: Replica, telemetry: Telemetry) -> None:
         self._replica, self._telemetry = replica, telemetry
         self._last_seen: dict[tuple[catalogue.Metric, Series], float] = {}

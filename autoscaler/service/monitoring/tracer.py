@@ -17,6 +17,8 @@ _MAX_WAITING = 20_000
 
 
 class Tracer:
+    """The task that builds and sends the traces of jobs that have ended."""
+
     def __init__(
         self,
         source: FleetSource,

@@ -1,4 +1,4 @@
-"""The gateway: to ARC a GitHub Enterprise Server, which knows only the caller's own runners.
+"""The gateway, through which ARC registers its own cluster's runners without the App's key.
 
 Each call is rebuilt from checked values, and nothing of the request is passed on as it came.
 """
@@ -48,6 +48,8 @@ _Handler = Callable[[_Call], Awaitable[web.Response]]
 
 
 class Gateway:
+    """The routes that ARC takes for those of a GitHub Enterprise Server."""
+
     def __init__(
         self, source: FleetSource, store: Store, targets: Targets, rate: Rate = CALLER_RATE
     ) -> None:

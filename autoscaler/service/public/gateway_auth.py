@@ -1,4 +1,4 @@
-"""Who is calling the gateway, and how often they may.
+"""Authenticates the gateway's callers, and limits their rate.
 
 ARC trades its token for a registration token, and that for a service token. Both are short-lived
 JWTs under a key that belongs to the first, so nothing is stored for them and they die with it.
@@ -41,6 +41,8 @@ async def identify(records: GatewayRecords, token: str, purpose: Purpose | None)
 
 @dataclass(frozen=True)
 class Rate:
+    """The steady rate and the burst that a caller is allowed."""
+
     per_second: float
     burst: int
 

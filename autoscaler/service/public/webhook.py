@@ -1,4 +1,4 @@
-"""POST /webhook."""
+"""The route that verifies GitHub's `workflow_job` webhooks and stores their jobs."""
 
 import json
 import logging
@@ -34,7 +34,7 @@ _GITHUB_HOSTED = re.compile(r"(ubuntu|windows|macos)-(latest|slim|\d).*", re.IGN
 
 
 class Refusals:
-    """Bad signatures. A wrong secret shows nowhere else, since statistics cover for it."""
+    """Counts webhooks with bad signatures. Statistics would otherwise hide a wrong secret."""
 
     def __init__(self) -> None:
         self._count, self._last_at = 0, -math.inf
@@ -55,6 +55,8 @@ class Refusals:
 
 
 class Receiver:
+    """Answers `POST /webhook`."""
+
     def __init__(
         self,
         source: FleetSource,

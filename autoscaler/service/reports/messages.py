@@ -96,7 +96,9 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
             )
         case Reason.BACKING_OFF:
             backoff = snapshot.backoffs[cluster, pool]
-            matter = f"resting for {backoff.until - snapshot.now:.0f} s more after {backoff.cause}"
+            matter = (
+                f"backing off for {backoff.until - snapshot.now:.0f} s more after {backoff.cause}"
+            )
             return matter, _fix_for(backoff.fault, cluster, pool, terms.namespace)
         case Reason.NO_JOBS_STARTED:
             matter = "its last runners started no job, so another cluster is tried"
@@ -141,7 +143,7 @@ def describe_refusal(plan: Plan, cluster: str, pool: str, reason: Reason) -> tup
                 return f"its credit is worth {cost} to other jobs, and others cost less", None
             return f"it would cost {cost}, and others cost less", None
         case Reason.KEEPS_LONGER:
-            return "its credit keeps, and other credit expires much sooner", None
+            return "other clusters' credit expires much sooner than its own", None
         case Reason.KEPT_FOR_GPUS:
             return "its free CPUs are kept for jobs that can use its idle GPUs", None
         case Reason.AGREED_ELSEWHERE:
@@ -209,8 +211,8 @@ def describe_wait(plan: Plan, pool: str, wait: Wait) -> tuple[str, str | None]:
         case Wait.POOL_MAX_RUNNERS:
             most = snapshot.fleet.pools[pool].max_runners
             if unseen := sorted(set(snapshot.uncounted) & snapshot.fleet.terms[pool].keys()):
-                matter = f"the books were lost, and {unseen[0]} may hold the pool's {most} runners"
-                return matter, "Wait until it is in sight, or for 15 minutes."
+                matter = f"Redis lost its data, and {unseen[0]} may hold the pool's {most} runners"
+                return matter, "Wait until it is reachable, or for 15 minutes."
             return f"the pool is at its limit of {most} runners", f"Raise pools.{pool}.max_runners."
         case Wait.GITHUB_THROTTLED:
             fix = "If this recurs, lower github.registrations_per_5_minutes."

@@ -9,7 +9,7 @@ from typing import Any
 from autoscaler.credits.balance_forecast import BalanceForecast, first_unfunded_day
 from autoscaler.model.money import SECONDS_PER_DAY
 from autoscaler.scheduling import Plan, Snapshot
-from autoscaler.scheduling.eligibility import ruled_out
+from autoscaler.scheduling.eligibility import excluded_by_operator
 from autoscaler.service.reports.messages import timestamp
 from autoscaler.state.replanning import Replanning
 
@@ -129,7 +129,9 @@ def _end_of_funding(
     snapshot: Snapshot, pool: str, balance_forecasts: Mapping[str, BalanceForecast]
 ) -> tuple[date, frozenset[str]] | None:
     offers = {
-        c: t for c, t in snapshot.fleet.terms[pool].items() if not ruled_out(snapshot, c, pool)
+        c: t
+        for c, t in snapshot.fleet.terms[pool].items()
+        if not excluded_by_operator(snapshot, c, pool)
     }
     payers = {snapshot.fleet.clusters[cluster].account for cluster in offers}
     if not payers or None in payers:

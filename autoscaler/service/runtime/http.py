@@ -1,4 +1,4 @@
-"""Small things that the routes share."""
+"""Reading request bodies and credentials within limits, and refusing requests."""
 
 import asyncio
 import json

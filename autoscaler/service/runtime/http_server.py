@@ -21,6 +21,8 @@ _OPEN_FILES = 16_384
 
 @dataclass(frozen=True)
 class Limits:
+    """The timeouts and the connection limit of one listener."""
+
     connections: int = 2048
     headers: int = 64
     first_request_seconds: float = 10

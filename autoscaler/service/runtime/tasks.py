@@ -1,4 +1,4 @@
-"""Owners for long-lived tasks."""
+"""Runs long-lived tasks under an owner, which stops them and notices when one fails."""
 
 import asyncio
 import logging
@@ -53,6 +53,8 @@ async def wait_or_tick(event: asyncio.Event, seconds: float) -> None:
 
 
 class Worker(Protocol):
+    """Anything with a `run` method that goes on until it is cancelled."""
+
     async def run(self) -> None: ...
 
 

@@ -36,6 +36,8 @@ _MAX_WAITING = 5000
 
 
 class Replayer:
+    """Replays the lost webhook deliveries of one GitHub target."""
+
     def __init__(
         self, targets: Targets, target: str | None, store: Store, timings: Timings
     ) -> None:

@@ -10,12 +10,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Disagreement:
+    """The two counts of a pool's jobs, when they last differed."""
+
     last_seen: float
     webhooks: int
     statistics: int
 
 
 class Disagreements:
+    """Remembers the pools whose statistics have lately disagreed with their webhooks."""
+
     def __init__(self) -> None:
         self.latest: dict[str, Disagreement] = {}
         self._since: dict[str, float] = {}

@@ -22,6 +22,8 @@ _UNCONNECTED_SECONDS = 7 * 86400  # GitHub then deletes a scale set by itself
 
 
 class FormerScaleSet:
+    """The worker that drains and deletes one scale set."""
+
     def __init__(
         self,
         used: UsedScaleSet,

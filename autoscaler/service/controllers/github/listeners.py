@@ -1,4 +1,4 @@
-"""The pools' listeners, and what the scheduler has heard from them."""
+"""Runs a scale-set listener for each pool, and submits its messages to the loop."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -26,7 +26,7 @@ _Spec = tuple[ScaleSetAddress, frozenset[str]]
 
 
 class PoolListeners:
-    """The audience of every pool's listener."""
+    """Owns the pools' listeners, and keeps each scale set's latest statistics."""
 
     def __init__(
         self,
@@ -161,7 +161,7 @@ class PoolListeners:
 
 
 class _FormerHandler:
-    """Of the scale sets that have left the fleet. Only what their runners do is news."""
+    """Receives the messages of former scale sets, of which only runners' jobs matter."""
 
     def __init__(self, pools: PoolListeners, inbox: Inbox) -> None:
         self.session_id, self.save_session_id = pools.session_id, pools.save_session_id

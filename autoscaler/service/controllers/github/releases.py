@@ -23,6 +23,8 @@ _RECORD = "runner"
 
 
 class ReleaseWatch:
+    """The task that looks up the releases of GitHub's runner at intervals."""
+
     def __init__(self, store: Store, timings: Timings, changed: Callable[[], None]) -> None:
         self.known: Releases | None = None
         self.problem: GitHubError | None = None

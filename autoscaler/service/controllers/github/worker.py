@@ -30,7 +30,7 @@ _CHECKS_IN_VIEW = 20
 
 
 class GitHubWorker:
-    """For one target, so that its rate limits hold up no other."""
+    """Makes the calls to one GitHub target, so that its rate limits hold up no other."""
 
     def __init__(
         self, targets: Targets, target: str | None, store: Store, inbox: Inbox, timings: Timings

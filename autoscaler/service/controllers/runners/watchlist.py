@@ -13,6 +13,8 @@ from autoscaler.service.controllers.footprint import Footprint
 
 
 class Watchlist:
+    """Works out the address of each cluster to watch, through renames and removals."""
+
     def __init__(self, footprint: Footprint) -> None:
         self.addresses: dict[str, ClusterAddress] = {}
         self.targets: set[str | None] = set()
@@ -55,15 +57,15 @@ class Watchlist:
             for used in known
             if used.cluster not in fleet.clusters and (successor := _successor(used, fleet, uids))
         }
-        # A donor's word is no evidence of a runner, so a former donor is not searched for any.
+        # A donor could invent runners, so a former donor is not searched for any.
         searched = [*(used for used in self._former if not used.donated), *present.values()]
-        homes = [
+        locations = [
             *sorted(occupied, key=str),
             *((u.cluster, u.namespace, u.target) for u in searched),
         ]
-        self.targets = {target for _, _, target in homes}
+        self.targets = {target for _, _, target in locations}
         spaces: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
-        for cluster, namespace, target in homes:
+        for cluster, namespace, target in locations:
             spaces[self._successors.get(cluster, cluster)][namespace] = target
         self.addresses = {
             name: _address(name, contexts[name], spaces[name])
@@ -72,7 +74,7 @@ class Watchlist:
         }
 
     def annotated(self, cluster: str, view: ClusterView) -> ClusterView:
-        """With what the books need in order to place the runners that it shows."""
+        """The view, with what the state needs in order to adopt the runners that it shows."""
         if self._notices_identity(cluster, view):
             return CONNECTING  # it takes no runner until it is watched with its former namespaces
         former_names = [old for old, new in self._successors.items() if new == cluster]
@@ -96,10 +98,10 @@ class Watchlist:
         for name in self.addresses.keys() - snapshot.fleet.clusters.keys():
             out_of_reach = snapshot.now - snapshot.unreachable_since.get(name, snapshot.now)
             if out_of_reach >= snapshot.timings.trial:
-                self._given_up.add(name)  # GitHub's word then ends the records of its runners
+                self._given_up.add(name)  # GitHub's messages then end the records of its runners
         if self._former:
             occupied = {
-                (cluster, namespace) for cluster, namespace, _ in snapshot.runner_index.homes
+                (cluster, namespace) for cluster, namespace, _ in snapshot.runner_index.locations
             }
             for used in self._former:
                 if self._is_done_with(used, occupied, snapshot):
@@ -125,7 +127,7 @@ class Watchlist:
             unseen = (r for r in snapshot.runners if not r.created and r.cluster in names)
             held = {placeholder.namespace for placeholder in view.placeholders.values()}
             return used.namespace not in held | {runner.namespace for runner in unseen}
-        # Unless the books were lost, they are right that a removed cluster has no runner.
+        # Unless Redis lost data, the state is right that a removed cluster has no runner.
         doubtful = name in snapshot.uncounted or view.problem == CONNECTING.problem
         return not (doubtful or name in fleet.clusters)
 

@@ -1,4 +1,4 @@
-"""All work on one cluster. Each has its own, so that a slow one delays no other."""
+"""The worker for one cluster. Each cluster has its own, so that a slow one delays no other."""
 
 import asyncio
 import logging
@@ -50,6 +50,8 @@ class _Token:
 
 
 class ClusterWorker:
+    """Watches one cluster, creates and deletes its runners, and renews its gateway tokens."""
+
     def __init__(
         self,
         address: ClusterAddress,

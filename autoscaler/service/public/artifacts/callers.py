@@ -1,4 +1,4 @@
-"""Which job a token stands for, right now."""
+"""Finds the running job that an artifact token stands for."""
 
 import hmac
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ _MAX_TOKEN = 400
 
 @dataclass(frozen=True)
 class Caller:
+    """The job that makes an artifact call."""
+
     runner: str
     cluster: str
     run: RunId
@@ -23,7 +25,7 @@ class Caller:
 
 
 async def identify(store: Store, token: str) -> Caller:
-    """Its run is GitHub's word, and never the job's or its cluster's."""
+    """The job's run comes from GitHub, and never from the job or its cluster."""
     name = token.rpartition(".")[0]
     plausible = name and token.isascii() and len(token) < _MAX_TOKEN
     if not (plausible and hmac.compare_digest(token, await store.artifacts.token_of(name))):

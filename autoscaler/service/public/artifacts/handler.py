@@ -1,4 +1,4 @@
-"""The six calls of an upload and a download."""
+"""Answers the calls by which the artifact actions upload and download."""
 
 import secrets
 import time
@@ -25,7 +25,7 @@ NO_BUCKET = "(none)"
 
 
 class ArtifactHandler:
-    """For one call."""
+    """Answers one artifact call for one job."""
 
     def __init__(
         self,

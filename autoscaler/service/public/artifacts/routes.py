@@ -43,6 +43,8 @@ _RUNNER_RATE = Rate(per_second=50, burst=500)  # at the usual part size, 800 MB 
 
 
 class ArtifactRoutes:
+    """Authenticates each artifact call, and passes it to an `ArtifactHandler`."""
+
     def __init__(
         self, source: FleetSource, store: Store, timings: Timings, meter: MetricRecorder
     ) -> None:

@@ -8,6 +8,8 @@ from autoscaler.service.config.settings import Environment
 
 
 class Signers:
+    """Makes and keeps the URL signer of each bucket."""
+
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         self._made: dict[str, tuple[Bucket, Signer]] = {}
