@@ -1,3 +1,5 @@
+"""Large fleets load, and those over a size limit are refused."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""Loading a fleet file, and the errors and warnings that it reports."""
+
 import json
 from datetime import date
 from decimal import Decimal

@@ -1,3 +1,5 @@
+"""Validation of a cluster's `network` section."""
+
 import json
 
 import jsonschema

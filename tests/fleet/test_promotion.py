@@ -1,3 +1,5 @@
+"""Validation of `image_policy` and `gitops.promotion`."""
+
 import json
 
 import pytest

@@ -1,4 +1,4 @@
-"""No duration or count that `validate` passes in silence keeps every job from running."""
+"""No duration or count that `validate` accepts without a warning stops every job."""
 
 import json
 

@@ -1,3 +1,5 @@
+"""A runner's size, price and namespace, as derived from its cluster, pool and offer."""
+
 from datetime import date
 from decimal import Decimal
 from itertools import product

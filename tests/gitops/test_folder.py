@@ -1,3 +1,5 @@
+"""Writing generated files into a folder that holds other files too."""
+
 import pytest
 
 from autoscaler.errors import UserError

@@ -1,3 +1,5 @@
+"""The invitation that a donor is sent."""
+
 import json
 import re
 

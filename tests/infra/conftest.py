@@ -1,3 +1,5 @@
+"""The fixture that gives each `infra` test a fleet file and a work folder."""
+
 import pytest
 
 from tests.infra.rig import Project

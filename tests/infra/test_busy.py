@@ -1,4 +1,4 @@
-"""Against a real API server."""
+"""Asking a real API server for its busy runners."""
 
 import json
 import sys

@@ -1,3 +1,5 @@
+"""The `autoscaler infra` commands, with real OpenTofu and modules that build nothing."""
+
 import json
 import shutil
 import signal

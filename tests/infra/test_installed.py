@@ -1,4 +1,4 @@
-"""Away from the checkout, in the layout that pyproject.toml gives the wheel."""
+"""`infra` works when installed as a wheel, away from the checkout."""
 
 import json
 import os

@@ -1,3 +1,5 @@
+"""The order in which layers are built and destroyed."""
+
 import pytest
 
 from autoscaler.errors import UserError

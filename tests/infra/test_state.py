@@ -1,3 +1,5 @@
+"""The backends, encryption and migration of OpenTofu's states."""
+
 import base64
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""The runner, against a `tofu` that is a shell script."""
+"""The OpenTofu wrapper, against a `tofu` that is a shell script."""
 
 import os
 

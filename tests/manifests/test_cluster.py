@@ -1,3 +1,5 @@
+"""The manifests that are rendered for one cluster."""
+
 import pytest
 
 from autoscaler.manifests import cluster_manifests

@@ -1,3 +1,5 @@
+"""The YAML writer for manifests."""
+
 import json
 import subprocess
 

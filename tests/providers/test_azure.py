@@ -1,3 +1,5 @@
+"""What the Azure provider builds, refuses and warns of."""
+
 from ipaddress import ip_network
 
 import pytest

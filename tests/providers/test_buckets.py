@@ -1,4 +1,4 @@
-"""Each signature is worked out again here, from its cloud's specification. No cloud is called."""
+"""Signed bucket URLs, checked against each cloud's specification. No cloud is called."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""The module under real OpenTofu, on kubeconfigs as people have them. It calls nobody."""
+"""The `byo` module under real OpenTofu, on typical kubeconfigs. It makes no network call."""
 
 import base64
 import json

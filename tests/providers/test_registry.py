@@ -1,3 +1,5 @@
+"""Loading providers by name."""
+
 import pytest
 
 from autoscaler import UserError

@@ -1,3 +1,5 @@
+"""Converting a cluster's entry into the Site that its provider receives."""
+
 import pytest
 
 from autoscaler import UserError

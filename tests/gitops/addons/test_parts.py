@@ -1,3 +1,5 @@
+"""The rendered add-ons: ARC, the telemetry agents and the GPU device plugin."""
+
 import os
 import re
 from pathlib import Path

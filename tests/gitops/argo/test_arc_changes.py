@@ -1,3 +1,5 @@
+"""The warnings about a render that would install, move or upgrade ARC."""
+
 import pytest
 from ruamel.yaml import YAML
 

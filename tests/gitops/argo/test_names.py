@@ -1,3 +1,5 @@
+"""The names of Argo CD Applications."""
+
 import re
 
 from hypothesis import given

@@ -1,3 +1,5 @@
+"""Runner namespaces may not be shared with other components."""
+
 import pytest
 
 from autoscaler.errors import UserError

@@ -1,3 +1,5 @@
+"""The folder that `render --out` writes for Argo CD."""
+
 from fnmatch import fnmatchcase
 
 import pytest

@@ -1,3 +1,5 @@
+"""What `autoscaler diff` reports about a change to the fleet."""
+
 import copy
 import json
 

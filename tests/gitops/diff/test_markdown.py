@@ -1,3 +1,5 @@
+"""The Markdown comment that `autoscaler diff` writes."""
+
 import json
 
 import pytest

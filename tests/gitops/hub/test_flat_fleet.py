@@ -1,3 +1,5 @@
+"""Flattening a fleet's files into one ConfigMap."""
+
 import pytest
 
 from autoscaler.errors import UserError

@@ -1,3 +1,5 @@
+"""The components that are rendered for the hub cluster."""
+
 import json
 import re
 

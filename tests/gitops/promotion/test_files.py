@@ -1,3 +1,5 @@
+"""The Kustomize Components and image files under `promoted/`."""
+
 import json
 
 import pytest

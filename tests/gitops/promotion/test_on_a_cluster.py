@@ -1,3 +1,5 @@
+"""Kargo's objects and promoted images, on a real API server."""
+
 import pytest
 
 from autoscaler.arc.objects import ephemeral_runner, read_template

@@ -1,3 +1,5 @@
+"""Kargo's Project, Warehouses and Stages."""
+
 import json
 import re
 

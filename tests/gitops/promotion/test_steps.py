@@ -1,3 +1,5 @@
+"""The steps of Kargo's PromotionTask."""
+
 import json
 import os
 from functools import partial

@@ -1,3 +1,5 @@
+"""What the rendered NetworkPolicies allow and block."""
+
 from ipaddress import ip_address, ip_network
 
 import pytest

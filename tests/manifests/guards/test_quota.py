@@ -1,3 +1,5 @@
+"""The ResourceQuota that is rendered for each runner namespace."""
+
 import copy
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""What only the cluster can judge: who asks, the gateway, and objects that exist already."""
+"""Admission rules that only a cluster can check: the caller, the gateway and updates."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""One table of pods, put to Python and to a real API server."""
+"""The Python policy and a real API server agree on the same table of pods."""
 
 import pytest
 

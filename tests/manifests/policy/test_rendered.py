@@ -1,3 +1,5 @@
+"""The pod policy's check of rendered pods."""
+
 import pytest
 
 from autoscaler.manifests.policy import violations, workload_violations

@@ -1,4 +1,4 @@
-"""Stock scale sets in few words, and the pods that an imported fleet gives them."""
+"""Helpers that build stock scale sets, and render the pods of an imported fleet."""
 
 import json
 

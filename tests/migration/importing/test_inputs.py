@@ -1,3 +1,5 @@
+"""The kinds of input that `autoscaler import` reads."""
+
 import json
 from contextlib import suppress
 from copy import deepcopy

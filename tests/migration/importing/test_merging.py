@@ -1,3 +1,5 @@
+"""Which imported scale sets merge into one pool."""
+
 import pytest
 
 from tests.migration.importing.stock import URL, imported, leaves, pod_of, said, values

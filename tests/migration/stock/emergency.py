@@ -1,4 +1,4 @@
-"""The way back under real Argo CD, with ARC's real chart and controller and a simulated GitHub.
+"""Falls back to stock ARC under real Argo CD, with ARC's real chart and a simulated GitHub.
 
 No pod runs. `test_real_argo.py` runs this file.
 """

@@ -1,3 +1,5 @@
+"""The fixed `maxRunners` of stock scale sets."""
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

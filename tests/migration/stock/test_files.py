@@ -1,3 +1,5 @@
+"""The folder of stock ARC scale sets that is rendered from a fleet."""
+
 import json
 import os
 import re

@@ -1,4 +1,4 @@
-"""The series that the stories tell of: pool `cpu`, on clusters `east` and `west`."""
+"""The metric series that the alert tests use: pool `cpu`, on clusters `east` and `west`."""
 
 from tests.observability.alerts.timelines import LEADER
 

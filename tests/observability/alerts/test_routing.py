@@ -1,3 +1,5 @@
+"""Alertmanager's routes and receivers."""
+
 import json
 import re
 

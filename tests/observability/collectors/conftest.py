@@ -1,3 +1,5 @@
+"""Fixtures that run real collectors with their backends and a simulated kubelet."""
+
 import time
 from contextlib import ExitStack
 

@@ -1,4 +1,4 @@
-"""Who may speak to a real central collector, and what it believes of them."""
+"""Which senders a real central collector accepts, and how it filters their data."""
 
 import shutil
 import time

@@ -1,3 +1,5 @@
+"""Kubernetes names, resource quantities, GitHub URLs and idle schedules."""
+
 import re
 from datetime import UTC, datetime
 
