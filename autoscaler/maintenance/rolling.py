@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from autoscaler.fleet import Fleet
-from autoscaler.fleet.schema.maintenance import Train as Policy
+from autoscaler.fleet.schema.maintenance import RollingMaintenanceSchedule as Policy
 from autoscaler.model.clusters import ENDED
 from autoscaler.model.maintenance import Source, Step, Train
 from autoscaler.model.onboarding import Stage

@@ -66,7 +66,7 @@ class MaintenanceWindow(Recurring):
         return self
 
 
-class Train(Recurring):
+class RollingMaintenanceSchedule(Recurring):
     """The schedule and timeouts of rolling maintenance, which takes one cluster at a time."""
 
     clusters: Names = ("*",)
@@ -91,6 +91,6 @@ class Train(Recurring):
 class Maintenance(Section):
     """The fleet-wide maintenance settings."""
 
-    train: Train | None = None
+    train: RollingMaintenanceSchedule | None = None
     """Rolling maintenance: when `autoscaler maintenance run` drains each cluster in turn and runs
     your hook on it."""
