@@ -22,7 +22,7 @@ class Notices:
         self._nodes: Mapping[str, Node] | None = None
         self._read_at, self._problem = 0.0, ""
 
-    def hear(self, provider: str, nodes: Mapping[str, Node], now: float) -> None:
+    def on_nodes(self, provider: str, nodes: Mapping[str, Node], now: float) -> None:
         if nodes is self._nodes or now - self._read_at < self._pause:
             return
         self._nodes, self._read_at = nodes, now

@@ -73,7 +73,7 @@ class MaintenanceController:
             yield Window(held, since, None, "the maintenance train", source=Source.TRAIN)
         for name, notices in self._notices.items():
             if (view := views.get(name)) and view.reachable:
-                notices.hear(fleet.clusters[name].provider, view.nodes, now)
+                notices.on_nodes(fleet.clusters[name].provider, view.nodes, now)
             yield from notices.windows
 
 
