@@ -53,6 +53,7 @@ docs: .venv/.dev .tools/tofu/.ready  ## Regenerate the references, the dashboard
 	$(BIN)/python -m dashboards.source
 	$(BIN)/python scripts/metric_reference.py > docs/reference/metrics.md
 	$(BIN)/python scripts/fleet_reference.py > docs/reference/fleet-reference.md
+	$(BIN)/python scripts/api_reference.py > docs/reference/admin-api.md
 	$(BIN)/python scripts/module_readmes.py $(CURDIR)/.tools/tofu/bin/tofu $(dir $(wildcard tofu/*/main.tf tofu/*/*/main.tf))
 	$(BIN)/autoscaler render examples/gitops/fleet.yaml --out argocd/example
 

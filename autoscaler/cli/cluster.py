@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
+from autoscaler.api.cordons import CORDON, DRAIN, UNCORDON, ClusterCordons, CordonScope, NewCordon
+from autoscaler.api.endpoint import NoFields
+from autoscaler.api.status import GET_STATUS
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import plural, print_json, say
-from autoscaler.cli.tables import Json, describe_cordon
+from autoscaler.cli.tables import describe_cordon
 from autoscaler.client import AdminClient, ServiceUnavailableError
 from autoscaler.errors import UserError
 
@@ -41,7 +44,8 @@ def _command(*, drain: bool, help_text: str) -> None:
         if timeout is not None and not wait:
             raise UserError("--timeout limits --wait. Add --wait.")
         client = admin_client(server)
-        _report(client.cordon(name, pool, reason, drain=drain), as_json)
+        request = NewCordon(cluster=name, pool=pool, reason=reason)
+        _report(client.call(DRAIN if drain else CORDON, request), as_json)
         if wait:
             wait_until_empty(
                 client, name, pool, None if timeout is None else time.monotonic() + timeout
@@ -57,18 +61,18 @@ def uncordon(
     name: Name, pool: Pool = None, server: Server = DEFAULT_SERVER, as_json: AsJson = False
 ) -> None:
     """Lift a pool's cordon or drain; without --pool, all of the cluster's."""
-    reply = admin_client(server).uncordon(name, pool)
+    reply = admin_client(server).call(UNCORDON, CordonScope(cluster=name, pool=pool))
     _report(reply, as_json)
-    if pool and any(cordon["pool"] is None for cordon in reply["cordons"]):
+    if pool and any(cordon.pool is None for cordon in reply.cordons):
         say(f"That still covers {pool}: uncordon without --pool to lift it.", stderr=True)
 
 
-def _report(reply: Json, as_json: bool) -> None:
+def _report(reply: ClusterCordons, as_json: bool) -> None:
     if as_json:
         print_json(reply)
     else:
-        lines = map(describe_cordon, reply["cordons"])
-        say("\n".join(lines) or f"{reply['cluster']} is in service.")
+        lines = map(describe_cordon, reply.cordons)
+        say("\n".join(lines) or f"{reply.cluster} is in service.")
 
 
 def wait_until_empty(
@@ -88,16 +92,15 @@ def wait_until_empty(
 
 def _remaining(client: AdminClient, name: str, pool: str | None) -> str | None:
     try:
-        status = client.status()
+        status = client.call(GET_STATUS, NoFields())
     except ServiceUnavailableError:
         return "the service does not answer"
-    cluster = next((entry for entry in status["clusters"] if entry["name"] == name), None)
-    if cluster is None or not any(c["pool"] in (None, pool) for c in cluster["cordons"]):
+    cluster = next((entry for entry in status.clusters if entry.name == name), None)
+    if cluster is None or not any(c.pool in (None, pool) for c in cluster.cordons):
         raise UserError(f"{name} was uncordoned or removed meanwhile, so the wait is over.")
-    if status["observing"]:
+    if status.observing:
         return None
-    entries = [offer for offer in cluster["pools"] if offer["name"] == pool] if pool else [cluster]
-    total = sum(sum(entry["runners"].values()) for entry in entries)
-    busy = sum(entry["runners"]["busy"] for entry in entries)
-    unseen = "" if cluster["reachable"] else "; the cluster is unreachable"
+    counts = [o.runners for o in cluster.pools if o.name == pool] if pool else [cluster.runners]
+    total, busy = sum(each.total for each in counts), sum(each.busy for each in counts)
+    unseen = "" if cluster.reachable else "; the cluster is unreachable"
     return f"{plural(total, 'runner')} left, {busy} busy{unseen}" if total else None

@@ -1,4 +1,4 @@
-"""`autoscaler credits`: bring the books in line with the providers', and see who did."""
+"""`autoscaler credits`: correct the ledger from the providers' figures, and see who did."""
 
 import getpass
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,34 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from autoscaler.api.credits import (
+    END_LIFT,
+    LIFT_LIMIT,
+    LIST_ADJUSTMENTS,
+    LIST_PAYERS,
+    RECONCILE,
+    SET_BALANCE,
+    AccountChange,
+    AccountFilter,
+    AuditEntry,
+    BalanceChange,
+    BalanceEntry,
+    BillComparison,
+    BillEntry,
+    BillLine,
+    GrantReport,
+    GrantsEntry,
+    LiftEntry,
+    LossEntry,
+    NewBalance,
+    NewBill,
+    NewLift,
+    PayerList,
+    Reconciliation,
+)
+from autoscaler.api.endpoint import NoFields
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import console, plural, print_json, say, table
-from autoscaler.cli.tables import Json
 from autoscaler.csvio.spelling import Spelling
 from autoscaler.errors import UserError
 
@@ -45,13 +70,14 @@ def set_balance(
     as_json: AsJson = False,
 ) -> None:
     """Record a balance read off the provider's console."""
-    reply = admin_client(server).set_balance(account, amount, as_of, _who(by), reason)
+    request = NewBalance(account=account, amount=amount, as_of=as_of, by=_who(by), reason=reason)
+    reply = admin_client(server).call(SET_BALANCE, request)
     if as_json:
         print_json(reply)
         return
     if as_of:
-        say(f"At the start of {reply['day']}: {_change(reply)}.")
-    say(f"Credit left of {account} now: {_change(reply['today'])}.")
+        say(f"At the start of {reply.day}: {_change(reply)}.")
+    say(f"Credit left of {account} now: {_change(reply.today)}.")
 
 
 @app.command()
@@ -73,15 +99,16 @@ def lift(
         raise UserError(f"--for {duration} lacks a unit. Write one such as 30m, 2h or 1d.")
     client = admin_client(server)
     if duration is None:
-        reply = client.end_lift(account, _who(by), reason)
+        reply = client.call(END_LIFT, AccountChange(account=account, by=_who(by), reason=reason))
     else:
-        reply = client.lift(account, duration, _who(by), reason)
+        request = NewLift(account=account, duration=duration, by=_who(by), reason=reason)
+        reply = client.call(LIFT_LIMIT, request)
     if as_json:
         print_json(reply)
-    elif end:
+    elif reply.until is None:
         say(f"The limits of {account} hold again.")
     else:
-        say(f"{account} may spend cash without limit until {_moment(reply['until'])}.")
+        say(f"{account} may spend cash without limit until {_moment(reply.until)}.")
 
 
 @app.command()
@@ -104,34 +131,35 @@ def reconcile(
 ) -> None:
     """Replace estimated charges with a bill's, and correct future estimates."""
     client, who = admin_client(server), _who(by)
-    fleet = client.payers()
+    fleet = client.call(LIST_PAYERS, NoFields())
     bill = _read(paths, fleet, Spelling(dates, decimal))
-    lines = [
-        {
-            "account": line.account,
-            "cluster": line.cluster,
-            "day": str(line.day),
-            "amount": str(line.amount),
-            "corrected_in": line.corrected_in,
-        }
+    lines = [  # the service checks them
+        BillLine.model_construct(
+            account=line.account,
+            cluster=line.cluster,
+            day=line.day,
+            amount=line.amount,
+            corrected_in=line.corrected_in,
+        )
         for line in bill.lines
     ]
-    body = {"currency": fleet["currency"], "lines": lines, "files": [path.name for path in paths]}
-    report = client.reconcile(body | {"by": who, "dry_run": dry_run})
-    report |= {
-        "rows": bill.rows,
-        "left_out": {name: float(amount) for name, amount in bill.left_out.items()},
-        "incomplete_days": [str(day) for day in bill.incomplete_days],
-    }
+    files = [path.name for path in paths]
+    request = NewBill(currency=fleet.currency, lines=lines, files=files, by=who, dry_run=dry_run)
+    report = client.call(RECONCILE, request)
     if as_json:
-        print_json(report)
+        of_the_files = {
+            "rows": bill.rows,
+            "left_out": {name: float(amount) for name, amount in bill.left_out.items()},
+            "incomplete_days": [str(day) for day in bill.incomplete_days],
+        }
+        print_json(report.to_json() | of_the_files)
         return
-    if report["clusters"]:
+    if report.clusters:
         heads = ("Cluster", "Account", ">Days", ">Our estimate", ">Billed", ">Ratio from now on")
-        console().print(table(heads, map(_cells, report["clusters"])))
+        console().print(table(heads, map(_cells, report.clusters)))
         say()
-    say("\n".join(_remarks(report)))
-    for cluster in report["clusters"]:
+    say("\n".join(_remarks(report, bill)))
+    for cluster in report.clusters:
         for warning in _warnings(cluster):
             say(f"warning: {warning}", "yellow", stderr=True)
 
@@ -143,13 +171,13 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """List every grant edit, balance reading, lift and bill."""
-    reply = admin_client(server).credit_audit(account)
+    reply = admin_client(server).call(LIST_ADJUSTMENTS, AccountFilter(account=account))
     if as_json:
         print_json(reply)
         return
     rows = [
-        (_moment(entry["at"]), ", ".join(entry["accounts"]), entry["by"] or "-", _in_words(entry))
-        for entry in reversed(reply["credits"])
+        (_moment(entry.at), ", ".join(entry.accounts), entry.by or "-", _in_words(entry))
+        for entry in reversed(reply.credits)
     ]
     console().print(table(("When", "Account", "By", "What"), rows) if rows else "Nothing yet.")
 
@@ -166,65 +194,63 @@ def _who(by: str | None) -> str:
 # Bills
 
 
-def _read(paths: Sequence[Path], fleet: Json, spelling: Spelling) -> "Bill":
+def _read(paths: Sequence[Path], fleet: PayerList, spelling: Spelling) -> "Bill":
     from rich.progress import Progress
 
     from autoscaler.csvio.bills import Payer, read_bills
 
     payers = [
-        Payer(payer["account"], payer["cluster"], payer["billing_account"], payer["tags"])
-        for payer in fleet["payers"]
+        Payer(payer.account, payer.cluster, payer.billing_account, payer.tags)
+        for payer in fleet.payers
     ]
     if not payers:
         raise UserError("no cluster has an account, so no bill is ours. Set clusters.NAME.account.")
     size = None
     with suppress(OSError):  # reading says what is wrong
         size = sum(path.stat().st_size for path in paths)
-    screen, today = console(stderr=True), date.fromisoformat(fleet["today"])
+    screen, today = console(stderr=True), date.fromisoformat(fleet.today)
     with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:
         task = bar.add_task("Reading", total=size or None)
         return read_bills(
-            paths, payers, fleet["currency"], today, spelling, lambda read: bar.advance(task, read)
+            paths, payers, fleet.currency, today, spelling, lambda read: bar.advance(task, read)
         )
 
 
-def _cells(cluster: Json) -> tuple[object, ...]:
-    ratio = f"{cluster['ratio']:.3f}{' (its bound)' if cluster['ratio_at_bound'] else ''}"
-    amounts = (f"{cluster[field]:,.2f}" for field in ("estimate", "billed"))
-    return cluster["cluster"], cluster["account"], cluster["days"], *amounts, ratio
+def _cells(cluster: BillComparison) -> tuple[object, ...]:
+    ratio = f"{cluster.ratio:.3f}{' (its bound)' if cluster.ratio_at_bound else ''}"
+    amounts = f"{cluster.estimate:,.2f}", f"{cluster.billed:,.2f}"
+    return cluster.cluster, cluster.account, cluster.days, *amounts, ratio
 
 
-def _remarks(report: Json) -> Iterator[str]:
-    yield f"Read {plural(report['rows'], 'row')}, in {report['currency']}."
-    for cluster in report["clusters"]:
-        if cluster["corrections"]:
-            yield f"Corrections for {cluster['cluster']}: {cluster['corrections']:+,.2f}."
-    if left_out := report["left_out"]:
+def _remarks(report: Reconciliation, bill: "Bill") -> Iterator[str]:
+    yield f"Read {plural(bill.rows, 'row')}, in {report.currency}."
+    for cluster in report.clusters:
+        if cluster.corrections:
+            yield f"Corrections for {cluster.cluster}: {cluster.corrections:+,.2f}."
+    if left_out := {name: float(amount) for name, amount in bill.left_out.items()}:
         yield f"Left out: {', '.join(f'{name} {total:,.2f}' for name, total in left_out.items())}."
-    if days := report["incomplete_days"]:
+    if days := [str(day) for day in bill.incomplete_days]:
         yield f"Incomplete, so left for a later export: {_some(days)}."
-    totals = plural(report["changed"], "daily total")
-    if not report["clusters"]:
+    totals = plural(report.changed, "daily total")
+    if not report.clusters:
         yield "The bill has no whole day, so nothing was changed."
-    elif not report["changed"]:
+    elif not report.changed:
         yield "The books hold all of this already, so nothing was changed."
     else:
-        yield (
-            f"Dry run: {totals} would be recorded." if report["dry_run"] else f"Recorded {totals}."
-        )
+        yield (f"Dry run: {totals} would be recorded." if report.dry_run else f"Recorded {totals}.")
 
 
-def _warnings(cluster: Json) -> Iterator[str]:
-    if cluster["ratio_at_bound"]:
+def _warnings(cluster: BillComparison) -> Iterator[str]:
+    if cluster.ratio_at_bound:
         yield (
-            f"{cluster['cluster']} is billed {cluster['observed_ratio']:.3g} times our estimate, "
+            f"{cluster.cluster} is billed {cluster.observed_ratio:.3g} times our estimate, "
             "which is too far off to follow. Check its prices and billing_tags."
         )
     if lowered := [
-        f"{day['day']} ({day['before']:,.2f} to {day['billed']:,.2f})" for day in cluster["lowered"]
+        f"{day.day} ({day.before:,.2f} to {day.billed:,.2f})" for day in cluster.lowered
     ]:
         yield (
-            f"this bill lowers {cluster['cluster']} on {_some(lowered)}. If it is an older or "
+            f"this bill lowers {cluster.cluster} on {_some(lowered)}. If it is an older or "
             "partial export, reconcile the newest one, with all of its files at once."
         )
 
@@ -237,35 +263,35 @@ def _some(items: Sequence[str]) -> str:
 # The audit trail
 
 
-def _in_words(entry: Json) -> str:
-    match entry["kind"]:
-        case "grants":
-            words = _edit(entry["before"], entry["grants"])
-        case "balance":
-            words = f"set the credit left on {entry['day']}: {_change(entry)}"
-        case "lift" if entry["until"]:
-            words = f"lifted the limits until {_moment(entry['until'])}"
-        case "lift":
+def _in_words(entry: AuditEntry) -> str:
+    match entry:
+        case GrantsEntry():
+            words = _edit(entry.before, entry.grants)
+        case BalanceEntry():
+            words = f"set the credit left on {entry.day}: {_change(entry)}"
+        case LiftEntry() if entry.until:
+            words = f"lifted the limits until {_moment(entry.until)}"
+        case LiftEntry():
             words = "ended the lift"
-        case "bill":
+        case BillEntry():
             words = (
-                f"reconciled {_some(entry['files']) or 'a bill'}: "
-                f"{plural(entry['changed'], 'daily total')} from {entry['first_day']} "
-                f"to {entry['last_day']}, {entry['amount']:,.2f} in all"
+                f"reconciled {_some(entry.files) or 'a bill'}: "
+                f"{plural(entry.changed, 'daily total')} from {entry.first_day} "
+                f"to {entry.last_day}, {entry.amount:,.2f} in all"
             )
-        case "lost" if entry["since"]:
-            words = f"lost the charges since {_moment(entry['since'])}"
-        case "lost":
+        case LossEntry() if entry.since:
+            words = f"lost the charges since {_moment(entry.since)}"
+        case LossEntry():
             words = "found that earlier books were lost"
-        case kind:  # of a later release
-            words = kind
-    return f"{words} ({entry['reason']})" if entry.get("reason") else words
+        case _:  # a kind that a later release adds
+            words = entry.kind
+    return f"{words} ({entry.reason})" if entry.reason else words
 
 
-def _edit(before: list[Json] | None, after: list[Json]) -> str:
+def _edit(before: list[GrantReport] | None, after: list[GrantReport]) -> str:
     if before is None:
         return f"opened with {_grants(after)}"
-    removed, added = list[Json](), list(after)
+    removed, added = list[GrantReport](), list(after)
     for grant in before:
         (added.remove if grant in added else removed.append)(grant)
     if removed and added:
@@ -273,13 +299,13 @@ def _edit(before: list[Json] | None, after: list[Json]) -> str:
     return f"removed {_grants(removed)}" if removed else f"added {_grants(added)}"
 
 
-def _grants(grants: list[Json]) -> str:
-    terms = (f"a grant of {g['amount']:,.2f} ({g['starts']} to {g['expires']})" for g in grants)
+def _grants(grants: list[GrantReport]) -> str:
+    terms = (f"a grant of {g.amount:,.2f} ({g.starts} to {g.expires})" for g in grants)
     return " and ".join(terms) or "no grant"
 
 
-def _change(reading: Json) -> str:
-    return f"{reading['credit_left']:,.2f}, where the books had {reading['before']:,.2f}"
+def _change(reading: BalanceEntry | BalanceChange) -> str:
+    return f"{reading.credit_left:,.2f}, where the books had {reading.before:,.2f}"
 
 
 def _moment(timestamp: str) -> str:

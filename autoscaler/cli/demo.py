@@ -1,4 +1,4 @@
-"""The `demo` command."""
+"""`autoscaler demo`: run the service among simulated clouds, and show what it does."""
 
 import asyncio
 import logging
@@ -141,20 +141,18 @@ async def _burst(stage: "DemoEnvironment", jobs: int, as_json: bool) -> "Frame":
 def _picture(frame: "Frame") -> Group:
     rows = (
         (
-            cluster["name"],
+            cluster.name,
             tables.state_cell(cluster),
             *tables.runner_cells(cluster),
-            frame.clusters[cluster["name"]],
-            f"{frame.clusters[cluster['name']] / max(frame.completed, 1):.0%}",
+            frame.clusters[cluster.name],
+            f"{frame.clusters[cluster.name] / max(frame.completed, 1):.0%}",
         )
-        for cluster in frame.status["clusters"]
+        for cluster in frame.status.clusters
     )
     clusters = table(("Cluster", "State", *tables.RUNNER_HEADS, ">Jobs run", ">Share"), rows)
-    busiest = sorted(frame.status["pools"], key=lambda pool: -pool["capacity"])[:_MAX_POOLS_SHOWN]
+    busiest = sorted(frame.status.pools, key=lambda pool: -(pool.capacity or 0))[:_MAX_POOLS_SHOWN]
     progress = f"{frame.completed} of {frame.jobs} jobs completed in {frame.seconds:.0f} s"
-    return Group(
-        "", clusters, "", tables.pools_table({"pools": busiest}), "", text(progress, "bold")
-    )
+    return Group("", clusters, "", tables.pools_table(busiest), "", text(progress, "bold"))
 
 
 def _summary(frame: "Frame") -> dict[str, object]:
@@ -169,7 +167,7 @@ def _summary(frame: "Frame") -> dict[str, object]:
         "seconds": round(frame.seconds, 1),
         "wait_median_seconds": round(waits[len(waits) // 2], 2) if waits else None,
         "wait_longest_seconds": round(waits[-1], 2) if waits else None,
-        "charged": {account["name"]: account["charged"] for account in frame.status["accounts"]},
+        "charged": {account.name: account.charged for account in frame.status.accounts},
         "blocked": _blocked(frame),
     }
 
@@ -179,7 +177,7 @@ def _print_summary(frame: "Frame") -> None:
     if waits := frame.waits:
         median, longest = waits[len(waits) // 2], waits[-1]
         say(f"Half of the jobs waited under {median:.1f} s, and none over {longest:.1f} s.")
-    if frame.status["accounts"]:
+    if frame.status.accounts:
         say()
         console().print(tables.accounts_table(frame.status))
     for obstacle in _blocked(frame):
@@ -188,10 +186,10 @@ def _print_summary(frame: "Frame") -> None:
 
 def _blocked(frame: "Frame") -> list[str]:
     """Why jobs are left, if any are."""
-    stuck = {pool["name"] for pool in frame.status["pools"] if pool["queued"]}
+    stuck = {pool.name for pool in frame.status.pools if pool.queued}
     return [
-        f"{offer['name']} cannot run on {cluster['name']}: {offer['detail']}."
-        for cluster in frame.status["clusters"]
-        for offer in cluster["pools"]
-        if offer["name"] in stuck and offer["detail"]
+        f"{offer.name} cannot run on {cluster.name}: {offer.detail}."
+        for cluster in frame.status.clusters
+        for offer in cluster.pools
+        if offer.name in stuck and offer.detail
     ]

@@ -2,12 +2,12 @@
 
 import asyncio
 import tempfile
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from autoscaler.api.onboarding import GET_ADMISSION, JOIN, ClusterName, SeenIdentity
 from autoscaler.cli.folders import Check, fill
 from autoscaler.cli.onboarding import Name, describe_admission
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
@@ -63,14 +63,16 @@ def join(
     client, kept = admin_client(server), "If that is meant, add --replace. Nothing was changed."
     if config.is_anothers(context) and not replace:
         raise UserError(f"{config.path} has a context '{context}' that no join made. {kept}")
-    before, identity = client.admission(name), asyncio.run(_identity_behind(given))
-    changed = before["stage"] != "revoked" and differs(Identity(**before["pinned"]), identity)
+    before = client.call(GET_ADMISSION, ClusterName(cluster=name))
+    pinned = Identity(before.pinned.ca, before.pinned.uid)
+    identity = asyncio.run(_identity_behind(given))
+    changed = before.stage != "revoked" and differs(pinned, identity)
     if changed and not replace:
         raise UserError(f"this is not the cluster that joined as {name}. {kept}")
     store_credential(config.path, context, given)
-    reply = client.admit(name, "join", asdict(identity))
+    reply = client.call(JOIN, SeenIdentity(cluster=name, ca=identity.ca, uid=identity.uid))
     if as_json:
-        print_json(reply | {"kubeconfig": str(config.path)})
+        print_json(reply.to_json() | {"kubeconfig": str(config.path)})
         return
     say("\n".join(describe_admission(reply)))
     say(f"Its context is in {config.path}. If the service reads a copy of that, replace the copy.")

@@ -1,4 +1,4 @@
-"""`autoscaler maintenance`: windows, the timetable and the train."""
+"""`autoscaler maintenance`: plan windows, and take every cluster through a hook."""
 
 import shutil
 import signal
@@ -9,6 +9,22 @@ from typing import Annotated
 
 import typer
 
+from autoscaler.api.endpoint import NoFields
+from autoscaler.api.maintenance import (
+    ADD_WINDOW,
+    CANCEL_TRAIN,
+    GET_TIMETABLE,
+    REMOVE_WINDOW,
+    RESUME_TRAIN,
+    Horizon,
+    NewWindow,
+    PlannedWindow,
+    Resumption,
+    TrainReport,
+    TrainState,
+    WindowId,
+    WindowReport,
+)
 from autoscaler.cli.maintenance_runner import MaintenanceRunner
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import console, print_json, say, table
@@ -17,9 +33,8 @@ from autoscaler.cli.qualify import (
     FleetOption,
     KubeconfigOption,
     PrometheusOption,
-    Trial,
+    Qualifier,
 )
-from autoscaler.cli.tables import Json
 from autoscaler.errors import UserError
 
 app = typer.Typer(help="Plan maintenance, and take every cluster through it.", no_args_is_help=True)
@@ -32,28 +47,25 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Show the timetable: windows from every source, and the train."""
-    reply = admin_client(server).maintenance(days)
+    reply = admin_client(server).call(GET_TIMETABLE, Horizon(days=days))
     if as_json:
         print_json(reply)
         return
-    if windows := reply["windows"]:
+    if windows := reply.windows:
         heads = ("Where", "Placement stops", "Starts (UTC)", "Ends", "From", "Reason")
         console().print(table(heads, map(_row, windows)))
     else:
         say("No window is planned.")
-    for window in (window for window in windows if window["pauses"]):
-        pools = ", ".join(window["pauses"])
-        say(f"At {_short(window['starts'])}, no cluster is open for {pools}.", "yellow")
-    if reply["train"]:
-        say("\n" + "\n".join(_describe_train(reply["train"])))
-    if coming := reply["next_train"]:
-        say(f"\nThe next train is due at {_short(coming['departs'])} UTC.")
-        rows = (
-            (s["cluster"], _short(s["by"]), f"{s['drain_seconds'] / 60:.0f} min")
-            for s in coming["stops"]
-        )
+    for window in (window for window in windows if window.pauses):
+        pools = ", ".join(window.pauses)
+        say(f"At {_short(window.starts)}, no cluster is open for {pools}.", "yellow")
+    if reply.train:
+        say("\n" + "\n".join(_describe_train(reply.train)))
+    if coming := reply.next_train:
+        say(f"\nThe next train is due at {_short(coming.departs)} UTC.")
+        rows = ((s.cluster, _short(s.by), f"{s.drain_seconds / 60:.0f} min") for s in coming.stops)
         console().print(table(("Cluster", "Reached by", ">Longest drain"), rows))
-        for cluster, why in coming["skipped"].items():
+        for cluster, why in coming.skipped.items():
             say(f"It will skip {cluster}: {why}.", "yellow")
 
 
@@ -73,8 +85,8 @@ def add(
     if not duration.strip()[-1:].isalpha():  # or it would be seconds
         raise UserError("--for needs a unit, as in --for 90m or --for 4h.")
     starts = None if at == "now" else at
-    body = {"cluster": cluster, "node": node, "starts": starts, "duration": duration}
-    _show_window("Added", admin_client(server).maintain("add", body | {"reason": reason}), as_json)
+    request = NewWindow(cluster=cluster, node=node, starts=starts, duration=duration, reason=reason)
+    _show_window("Added", admin_client(server).call(ADD_WINDOW, request), as_json)
 
 
 @app.command()
@@ -84,7 +96,7 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Remove a window that was added, or end it early."""
-    _show_window("Removed", admin_client(server).maintain("remove", {"id": window}), as_json)
+    _show_window("Removed", admin_client(server).call(REMOVE_WINDOW, WindowId(id=window)), as_json)
 
 
 @app.command()
@@ -110,11 +122,13 @@ def run(
     for how in (signal.SIGTERM, signal.SIGHUP):  # so that the hook is stopped too
         if signal.getsignal(how) is not signal.SIG_IGN:  # as under nohup
             signal.signal(how, signal.default_int_handler)
-    trial = Trial(fleet, client, kubeconfig, prometheus)
-    trial.check_before_a_train(reports)
-    train = MaintenanceRunner(client, hook, partial(trial.failure_of, folder=reports)).run(now=now)
-    _show_train({"train": train}, as_json)
-    raise typer.Exit(1 if train and (train["halted"] or train["skipped"]) else 0)
+    qualifier = Qualifier(fleet, client, kubeconfig, prometheus)
+    qualifier.check_before_a_train(reports)
+    train = MaintenanceRunner(client, hook, partial(qualifier.failure_of, folder=reports)).run(
+        now=now
+    )
+    _show_train(TrainState(train=train), as_json)
+    raise typer.Exit(1 if train and (train.halted or train.skipped) else 0)
 
 
 @app.command()
@@ -126,57 +140,57 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Clear a halt, so that the next 'maintenance run' repeats the step that failed."""
-    _show_train(admin_client(server).maintain("resume", {"skip": skip}), as_json)
+    _show_train(admin_client(server).call(RESUME_TRAIN, Resumption(skip=skip)), as_json)
 
 
 @app.command()
 def cancel(server: Server = DEFAULT_SERVER, as_json: AsJson = False) -> None:
     """End the train, and put back the cluster that it holds."""
-    _show_train(admin_client(server).maintain("cancel", {}), as_json)
+    _show_train(admin_client(server).call(CANCEL_TRAIN, NoFields()), as_json)
 
 
-def _show_window(what: str, window: Json, as_json: bool) -> None:
+def _show_window(what: str, window: WindowReport, as_json: bool) -> None:
     if as_json:
         print_json(window)
     else:
-        when = f"from {_short(window['starts'])} to {_short(window['ends'])} UTC"
-        say(f"{what} window {window['id']}: {_where(window)}, {when}.")
+        when = f"from {_short(window.starts)} to {_short(window.ends)} UTC"
+        say(f"{what} window {window.id}: {_where(window)}, {when}.")
 
 
-def _show_train(reply: Json, as_json: bool) -> None:
+def _show_train(reply: TrainState, as_json: bool) -> None:
     if as_json:
         print_json(reply)
     else:
-        say("\n".join(_describe_train(reply["train"])) if reply["train"] else "No train is due.")
+        say("\n".join(_describe_train(reply.train)) if reply.train else "No train is due.")
 
 
-def _describe_train(train: Json) -> Iterator[str]:
-    subject = f"The train of {_short(train['departed_at'])}"
-    if train["halted"]:
-        yield f"{subject} has halted: {train['halted']}."
+def _describe_train(train: TrainReport) -> Iterator[str]:
+    subject = f"The train of {_short(train.departed_at)}"
+    if train.halted:
+        yield f"{subject} has halted: {train.halted}."
         yield "Mend that, then run 'autoscaler maintenance resume' and 'maintenance run'."
-    elif train["step"] == "arrived":
+    elif train.step == "arrived":
         yield f"{subject} has arrived."
     else:
-        where = f" at {train['cluster']}" if train["cluster"] else ""
-        why = f": {train['waiting_for']}" if train["waiting_for"] else ""
-        yield f"{subject} is{where} in the step '{train['step']}'{why}."
-        if not train["attended"]:
+        where = f" at {train.cluster}" if train.cluster else ""
+        why = f": {train.waiting_for}" if train.waiting_for else ""
+        yield f"{subject} is{where} in the step '{train.step}'{why}."
+        if not train.attended:
             yield "It goes on with 'autoscaler maintenance run'."
-    yield from (
-        f"{key.capitalize()}: {', '.join(train[key])}" for key in ("visited", "ahead") if train[key]
-    )
-    yield from (f"Skipped {cluster}: {why}." for cluster, why in train["skipped"].items())
+    for label, clusters in (("Visited", train.visited), ("Ahead", train.ahead)):
+        if clusters:
+            yield f"{label}: {', '.join(clusters)}"
+    yield from (f"Skipped {cluster}: {why}." for cluster, why in train.skipped.items())
 
 
-def _row(window: Json) -> tuple[str, ...]:
-    times = (_short(window[key]) for key in ("placement_stops", "starts", "ends"))
-    source = " ".join(filter(None, (window["source"], window["id"])))
-    return _where(window), *times, source, window["reason"]
+def _row(window: PlannedWindow) -> tuple[str, ...]:
+    times = map(_short, (window.placement_stops, window.starts, window.ends))
+    source = " ".join(filter(None, (window.source, window.id)))
+    return _where(window), *times, source, window.reason
 
 
-def _where(window: Json) -> str:
-    return " node ".join(filter(None, (window["cluster"], window["node"])))
+def _where(window: WindowReport) -> str:
+    return " node ".join(filter(None, (window.cluster, window.node)))
 
 
 def _short(moment: str | None) -> str:

@@ -11,8 +11,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
+from autoscaler.api.maintenance import (
+    DRIVE_TRAIN,
+    GET_TIMETABLE,
+    FinishedStep,
+    Heartbeat,
+    HeartbeatReply,
+    Horizon,
+    TrainReport,
+)
 from autoscaler.cli.output import say
-from autoscaler.cli.tables import Json
 from autoscaler.client import AdminClient, ServiceUnavailableError
 from autoscaler.errors import UserError
 
@@ -20,48 +28,51 @@ _GRACE_SECONDS = 300  # as long as OpenTofu may need to save its state
 
 
 class MaintenanceRunner:
-    """`qualify` returns why a cluster failed, or None."""
+    """Takes each cluster of a train through the hook and a qualification.
+
+    `qualify` returns why a cluster failed, or None.
+    """
 
     def __init__(
         self, client: AdminClient, hook: Sequence[str], qualify: Callable[[str], str | None]
     ) -> None:
         self._client, self._hook, self._qualify = client, hook, qualify
         self._name = f"{socket.gethostname()[:60]}/{os.getpid()}/{secrets.token_hex(2)}"
-        self._terms: Json = {"lease": 0, "poll": 1}
-        self._said = ""
+        self._latest = HeartbeatReply(train=None, hook_timeout=0, lease=0, poll=1)
+        self._last_line = ""
 
-    def run(self, *, now: bool) -> Json | None:
+    def run(self, *, now: bool) -> TrainReport | None:
         """Returns the train as it ended or halted, or None if there was nothing to do."""
-        before = self._client.maintenance()["train"]
-        train = self._drive(depart=True, now=now)
-        if train is None or (train == before and train["step"] == "arrived"):
+        before = self._client.call(GET_TIMETABLE, Horizon()).train
+        train = self._drive(Heartbeat(conductor=self._name, depart=True, now=now))
+        if train is None or (train == before and train.step == "arrived"):
             return None
         try:
-            while not train["halted"] and train["step"] != "arrived":
-                self._narrate(train)
-                train = self._go_on(train)
+            while not train.halted and train.step != "arrived":
+                self._show_progress(train)
+                train = self._advance(train)
         except BaseException:
             with suppress(UserError):
-                self._client.maintain("drive", {"conductor": self._name, "leaving": True})
+                self._client.call(DRIVE_TRAIN, Heartbeat(conductor=self._name, leaving=True))
             raise
         return train
 
-    def _go_on(self, train: Json) -> Json:
-        cluster, step = train["cluster"], train["step"]
-        if step in ("hook", "qualifying"):
+    def _advance(self, train: TrainReport) -> TrainReport:
+        cluster, step = train.cluster, train.step
+        if cluster and step in ("hook", "qualifying"):
             failure = self._run_hook(cluster) if step == "hook" else self._run_checks(cluster)
-            done = {"cluster": cluster, "step": step, "failure": failure and failure[:1000]}
-            after = self._drive(done=done)
+            done = FinishedStep(cluster=cluster, step=step, failure=failure and failure[:1000])
+            after = self._drive(Heartbeat(conductor=self._name, done=done))
         else:
-            time.sleep(self._terms["poll"])
-            after = self._drive()
+            time.sleep(self._latest.poll)
+            after = self._drive(Heartbeat(conductor=self._name))
         if after is None:
             raise UserError("the service has lost the train's record. Run this again with --now.")
         return after
 
     def _run_hook(self, cluster: str) -> str | None:
         command = [word.replace("{cluster}", cluster) for word in self._hook]
-        deadline = time.monotonic() + self._terms["hook_timeout"]
+        deadline = time.monotonic() + self._latest.hook_timeout
         try:
             # In a group of its own, so that all that it starts can be stopped with it.
             process = subprocess.Popen(
@@ -76,14 +87,14 @@ class MaintenanceRunner:
         try:
             while time.monotonic() < deadline:
                 with suppress(subprocess.TimeoutExpired):
-                    code = process.wait(self._terms["poll"])
+                    code = process.wait(self._latest.poll)
                     return f"its hook exited with {code}" if code else None
                 if not self._keep_lease():
                     raise UserError(
                         f"the train was cancelled or lost, so {cluster} takes jobs again and its "
                         "hook was stopped. Cordon it if the hook has left it unfit."
                     )
-            return f"its hook ran for over {self._terms['hook_timeout']:g} s, and was stopped"
+            return f"its hook ran for over {self._latest.hook_timeout:g} s, and was stopped"
         finally:
             if process.returncode is None:
                 self._stop(process)
@@ -93,7 +104,7 @@ class MaintenanceRunner:
         give_up_at = time.monotonic() + _GRACE_SECONDS
         _signal(process, signal.SIGTERM)
         while _signal(process, 0) and time.monotonic() < give_up_at:
-            self._hold_on(f"Waiting up to {_GRACE_SECONDS} s for the hook to stop.")
+            self._wait_holding_lease(f"Waiting up to {_GRACE_SECONDS} s for the hook to stop.")
         _signal(process, signal.SIGKILL)
         with suppress(subprocess.TimeoutExpired):
             process.wait(_GRACE_SECONDS)
@@ -102,56 +113,57 @@ class MaintenanceRunner:
         with ThreadPoolExecutor(1) as threads:
             verdict = threads.submit(self._qualify, cluster)
             try:
-                while not wait([verdict], self._terms["poll"]).done:
+                while not wait([verdict], self._latest.poll).done:
                     self._keep_lease()
             finally:
                 while not verdict.done():
-                    self._hold_on("Waiting for the checks to end and to remove their probes.")
+                    self._wait_holding_lease(
+                        "Waiting for the checks to end and to remove their probes."
+                    )
         try:
             return verdict.result()
         except UserError as error:
             return f"it could not be qualified: {error}"
 
-    def _hold_on(self, why: str) -> None:
+    def _wait_holding_lease(self, why: str) -> None:
         """Neither a second signal nor a closed terminal may let the cluster go early."""
         with suppress(KeyboardInterrupt, UserError, OSError):
-            time.sleep(self._terms["poll"])
+            time.sleep(self._latest.poll)
             self._keep_lease()
-            self._tell(why)
+            self._say_once(why)
 
     def _keep_lease(self) -> bool:
         """Whether the cluster is still held, as it is through an outage of the service."""
         try:
-            train = self._client.maintain("drive", {"conductor": self._name})["train"]
+            train = self._client.call(DRIVE_TRAIN, Heartbeat(conductor=self._name)).train
         except ServiceUnavailableError:
             return True
-        return bool(train and train["cluster"])
+        return bool(train and train.cluster)
 
-    def _drive(self, **said: object) -> Json | None:
+    def _drive(self, heartbeat: Heartbeat) -> TrainReport | None:
         """It waits for a service that is restarting, for twice as long as a lease lasts."""
-        give_up_at = time.monotonic() + 2 * self._terms["lease"]
+        give_up_at = time.monotonic() + 2 * self._latest.lease
         while True:
             try:
-                self._terms = self._client.maintain("drive", {"conductor": self._name, **said})
+                self._latest = self._client.call(DRIVE_TRAIN, heartbeat)
             except ServiceUnavailableError:
                 if time.monotonic() >= give_up_at:
                     raise
-                self._tell("Waiting: the service does not answer.")
-                time.sleep(self._terms["poll"])
+                self._say_once("Waiting: the service does not answer.")
+                time.sleep(self._latest.poll)
             else:
-                train: Json | None = self._terms["train"]
-                return train
+                return self._latest.train
 
-    def _narrate(self, train: Json) -> None:
-        done = len(train["visited"])
-        what = " ".join(filter(None, (train["cluster"] and f"{train['cluster']}:", train["step"])))
-        why = f" ({train['waiting_for']})" if train["waiting_for"] else ""
-        self._tell(f"[{done}/{done + len(train['ahead'])}] {what}{why}")
+    def _show_progress(self, train: TrainReport) -> None:
+        done = len(train.visited)
+        what = " ".join(filter(None, (train.cluster and f"{train.cluster}:", train.step)))
+        why = f" ({train.waiting_for})" if train.waiting_for else ""
+        self._say_once(f"[{done}/{done + len(train.ahead)}] {what}{why}")
 
-    def _tell(self, words: str) -> None:
-        if words != self._said:
+    def _say_once(self, words: str) -> None:
+        if words != self._last_line:
             say(words, stderr=True)
-        self._said = words
+        self._last_line = words
 
 
 def _signal(process: "subprocess.Popen[bytes]", how: int) -> bool:

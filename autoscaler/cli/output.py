@@ -1,4 +1,4 @@
-"""Printing. Names come from outside, so none is ever read as markup or as a terminal's command."""
+"""How commands print. Text from outside is never read as markup or as a terminal's command."""
 
 import json
 import sys
@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from autoscaler.api.endpoint import Reply
 from autoscaler.errors import UserError
 from autoscaler.fleet import FleetError
 
@@ -34,7 +35,7 @@ def complain(error: UserError) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value.to_json() if isinstance(value, Reply) else value, indent=2))
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

@@ -6,10 +6,13 @@ from typing import Annotated
 
 import typer
 
+from autoscaler.api.cordons import CORDON, DRAIN, UNCORDON, CordonScope, NewCordon
+from autoscaler.api.endpoint import NoFields
+from autoscaler.api.pools import DELETE_SCALE_SET, RETRY_TEMPLATE, PoolName
+from autoscaler.api.status import GET_STATUS, ClusterStatus
 from autoscaler.cli.cluster import Timeout, wait_until_empty
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import print_json, say
-from autoscaler.cli.tables import Json
 from autoscaler.client import AdminClient
 from autoscaler.errors import UserError, suggest
 
@@ -27,21 +30,21 @@ def recreate(
 ) -> None:
     """Replace the pool's scale set, once its running jobs end. Its other jobs wait meanwhile."""
     client = admin_client(server)
-    status = client.status()
-    pools = {entry["name"]: entry["scale_set_id"] for entry in status["pools"]}
+    status = client.call(GET_STATUS, NoFields())
+    pools = {entry.name: entry.scale_set_id for entry in status.pools}
     if pool not in pools:
         raise UserError(f"no pool is called '{pool}'. {suggest(pool, pools)}")
     if pools[pool] is None:
         raise UserError(f"{pool} has no scale set to replace. 'autoscaler status' says why.")
-    homes = [c for c in status["clusters"] if any(offer["name"] == pool for offer in c["pools"])]
+    clusters = [c for c in status.clusters if any(offer.name == pool for offer in c.pools)]
     with ExitStack() as undo:  # also on Ctrl-C, and on giving up
-        for cluster in homes:
+        for cluster in clusters:
             undo.callback(_restore, client, cluster, pool)
-            client.cordon(cluster["name"], pool, _REASON, drain=True)
+            client.call(DRAIN, NewCordon(cluster=cluster.name, pool=pool, reason=_REASON))
         deadline = None if timeout is None else time.monotonic() + timeout
-        for cluster in homes:
-            wait_until_empty(client, cluster["name"], pool, deadline)
-        old = client.delete_scale_set(pool)["deleted"]
+        for cluster in clusters:
+            wait_until_empty(client, cluster.name, pool, deadline)
+        old = client.call(DELETE_SCALE_SET, PoolName(pool=pool)).deleted
         say(f"Deleted scale set {old}.")
         say(f"Scale set {_successor(client, pool, old)} now serves {pool}.")
 
@@ -53,28 +56,29 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """Give the pool's template another trial wherever it was found bad."""
-    report = admin_client(server).retry_template(pool)
+    report = admin_client(server).call(RETRY_TEMPLATE, PoolName(pool=pool))
     if as_json:
         print_json(report)
-    elif report["clusters"]:
-        say(f"The template of {pool} is on trial again on {', '.join(report['clusters'])}.")
+    elif report.clusters:
+        say(f"The template of {pool} is on trial again on {', '.join(report.clusters)}.")
     else:
         say(f"Nothing is held against the template of {pool}.")
 
 
-def _restore(client: AdminClient, cluster: Json, pool: str) -> None:
-    before = next((c for c in cluster["cordons"] if c["pool"] == pool), None)
-    if before and before["reason"] != _REASON:
-        client.cordon(cluster["name"], pool, before["reason"], drain=before["drain"])
+def _restore(client: AdminClient, cluster: ClusterStatus, pool: str) -> None:
+    before = next((c for c in cluster.cordons if c.pool == pool), None)
+    if before and before.reason != _REASON:
+        request = NewCordon(cluster=cluster.name, pool=pool, reason=before.reason)
+        client.call(DRAIN if before.drain else CORDON, request)
     else:
-        client.uncordon(cluster["name"], pool)
+        client.call(UNCORDON, CordonScope(cluster=cluster.name, pool=pool))
 
 
-def _successor(client: AdminClient, pool: str, old: int) -> int:
+def _successor(client: AdminClient, pool: str, old: int) -> int | None:
     for _ in range(_CREATION_SECONDS):
-        for entry in client.status()["pools"]:
-            if entry["name"] == pool and entry["listening"] and entry["scale_set_id"] != old:
-                return int(entry["scale_set_id"])
+        for entry in client.call(GET_STATUS, NoFields()).pools:
+            if entry.name == pool and entry.listening and entry.scale_set_id != old:
+                return entry.scale_set_id
         time.sleep(1)
     say(
         "The service keeps trying to create the new one; 'autoscaler status' says why.", stderr=True

@@ -1,4 +1,4 @@
-"""`autoscaler cluster qualify`."""
+"""`autoscaler cluster qualify`: run the checklist on a cluster, and tell the service."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,11 +10,17 @@ from typing import Annotated
 
 import typer
 
+from autoscaler.api.onboarding import (
+    GET_ADMISSION,
+    RECORD_QUALIFICATION,
+    ClusterAdmission,
+    ClusterName,
+    QualificationResult,
+)
 from autoscaler.cli.doctor import print_checks
 from autoscaler.cli.onboarding import Name, describe_admission
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import print_json, say
-from autoscaler.cli.tables import Json
 from autoscaler.client import AdminClient
 from autoscaler.csvio.writing import replacing
 from autoscaler.diagnostics.qualification.report import qualification_report
@@ -54,13 +60,15 @@ def qualify(
 ) -> None:
     """Run the checklist on it, write a report, and tell the service. Exits 1 on a failure."""
     path = report or report_name(name)
-    result, admission = Trial(fleet, admin_client(server), kubeconfig, prometheus).run(
+    result, admission = Qualifier(fleet, admin_client(server), kubeconfig, prometheus).run(
         name, pool or (), path
     )
     if as_json:
         checks = [asdict(check) for check in result.checks]
         summary = {"ok": not result.failed, "failed": result.failed, "pools": result.pools}
-        print_json(summary | {"checks": checks, "report": str(path), "admission": admission})
+        print_json(
+            summary | {"checks": checks, "report": str(path), "admission": admission.to_json()}
+        )
     else:
         print_checks(result.checks)
         verdict = f"It failed {', '.join(result.failed)}" if result.failed else "It passed"
@@ -79,14 +87,16 @@ def fleet_with(path: Path, cluster: str) -> Fleet:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Qualifier:
+    """Qualifies a cluster, writes the report, and gives the service the result."""
+
     fleet_path: Path
     client: AdminClient
     kubeconfig: str | None
     prometheus: str | None
 
     def check_before_a_train(self, reports: Path) -> None:
-        """What would otherwise show only once a cluster has been through the hook."""
+        """Find the mistakes that would otherwise show only after a cluster's hook has run."""
         from autoscaler.maintenance.rolling import departing
 
         if (policy := (fleet := load_fleet(self.fleet_path)).maintenance.train) is None:
@@ -104,7 +114,9 @@ class Trial:
                 "has no agents, add telemetry to its 'skip'."
             )
 
-    def run(self, cluster: str, pools: Sequence[str], report: Path) -> tuple[Qualification, Json]:
+    def run(
+        self, cluster: str, pools: Sequence[str], report: Path
+    ) -> tuple[Qualification, ClusterAdmission]:
         from autoscaler.diagnostics.qualification.run import qualify
 
         fleet = fleet_with(self.fleet_path, cluster)  # afresh, since a hook may have changed it
@@ -114,7 +126,7 @@ class Trial:
         if not offered:
             raise UserError(f"{cluster} offers no pool, so there is nothing to qualify it for.")
         self._require_prometheus(fleet, cluster)
-        if self.client.admission(cluster)["stage"] == "revoked":
+        if self.client.call(GET_ADMISSION, ClusterName(cluster=cluster)).stage == "revoked":
             raise UserError(f"{cluster} was revoked. 'autoscaler cluster join' lets it in again.")
         pools, expected = list(pools or offered), cluster_manifests(fleet, cluster)
         progress = partial(say, stderr=True)
@@ -124,8 +136,14 @@ class Trial:
             )
             result = self._with_own_fixes(result, donated=fleet.is_donated(cluster))
             file.write(qualification_report(result))
-        said = {"pools": pools, "failed": result.failed} | asdict(result.identity)
-        return result, self.client.admit(cluster, "qualification", said)
+        request = QualificationResult(
+            cluster=cluster,
+            pools=pools,
+            failed=result.failed,
+            ca=result.identity.ca,
+            uid=result.identity.uid,
+        )
+        return result, self.client.call(RECORD_QUALIFICATION, request)
 
     def failure_of(self, cluster: str, folder: Path) -> str | None:
         result, _ = self.run(cluster, (), report := folder / report_name(cluster))

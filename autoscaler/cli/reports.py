@@ -1,10 +1,13 @@
-"""Commands that ask a running service."""
+"""`autoscaler status` and `explain`, which report on a running service."""
 
 import re
 from typing import Annotated
 
 import typer
 
+from autoscaler.api.endpoint import NoFields
+from autoscaler.api.jobs import EXPLAIN_JOB, JobId
+from autoscaler.api.status import GET_STATUS
 from autoscaler.cli import tables
 from autoscaler.cli.nodes import describe_node
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
@@ -17,24 +20,25 @@ _JOB = re.compile(r"(?:.*/(?:jobs?|(?<!/actions/)runs|check-runs)/)?(\d{1,19})/?
 
 def status(server: Server = DEFAULT_SERVER, as_json: AsJson = False) -> None:
     """Show pools, clusters and accounts."""
-    report = admin_client(server).status()
+    report = admin_client(server).call(GET_STATUS, NoFields())
     if as_json:
         print_json(report)
         return
-    if report["observing"]:
+    if report.observing:
         say("Observing only: 'Starting' counts the runners that would be placed.", "bold")
-    say(f"Strategy: {report['strategy']['note'] or report['strategy']['in_effect']}.")
-    if len((replicas := report["replicas"])["alive"]) > 1:
-        say(f"Replicas: {len(replicas['alive'])}, led by {replicas['leader']}.")
-    shown = [tables.pools_table, tables.clusters_table]
-    for make in [*shown, tables.accounts_table] if report["accounts"] else shown:
+    say(f"Strategy: {report.strategy.note or report.strategy.in_effect}.")
+    if (replicas := report.replicas) and len(replicas.alive) > 1:
+        say(f"Replicas: {len(replicas.alive)}, led by {replicas.leader}.")
+    shown = [tables.pools_table(report.pools), tables.clusters_table(report)]
+    if report.accounts:
+        shown.append(tables.accounts_table(report))
+    if any(cluster.node_pools for cluster in report.clusters):
+        shown.append(tables.node_pools_table(report))
+    for each in shown:
         say()
-        console().print(make(report))
-    if any(cluster["node_pools"] for cluster in report["clusters"]):
-        say()
-        console().print(tables.node_pools_table(report))
-    cordons = [tables.describe_cordon(c) for entry in report["clusters"] for c in entry["cordons"]]
-    if notes := [*cordons, *(f"Warning: {warning}" for warning in report["warnings"])]:
+        console().print(each)
+    cordons = [tables.describe_cordon(c) for entry in report.clusters for c in entry.cordons]
+    if notes := [*cordons, *(f"Warning: {warning}" for warning in report.warnings)]:
         say("\n" + "\n".join(notes), "yellow")
 
 
@@ -44,31 +48,31 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Say where a job ran, or why it waits and what would help."""
-    report = admin_client(server).explain(job_id(job))
+    report = admin_client(server).call(EXPLAIN_JOB, JobId(id=str(job_id(job))))
     if as_json:
         print_json(report)
         return
-    pool = f", pool {report['pool']}" if report["pool"] else ""
-    say(f"Job {report['id']}: {report['name']} in {report['repository']}", "bold")
-    conclusion = f" ({report['conclusion']})" if report["conclusion"] else ""
-    say(f"State: {report['state']}{conclusion}{pool}")
-    say(report["summary"])
-    if report["fix"]:
-        say(f"What would help: {report['fix']}")
-    if runner := report["runner"]:
-        name = " on ".join(filter(None, (runner["name"], runner.get("node"))))
-        say(f"Runner: {name}, placed {runner['placed_at']}, cost {runner['cost']:.4f}")
-        for cluster, reason in runner["passed_over"].items():
-            say(f"Passed over {cluster}: {reason.replace('_', ' ')}")
-    if quarantine := report.get("quarantine"):
+    pool = f", pool {report.pool}" if report.pool else ""
+    say(f"Job {report.id}: {report.name} in {report.repository}", "bold")
+    conclusion = f" ({report.conclusion})" if report.conclusion else ""
+    say(f"State: {report.state}{conclusion}{pool}")
+    say(report.summary)
+    if report.fix:
+        say(f"What would help: {report.fix}")
+    if runner := report.runner:
+        name = " on ".join(filter(None, (runner.name, runner.node)))
+        say(f"Runner: {name}, placed {runner.placed_at}, cost {runner.cost:.4f}")
+        for passed_over, reason in runner.passed_over.items():
+            say(f"Passed over {passed_over}: {reason.replace('_', ' ')}")
+    if quarantine := report.quarantine:
         say("\n".join(describe_node(quarantine)), "yellow")
-    for cluster in report["clusters"]:
-        if avoided := cluster.get("avoided_nodes"):
-            say(f"On {cluster['name']}, runners keep off {plural(len(avoided), 'node')}.")
-    if report["clusters"]:
+    for cluster in report.clusters:
+        if avoided := cluster.avoided_nodes:
+            say(f"On {cluster.name}, runners keep off {plural(len(avoided), 'node')}.")
+    if report.clusters:
         rows = (
-            (c["name"], c["detail"] or f"has room, and gets {c['share']:.0%}", c["fix"])
-            for c in report["clusters"]
+            (c.name, c.detail or f"has room, and gets {c.share:.0%}", c.fix)
+            for c in report.clusters
         )
         say()
         console().print(table(("Cluster", "For the next runner", "What would help"), rows))

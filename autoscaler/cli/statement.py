@@ -1,9 +1,9 @@
-"""`autoscaler credits report`."""
+"""`autoscaler credits report`: show a statement, or write it as CSV or as a page."""
 
 import re
 import sys
 from calendar import monthrange
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -11,35 +11,18 @@ from typing import Annotated, Literal, TextIO
 
 import typer
 
+from autoscaler.api.statements import GET_STATEMENT, Credit, Figures, Period, PrepaidUse, Statement
 from autoscaler.cli.options import DEFAULT_SERVER, AsJson, Server, admin_client
 from autoscaler.cli.output import console, print_json, say, table
-from autoscaler.cli.tables import Json
-from autoscaler.csvio.statements import BREAKDOWNS, write_statement
+from autoscaler.csvio.statements import BREAKDOWNS, breakdown, write_statement
 from autoscaler.csvio.writing import replacing
 from autoscaler.errors import UserError
 
 Breakdown = Literal["sponsor", "account", "cluster", "pool", "repository"]
 
-_FIGURES = {
-    "jobs": "Jobs",
-    "cpu_hours": "CPU h",
-    "gpu_hours": "GPU h",
-    "idle_cost": "Idle cost",
-    "credit_used": "Credit used",
-    "cash": "Cash",
-}
-_CREDIT = {
-    "credit_left": "Credit left now",
-    "pace_per_day": "Spent per day",
-    "forecast_left_at_expiry": "Forecast at expiry",
-}
-_PREPAID = {
-    "used_cpu_hours": "CPU h used",
-    "idle_cpu_hours": "CPU h idle",
-    "used_gpu_hours": "GPU h used",
-    "idle_gpu_hours": "GPU h idle",
-    "idle_cost": "Idle cost",
-}
+_FIGURES = "Jobs", "CPU h", "GPU h", "Idle cost", "Credit used", "Cash"
+_CREDIT = "Credit left now", "Spent per day", "Forecast at expiry"
+_PREPAID = "CPU h used", "CPU h idle", "GPU h used", "GPU h idle", "Idle cost"
 
 
 def report(
@@ -75,8 +58,9 @@ def report(
         raise UserError("only one of --json, --csv and --html can be printed. Give a file's name.")
     if csv and html and csv.resolve() == html.resolve():
         raise UserError(f"--csv and --html both name {csv}. Give each a file of its own.")
-    days = period(month, first, last, datetime.now(UTC).date())
-    statement = admin_client(server).statement(*days, sponsor, account)
+    start, end = period(month, first, last, datetime.now(UTC).date())
+    request = Period(first=start, last=end, sponsor=sponsor, account=account)
+    statement = admin_client(server).call(GET_STATEMENT, request)
     if csv:
         with _opened(csv) as file:
             write_statement(file, statement, by)
@@ -128,33 +112,47 @@ def _opened(path: Path) -> Iterator[TextIO]:
     say(f"Wrote {path}.", stderr=True)
 
 
-def _print(statement: Json, by: str | None) -> None:
-    total = statement["total"]
-    whose = "".join(f", {name}" for name in statement["scope"].values() if name)
-    days = f"{statement['first_day']} to {statement['last_day']}"
-    say(f"{days}{whose}, in {statement['currency']}", "bold")
+def _print(statement: Statement, by: str | None) -> None:
+    total, scope = statement.total, statement.scope
+    whose = "".join(f", {name}" for name in (scope.sponsor, scope.account) if name)
+    say(f"{statement.first_day} to {statement.last_day}{whose}, in {statement.currency}", "bold")
     for name in [by] if by else BREAKDOWNS:
-        rows = statement[BREAKDOWNS[name]]
-        if statement["lines"]:
-            _show(name, [*rows, total | {"name": "Total"}] if len(rows) > 1 else rows, _FIGURES)
-        _show(name, [row for row in rows if row.get("grants")], _CREDIT)
+        rows = breakdown(statement, name)
+        if statement.lines:
+            cells = [(row.name, *_figures(row)) for row in rows]
+            _show(name, _FIGURES, [*cells, ("Total", *_figures(total))] if len(rows) > 1 else cells)
+        _show(
+            name,
+            _CREDIT,
+            [(r.name, *_credit(r)) for r in rows if isinstance(r, Credit) and r.grants],
+        )
     if by in (None, "cluster"):
-        nodes = [n | {"name": f"{n['cluster']}/{n['node_pool']}"} for n in statement["prepaid"]]
-        _show("prepaid", nodes, _PREPAID)
-    if not statement["lines"]:
+        _show("prepaid", _PREPAID, [_prepaid(nodes) for nodes in statement.prepaid])
+    if not statement.lines:
         say("\nNothing ran in this period.")
-    elif total["charged"]:
-        say(f"\nCharged {total['charged']:,.2f}, of which {total['estimated']:,.2f} is estimated.")
+    elif total.charged:
+        say(f"\nCharged {total.charged:,.2f}, of which {total.estimated:,.2f} is estimated.")
 
 
-def _show(head: str, rows: list[Json], columns: dict[str, str]) -> None:
+def _show(head: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if rows:
-        cells = ((row["name"], *(_cell(field, row[field]) for field in columns)) for row in rows)
-        heads = head.capitalize(), *(f">{title}" for title in columns.values())
         say()
-        console().print(table(heads, cells))
+        console().print(table((head.capitalize(), *(f">{title}" for title in columns)), rows))
 
 
-def _cell(field: str, value: float | None) -> str:
-    places = 0 if field == "jobs" else 1 if field.endswith("_hours") else 2
-    return "-" if value is None else f"{value:,.{places}f}"
+def _figures(row: Figures) -> list[str]:
+    hours, money = (row.cpu_hours, row.gpu_hours), (row.idle_cost, row.credit_used, row.cash)
+    return [*_cells(0, row.jobs), *_cells(1, *hours), *_cells(2, *money)]
+
+
+def _credit(row: Credit) -> list[str]:
+    return _cells(2, row.credit_left, row.pace_per_day, row.forecast_left_at_expiry)
+
+
+def _prepaid(nodes: PrepaidUse) -> list[str]:
+    hours = nodes.used_cpu_hours, nodes.idle_cpu_hours, nodes.used_gpu_hours, nodes.idle_gpu_hours
+    return [f"{nodes.cluster}/{nodes.node_pool}", *_cells(1, *hours), *_cells(2, nodes.idle_cost)]
+
+
+def _cells(places: int, *values: float | None) -> list[str]:
+    return ["-" if value is None else f"{value:,.{places}f}" for value in values]

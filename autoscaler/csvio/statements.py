@@ -2,28 +2,34 @@
 be summed.
 """
 
-from collections.abc import Mapping
-from typing import Any, TextIO
+from collections.abc import Sequence
+from typing import TextIO
 
+from autoscaler.api.statements import FiguresRow, SponsorSummary, Statement
 from autoscaler.csvio.writing import write_rows
 
-BREAKDOWNS = {
-    "sponsor": "sponsors",
-    "account": "accounts",
-    "cluster": "clusters",
-    "pool": "pools",
-    "repository": "repositories",
-}
+BREAKDOWNS = "sponsor", "account", "cluster", "pool", "repository"
 _FIGURES = "cpu_hours", "gpu_hours", "idle_cost", "charged", "credit_used", "cash", "estimated"
 
 
-def write_statement(file: TextIO, statement: Mapping[str, Any], by: str | None = None) -> None:
+def breakdown(statement: Statement, by: str) -> Sequence[FiguresRow | SponsorSummary]:
+    """Returns the statement's rows for one of `BREAKDOWNS`."""
+    rows: dict[str, Sequence[FiguresRow | SponsorSummary]] = {
+        "sponsor": statement.sponsors,
+        "account": statement.accounts,
+        "cluster": statement.clusters,
+        "pool": statement.pools,
+        "repository": statement.repositories,
+    }
+    return rows[by]
+
+
+def write_statement(file: TextIO, statement: Statement, by: str | None = None) -> None:
     """Writes one breakdown or, without `by`, every combination, for a pivot table."""
-    names, rows = [*BREAKDOWNS], statement["lines"]
+    names, rows = [*BREAKDOWNS], [dict(line) for line in statement.lines]
     if by:
-        names, rows = [by], [row | {by: row["name"]} for row in statement[BREAKDOWNS[by]]]
+        names, rows = [by], [dict(row) | {by: row.name} for row in breakdown(statement, by)]
     credit = ["credit_left", "forecast_left_at_expiry"] if by in ("sponsor", "account") else []
     heads = ["first_day", "last_day", *names, "jobs", *_FIGURES, *credit, "currency"]
-    write_rows(
-        file, heads, ([row.get(head, statement.get(head)) for head in heads] for row in rows)
-    )
+    shared = dict(statement)
+    write_rows(file, heads, ([row.get(head, shared.get(head)) for head in heads] for row in rows))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from autoscaler.api.statements import Credit, GrantForecast
 from autoscaler.pages.charts import Point, Series, TimeChart, time_of
-from autoscaler.pages.rendering import Json
 
 _MAX_DAYS_AHEAD = 3 * 366  # a grant that never expires would leave no room for its past
 
@@ -23,10 +23,10 @@ class Slope(NamedTuple):
         return full + (rest - full) * done
 
 
-def burn_down(account: Json, now: float, period: tuple[float, float] | None = None) -> TimeChart:
-    grants = account["grants"]
+def burn_down(account: Credit, now: float, period: tuple[float, float] | None = None) -> TimeChart:
+    grants = account.grants
     even = [_even(grant) for grant in grants]
-    known = (time_of(entry["day"]) for entry in account["burn_down"])
+    known = (time_of(entry.day) for entry in account.burn_down)
     start = min(known, default=min(slope.starts for slope in even))
     end = min(max(slope.expires for slope in even), max(start, now) + _MAX_DAYS_AHEAD)
     lines = [
@@ -37,39 +37,39 @@ def burn_down(account: Json, now: float, period: tuple[float, float] | None = No
     return TimeChart(start, end, lines, band=period)
 
 
-def _even(grant: Json) -> Slope:
-    starts, expires = time_of(grant["starts"]), time_of(grant["expires"])
-    return Slope(starts, expires, (starts, grant["amount"]), (expires, 0))
+def _even(grant: GrantForecast) -> Slope:
+    starts, expires = time_of(grant.starts), time_of(grant.expires)
+    return Slope(starts, expires, (starts, grant.amount), (expires, 0))
 
 
-def _past(account: Json, now: float) -> list[Point]:
+def _past(account: Credit, now: float) -> list[Point]:
     """Returns the past balances. A grant that starts or expires is a step at midnight,
     not a slope.
     """
     points: list[Point] = []
-    for entry in account["burn_down"]:
-        day, day_start = entry["day"], time_of(entry["day"])
-        step = sum(g["amount"] for g in account["grants"] if g["starts"] == day)
-        step -= sum(g["left"] for g in account["grants"] if g["expires"] == day)
+    for entry in account.burn_down:
+        day, day_start = entry.day, time_of(entry.day)
+        step = sum(g.amount for g in account.grants if g.starts == day)
+        step -= sum(g.left for g in account.grants if g.expires == day)
         if step:
             points.append((day_start, max(step + (points[-1][1] if points else 0), 0)))
-        points.append((min(day_start + 1, now), entry["credit_left"]))
+        points.append((min(day_start + 1, now), entry.credit_left))
     return points
 
 
-def _forecast(grants: Sequence[Json], now: float) -> list[Slope]:
-    ahead = sorted((g for g in grants if g["state"] != "expired"), key=lambda g: g["expires"])
-    if any(grant["left_at_expiry"] is None for grant in ahead):
+def _forecast(grants: Sequence[GrantForecast], now: float) -> list[Slope]:
+    ahead = sorted((g for g in grants if g.state != "expired"), key=lambda g: g.expires)
+    if any(grant.left_at_expiry is None for grant in ahead):
         return []
     slopes: list[Slope] = []
-    for grant in (grant for grant in ahead if grant["left"]):
-        starts, expires = time_of(grant["starts"]), time_of(grant["expires"])
-        ends = min(time_of(grant["runs_out"]) + 1, expires) if grant["runs_out"] else expires
+    for grant in (grant for grant in ahead if grant.left):
+        starts, expires = time_of(grant.starts), time_of(grant.expires)
+        ends = min(time_of(grant.runs_out) + 1, expires) if grant.runs_out else expires
         begins = max(starts, now)
         for earlier in slopes:  # what expires first is spent first
             if earlier.high[0] <= begins < earlier.low[0] < ends:
                 begins = earlier.low[0]
-        high, low = (begins, grant["left"]), (ends, grant["left_at_expiry"])
+        high, low = (begins, grant.left), (ends, grant.left_at_expiry or 0)
         slopes.append(Slope(starts, expires, high, low))
     return slopes
 

@@ -2,40 +2,49 @@
 
 from math import floor
 
+from autoscaler.api.statements import DayFigures, Statement
 from autoscaler.pages.burn_down import burn_down
 from autoscaler.pages.charts import Series, TimeChart, time_of
-from autoscaler.pages.rendering import Json, render
+from autoscaler.pages.rendering import render
 
 
-def statement_page(statement: Json) -> str:
-    now = time_of(statement["at"])
-    period = time_of(statement["first_day"]), min(time_of(statement["last_day"]) + 1, now)
-    funded = [account for account in statement["accounts"] if account["grants"]]
+def statement_page(statement: Statement) -> str:
+    now = time_of(statement.at)
+    period = time_of(statement.first_day), min(time_of(statement.last_day) + 1, now)
+    funded = [account for account in statement.accounts if account.grants]
     return render(
         "statement.html",
         burn_downs=[(account, burn_down(account, now, period)) for account in funded],
-        daily=_daily(statement, min(time_of(statement["last_day"]), floor(now)) + 1),
-        **statement,
+        daily=_daily(statement, min(time_of(statement.last_day), floor(now)) + 1),
+        **dict(statement),
     )
 
 
-def _daily(statement: Json, end: float) -> TimeChart | None:
+def _daily(statement: Statement, end: float) -> TimeChart | None:
     """Charts the daily spending or, if nothing was charged, the daily CPU hours."""
-    days = statement["total"]["days"]
+    days = statement.total.days
     if len(days) < 2:
         return None
 
-    def bars(label: str, style: str, field: str, part: str, *, billed: bool) -> Series:
-        chosen = (d for d in days if d[part] and (d["basis"] in ("billed", None)) == billed)
-        return Series(label, style, [(time_of(day["day"]), day[field]) for day in chosen])
+    billed = [day for day in days if day.basis in ("billed", None)]
+    estimated = [day for day in days if day.basis not in ("billed", None)]
 
-    series = [bars("CPU hours", "credit", "cpu_hours", "cpu_hours", billed=True)]
-    if statement["total"]["charged"]:
+    def credit_bars(label: str, style: str, days: list[DayFigures]) -> Series:
+        return Series(
+            label, style, [(time_of(d.day), d.credit_used) for d in days if d.credit_used]
+        )
+
+    def cash_bars(label: str, style: str, days: list[DayFigures]) -> Series:
+        return Series(label, style, [(time_of(d.day), d.charged) for d in days if d.cash])
+
+    hours = [(time_of(day.day), day.cpu_hours) for day in billed if day.cpu_hours]
+    series = [Series("CPU hours", "credit", hours)]
+    if statement.total.charged:
         series = [
-            bars("Credit, billed", "credit", "credit_used", "credit_used", billed=True),
-            bars("Credit, estimated", "credit pale", "credit_used", "credit_used", billed=False),
-            bars("Cash, billed", "cash", "charged", "cash", billed=True),
-            bars("Cash, estimated", "cash pale", "charged", "cash", billed=False),
+            credit_bars("Credit, billed", "credit", billed),
+            credit_bars("Credit, estimated", "credit pale", estimated),
+            cash_bars("Cash, billed", "cash", billed),
+            cash_bars("Cash, estimated", "cash pale", estimated),
         ]
-    start = max(time_of(statement["first_day"]), time_of(days[0]["day"]) - 31)
+    start = max(time_of(statement.first_day), time_of(days[0].day) - 31)
     return TimeChart(start, end, bars=series)

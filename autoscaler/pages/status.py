@@ -8,11 +8,13 @@ from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from autoscaler.api.statements import Credit
 from autoscaler.pages.burn_down import burn_down
 from autoscaler.pages.charts import TimeChart, time_of
-from autoscaler.pages.rendering import Json, render
+from autoscaler.pages.overview import Overview
+from autoscaler.pages.rendering import render
 
 _STALE_SECONDS = 15
 _MAX_POINTS = 100  # of a line, in a chart some 300 pixels wide
@@ -28,16 +30,22 @@ class Page(NamedTuple):
     """The policy travels with the HTML, since replicas may run different versions."""
 
 
-def status_page(overview: Json, credit: Mapping[str, Json], age: float, *, paused: bool) -> Page:
-    now, names = time_of(overview["at"]), overview["cluster_names"]
+def status_page(
+    overview: Overview, credit: Mapping[str, Credit], age: float, *, paused: bool
+) -> Page:
+    now, names = time_of(overview.status.at), [c.name for c in overview.status.clusters]
     accounts = [
-        account | _forecast(credit.get(account["name"]), now) for account in overview["accounts"]
+        dict(account) | _forecast(credit.get(account.name), now) for account in overview.accounts
     ]
-    values: Json = overview | {
-        "accounts": accounts,
-        "hues": {name: n for n, name in enumerate(names)} if len(names) <= _HUES else {},
-        "stale": paused or age > _STALE_SECONDS,
-    }
+    values: dict[str, Any] = (
+        dict(overview.status)
+        | vars(overview)
+        | {
+            "accounts": accounts,
+            "hues": {name: n for n, name in enumerate(names)} if len(names) <= _HUES else {},
+            "stale": paused or age > _STALE_SECONDS,
+        }
+    )
     return _page("status/fleet.html", **values)
 
 
@@ -45,13 +53,13 @@ def trouble_page(message: str, *, passing: bool) -> Page:
     return _page("status/trouble.html", "", message=message, passing=passing)
 
 
-def _forecast(credit: Json | None, now: float) -> Json:
+def _forecast(credit: Credit | None, now: float) -> dict[str, object]:
     """Builds an account's chart and forecasts from its statement, which says when
     grants run out.
     """
-    if not credit or not credit["grants"] or credit["balance_unknown"]:
+    if not credit or not credit.grants or credit.balance_unknown:
         return {"chart": None, "forecasts": []}
-    ahead = sorted((g for g in credit["grants"] if g["left"]), key=lambda grant: grant["expires"])
+    ahead = sorted((g for g in credit.grants if g.left), key=lambda grant: grant.expires)
     return {"chart": _thinned(burn_down(credit, now)), "forecasts": ahead}
 
 

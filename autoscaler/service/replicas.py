@@ -12,12 +12,12 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from autoscaler import __version__
+from autoscaler.api.status import Replicas, ReplicaStatus
 from autoscaler.cancellation import stop_if_cancelled
 from autoscaler.model.timings import Timings
 from autoscaler.service.config.fleet_file import FleetSource
 from autoscaler.service.public.webhook import Refusals
 from autoscaler.service.reports.messages import timestamp
-from autoscaler.service.reports.status import Json
 from autoscaler.store import Store, StoreError
 from autoscaler.store.lease import Holder
 from autoscaler.store.replicas import Member
@@ -58,23 +58,27 @@ class Presence:
 
     async def report(
         self, holder: Holder | None, asked: str | None, *, redis_is_up: bool
-    ) -> tuple[Json, list[str]]:
+    ) -> tuple[Replicas, list[str]]:
         """The status report's `replicas`, and the warnings that go with it."""
         me, others = self._member(), []
         if redis_is_up:
             with suppress(StoreError):
                 others = [m for m in await self._store.replicas.members() if m.name != me.name]
         others = [member for member in others if member.observing == me.observing]
-        report = {
-            "answered_by": asked or me.name,
-            "leader": holder and holder.replica,
-            "leader_since": holder and timestamp(holder.since),
-            "alive": [
-                member.model_dump(include={"name", "version", "fleet"})
-                | {"started_at": timestamp(member.started_at)}
+        report = Replicas(
+            answered_by=asked or me.name,
+            leader=holder.replica if holder else None,
+            leader_since=timestamp(holder.since) if holder else None,
+            alive=[
+                ReplicaStatus(
+                    name=member.name,
+                    version=member.version,
+                    fleet=member.fleet,
+                    started_at=timestamp(member.started_at),
+                )
                 for member in (me, *others)
             ],
-        }
+        )
         return report, list(_warnings(me, others))
 
     def _member(self) -> Member:

@@ -5,10 +5,22 @@ import threading
 
 import pytest
 
+from autoscaler.api.maintenance import GET_TIMETABLE, HeartbeatReply, Timetable, TrainReport
 from autoscaler.cli import maintenance_runner
 from autoscaler.errors import UserError
 
-AT_THE_HOOK = {"cluster": "a", "step": "hook", "halted": None, "visited": [], "ahead": ["a"]}
+AT_THE_HOOK = TrainReport(
+    departed_at="2026-03-01T00:00:00.000Z",
+    step="hook",
+    since="2026-03-01T00:00:00.000Z",
+    cluster="a",
+    ahead=["a"],
+    visited=[],
+    skipped={},
+    waiting_for=None,
+    halted=None,
+    attended=True,
+)
 SLOW_TO_STOP = """
 import pathlib, signal, sys, time
 def stop(*_):
@@ -27,16 +39,18 @@ class Service:
     def __init__(self, folder, then):
         self._folder, self._then, self.saved_on_leaving = folder, then, None
 
-    def maintenance(self):
-        return {"train": None}
+    def call(self, endpoint, request):
+        if endpoint is GET_TIMETABLE:
+            return Timetable(windows=[], train=None, next_train=None)
+        return HeartbeatReply(train=self.drive(request), lease=1, poll=0.02, hook_timeout=20)
 
-    def maintain(self, action, said):
-        train = AT_THE_HOOK | {"waiting_for": None}
-        if said.get("leaving"):
+    def drive(self, heartbeat):
+        train = AT_THE_HOOK
+        if heartbeat.leaving:
             self.saved_on_leaving = (self._folder / "saved").exists()
         elif (self._folder / "begun").exists():
             train = self._then()
-        return {"train": train, "lease": 1, "poll": 0.02, "hook_timeout": 20}
+        return train
 
 
 def interrupt():
@@ -48,7 +62,7 @@ def interrupt():
     [
         (interrupt, KeyboardInterrupt),
         (lambda: None, UserError),
-        (lambda: {"cluster": None}, UserError),
+        (lambda: AT_THE_HOOK.model_copy(update={"cluster": None}), UserError),
     ],
     ids=["signalled", "lost", "cancelled"],
 )
@@ -67,12 +81,11 @@ def test_it_keeps_its_lease_while_the_checks_wind_up(tmp_path):
     heartbeats, verdicts = threading.Semaphore(0), []
 
     class Qualifying(Service):
-        def maintain(self, action, said):
-            if said.keys() == {"conductor"}:
+        def drive(self, heartbeat):
+            if heartbeat.model_fields_set == {"conductor"}:
                 heartbeats.release()
                 interrupt()
-            reply = super().maintain(action, said)
-            return reply | {"train": reply["train"] | {"step": "qualifying"}}
+            return super().drive(heartbeat).model_copy(update={"step": "qualifying"})
 
     def qualify(cluster):
         verdicts.extend(heartbeats.acquire(timeout=5) for _ in range(3))

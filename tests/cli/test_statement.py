@@ -34,7 +34,10 @@ def drawn_up(first, last, sponsor, account):
 
 @pytest.fixture
 def report(monkeypatch):
-    monkeypatch.setattr(command, "admin_client", lambda _: SimpleNamespace(statement=drawn_up))
+    client = SimpleNamespace(
+        call=lambda endpoint, period: endpoint.reply(**drawn_up(**vars(period)))
+    )
+    monkeypatch.setattr(command, "admin_client", lambda _: client)
     app = typer.Typer()
     app.command()(command.report)
 

@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from autoscaler.api.statements import Statement
 from autoscaler.credits.statement import statement
 from autoscaler.model.adjustments import LimitLifted
 from autoscaler.model.changes import Stored
@@ -47,7 +48,7 @@ def drawn_up(grants, *, repositories=("org/a",), sponsor=None, adjustments=(), *
             use = Use(meter, repository, (("cpu", 8000),))
             usage.milliseconds[use], usage.jobs[use] = 3_600_000, 1
     stored = Stored(charges=charges, adjustments=adjustments)
-    return statement(fleet, stored, usage, NOW, first=MARCH, last=date(2026, 3, 31))
+    return Statement(**statement(fleet, stored, usage, NOW, first=MARCH, last=date(2026, 3, 31)))
 
 
 def result(strategy, cash, not_run=0, name="a"):
@@ -127,7 +128,7 @@ def test_a_long_table_is_folded_without_losing_a_row():
 
 def test_the_forecast_spends_grants_in_order_and_drops_what_lapses():
     grants = [grant(50, expires="2026-03-06"), grant(100, expires="2026-03-10")]
-    (account,) = drawn_up(grants)["accounts"]
+    (account,) = drawn_up(grants).accounts
     now = time_of("2026-03-04T12:00:00Z")
 
     past, forecast, _ = burn_down(account, now, (now, now)).lines

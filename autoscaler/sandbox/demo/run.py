@@ -6,14 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
+from autoscaler.api.status import Status
 from autoscaler.sandbox.demo.environment import DemoEnvironment
 from autoscaler.sandbox.demo.history import charged_in
 from autoscaler.sandbox.demo.jobs import queue_job
 from autoscaler.service.reports.money import money
-
-Json = dict[str, Any]
 
 _BURST_SECONDS = 10
 _JOB_SECONDS = (1.0, 3.0)
@@ -36,7 +34,7 @@ class Frame:
     """The number of jobs that each cluster has run."""
     waits: list[float] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
-    status: Json = field(default_factory=dict)
+    status: Status = field(init=False)
     """The service's status report, with each account's `charged` reduced to this run's."""
 
 
@@ -52,7 +50,7 @@ class _Burst:
         self._began = time.monotonic()
 
     async def play(self, show: Callable[[Frame], None]) -> Frame:
-        self._frame.status = await self._service.get("status")
+        self._frame.status = Status(**await self._service.get("status"))
         self._began = time.monotonic()
         async with asyncio.TaskGroup() as tasks:
             script = [tasks.create_task(self._burst()), tasks.create_task(self._outage())]
@@ -69,15 +67,15 @@ class _Burst:
 
     def _under_way(self) -> bool:
         return any(
-            any(count for state, count in pool["runners"].items() if state != "idle")
-            or (pool["waiting"] or {}).get("reason") == "registration_limit"
-            for pool in self._frame.status["pools"]
+            pool.runners.total > pool.runners.idle
+            or (pool.waiting and pool.waiting.reason == "registration_limit")
+            for pool in self._frame.status.pools
         )
 
     async def _burst(self) -> None:
         """Queues the jobs, spread over the pools in proportion to their capacity."""
         rng, count = random.Random(1), self._frame.jobs
-        room = {pool["name"]: min(pool["capacity"], 300) for pool in self._frame.status["pools"]}
+        room = {pool.name: min(pool.capacity or 0, 300) for pool in self._frame.status.pools}
         self._note(f"{count} jobs arrive over {_BURST_SECONDS} s")
         for index, pool in enumerate(rng.choices(list(room), list(room.values()), k=count)):
             await asyncio.sleep(self._began + index / count * _BURST_SECONDS - time.monotonic())
@@ -103,9 +101,9 @@ class _Burst:
         frame.completed, frame.runners_created = ran.total(), len(homes)
         frame.clusters = {name: ran[name] for name in self._clusters}
         frame.waits = sorted(job.started_at - job.created_at for job in jobs if job.started_at)
-        frame.status = await self._service.get("status")
-        for account in frame.status["accounts"]:
-            account["charged"] = money(account["charged"] - self._charged_before[account["name"]])
+        frame.status = Status(**await self._service.get("status"))
+        for account in frame.status.accounts:
+            account.charged = money(account.charged - self._charged_before[account.name])
 
     def _note(self, event: str) -> None:
         self._frame.events.append(f"{time.monotonic() - self._began:4.1f} s  {event}")

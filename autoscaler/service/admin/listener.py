@@ -1,37 +1,44 @@
-"""The admin listener: it admits a request, and has whoever leads answer it."""
+"""The admin listener, which authenticates each request and has the leader answer it."""
 
 import base64
 import hmac
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from typing import Any
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from autoscaler.api.endpoint import Endpoint
 from autoscaler.fleet.addresses import is_loopback
-from autoscaler.service.admin.calls import Answer, Call, Route
+from autoscaler.service.admin.calls import Answer, Call
 from autoscaler.service.admin.relay import Answerer, Relay
 from autoscaler.service.admin.routes.status_page import PAGE_PATH, PAGE_SECONDS, page_response
 from autoscaler.service.runtime.http import RefusalError, credential, read_object
 
+# A standby waits for the leader a little less long than the commands wait for the standby.
+_USUAL_SECONDS = 18
+_SLOW_SECONDS = 110
+
 
 class AdminListener:
+    """The HTTP side of the admin API, which every replica runs."""
+
     def __init__(
         self,
-        routes: Iterable[Route],
+        endpoints: Iterable[Endpoint[Any, Any]],
         here: Answerer,
         relay: Relay | None,
         token: str | None,
         read_token: str | None,
     ) -> None:
-        self._routes, self._here, self._relay, self._token = routes, here, relay, token
+        self._endpoints, self._here, self._relay, self._token = endpoints, here, relay, token
         self._read_token = read_token
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard])
         app.router.add_get(PAGE_PATH, self._page)
-        api = (route for route in self._routes if route.path != PAGE_PATH)
-        app.add_routes(web.route(r.method, r.path, partial(self._api, r)) for r in api)
+        app.add_routes(web.route(e.method, e.path, partial(self._api, e)) for e in self._endpoints)
         return app
 
     @web.middleware
@@ -62,10 +69,15 @@ class AdminListener:
         if request.method == "POST" and request.content_type != "application/json":
             raise RefusalError(415, "send Content-Type: application/json.")
 
-    async def _api(self, route: Route, request: web.Request) -> web.Response:
-        body = await read_object(request, route.body_bytes) if route.method == "POST" else {}
-        call = Call(route.method, route.path, dict(request.match_info), dict(request.query), body)
-        return _response(await self._ask(call, request, route.seconds))
+    async def _api(self, endpoint: Endpoint[Any, Any], request: web.Request) -> web.Response:
+        body = (
+            await read_object(request, endpoint.max_body_bytes) if endpoint.method == "POST" else {}
+        )
+        call = Call(
+            endpoint.method, endpoint.path, dict(request.match_info), dict(request.query), body
+        )
+        seconds = _SLOW_SECONDS if endpoint.slow else _USUAL_SECONDS
+        return _response(await self._ask(call, request, seconds))
 
     async def _page(self, request: web.Request) -> web.Response:
         call = Call("GET", PAGE_PATH, {}, dict(request.query), {})

@@ -1,4 +1,4 @@
-"""Get an admin call to the leader. Replicas cannot reach each other, so it goes through Redis."""
+"""The relay that takes admin calls from a standby to the leader, by way of Redis."""
 
 import asyncio
 import json
@@ -25,6 +25,8 @@ Answerer = Callable[[Call], Awaitable[Answer]]
 
 
 class Relay:
+    """Forwards calls to the leader through Redis, since replicas cannot reach each other."""
+
     def __init__(self, replica: Replica, store: Store, timings: Timings) -> None:
         self._replica, self._store, self._timings = replica, store, timings
         self._sent = 0

@@ -1,9 +1,18 @@
-"""The books' adjustments as JSON and as log lines. The fields are public."""
+"""The ledger's adjustments as entries of the audit trail, and as lines of the audit log."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from decimal import Decimal
 
+from autoscaler.api.credits import (
+    AnyAuditEntry,
+    BalanceEntry,
+    BillEntry,
+    GrantReport,
+    GrantsEntry,
+    LiftEntry,
+    LossEntry,
+)
 from autoscaler.model.adjustments import (
     Adjustment,
     BalanceRead,
@@ -14,65 +23,87 @@ from autoscaler.model.adjustments import (
     LimitLifted,
 )
 from autoscaler.service.reports.messages import timestamp
-from autoscaler.service.reports.money import Json, money
+from autoscaler.service.reports.money import money
 
 audit_log = logging.getLogger("autoscaler.audit")
 
 
-def audit_trail(adjustments: Iterable[Adjustment]) -> list[Json]:
-    """Newest first."""
-    return list(_entries(adjustments))[::-1]
-
-
-def _entries(adjustments: Iterable[Adjustment]) -> Iterator[Json]:
-    grants: dict[str, list[Json]] = {}
-    for adjustment in adjustments:
-        entry = audit_entry(adjustment)
-        if isinstance(adjustment, GrantsEdited):
-            entry["before"] = grants.get(adjustment.account)
-            grants[adjustment.account] = entry["grants"]
-        yield entry
-
-
-def audit_entry(adjustment: Adjustment) -> Json:
-    entry = {"at": timestamp(adjustment.at), "kind": adjustment.kind}
-    if isinstance(adjustment, BillImported):
-        days = [line.day for line in adjustment.lines]
-        return entry | {
-            "accounts": sorted({line.account for line in adjustment.lines}),
-            "by": adjustment.by,
-            "files": adjustment.files,
-            "changed": len(days),
-            "first_day": str(min(days)),
-            "last_day": str(max(days)),
-            "amount": money(sum((line.amount for line in adjustment.lines), Decimal())),
-        }
-    details: Json
-    match adjustment:
-        case GrantsEdited(grants=grants):
-            details = {"by": None, "grants": [_grant(grant) for grant in grants]}
-        case BalanceRead(day=day, by=by, reason=reason):
-            details = {
-                "by": by,
-                "reason": reason,
-                "day": str(day),
-                "before": money(adjustment.before),
-                "credit_left": money(adjustment.credit_left),
-            }
-        case LedgerLost(reason=reason, since=since):
-            details = {"by": None, "reason": reason, "since": timestamp(since)}
-        case LimitLifted(until=until, by=by, reason=reason):
-            ends = timestamp(until) if until > adjustment.at else None
-            details = {"by": by, "reason": reason, "until": ends}
-    return entry | {"accounts": [adjustment.account]} | details
+def audit_trail(adjustments: Iterable[Adjustment]) -> list[AnyAuditEntry]:
+    """Return the entries newest first. Each edit of grants also shows the grants before it."""
+    grants: dict[str, list[GrantReport]] = {}
+    entries = [_entry(adjustment) for adjustment in adjustments]
+    for entry in entries:
+        if isinstance(entry, GrantsEntry):
+            [account] = entry.accounts
+            entry.before, grants[account] = grants.get(account), entry.grants
+    return entries[::-1]
 
 
 def log_adjustment(adjustment: Adjustment) -> None:
-    entry = audit_entry(adjustment)
-    fields = (f"{name}={value!r}" for name, value in entry.items() if name not in ("at", "kind"))
-    audit_log.info("credits %s %s", entry["kind"], " ".join(fields))
+    entry = _entry(adjustment)
+    fields = entry.model_dump(exclude={"at", "kind"}, exclude_unset=True)
+    details = " ".join(f"{name}={value!r}" for name, value in fields.items())
+    audit_log.info("credits %s %s", entry.kind, details)
 
 
-def _grant(grant: GrantTerms) -> Json:
+def balance_entry(reading: BalanceRead) -> BalanceEntry:
+    return BalanceEntry(
+        at=timestamp(reading.at),
+        kind="balance",
+        accounts=[reading.account],
+        by=reading.by,
+        reason=reading.reason,
+        day=str(reading.day),
+        before=money(reading.before),
+        credit_left=money(reading.credit_left),
+    )
+
+
+def lift_entry(lift: LimitLifted) -> LiftEntry:
+    return LiftEntry(
+        at=timestamp(lift.at),
+        kind="lift",
+        accounts=[lift.account],
+        by=lift.by,
+        reason=lift.reason,
+        until=timestamp(lift.until) if lift.until > lift.at else None,
+    )
+
+
+def _entry(adjustment: Adjustment) -> AnyAuditEntry:
+    at = timestamp(adjustment.at)
+    match adjustment:
+        case BalanceRead():
+            return balance_entry(adjustment)
+        case LimitLifted():
+            return lift_entry(adjustment)
+        case GrantsEdited(account=account, grants=grants):
+            terms = [_grant(grant) for grant in grants]
+            return GrantsEntry(at=at, kind="grants", accounts=[account], by=None, grants=terms)
+        case LedgerLost(account=account, reason=reason, since=since):
+            return LossEntry(
+                at=at,
+                kind="lost",
+                accounts=[account],
+                by=None,
+                reason=reason,
+                since=timestamp(since),
+            )
+        case BillImported(lines=lines):
+            days = [line.day for line in lines]
+            return BillEntry(
+                at=at,
+                kind="bill",
+                accounts=sorted({line.account for line in lines}),
+                by=adjustment.by,
+                files=list(adjustment.files),
+                changed=len(days),
+                first_day=str(min(days)),
+                last_day=str(max(days)),
+                amount=money(sum((line.amount for line in lines), Decimal())),
+            )
+
+
+def _grant(grant: GrantTerms) -> GrantReport:
     amount, starts, expires = grant
-    return {"amount": money(amount), "starts": str(starts), "expires": str(expires)}
+    return GrantReport(amount=money(amount), starts=str(starts), expires=str(expires))

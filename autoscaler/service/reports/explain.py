@@ -1,5 +1,6 @@
-"""Where a job ran, or why it still waits and what would help."""
+"""The explanation of a job: where it ran, or why it still waits and what would help."""
 
+from autoscaler.api.jobs import CandidateCluster, Explanation, JobReport
 from autoscaler.errors import nearest
 from autoscaler.fleet import Fleet
 from autoscaler.model.jobs import Job, JobState
@@ -20,7 +21,7 @@ from autoscaler.service.reports.messages import (
     unregistered,
 )
 from autoscaler.service.reports.nodes import quarantine_report
-from autoscaler.service.reports.status import Json, offer_report, runner_report
+from autoscaler.service.reports.status import offer_report, runner_report
 from autoscaler.service.reports.waits import wait_of
 from autoscaler.state.results import result_of
 from autoscaler.store.jobs import JobRecord
@@ -30,30 +31,30 @@ _Verdict = tuple[str, str, str | None]
 """A reason code, a sentence, and what would help."""
 
 
-def job_report(record: JobRecord, pool: str | None) -> Json:
+def job_report(record: JobRecord, pool: str | None) -> JobReport:
     job, runner = record.job, record.runner
-    return {
-        "id": job.id,
-        "state": job.state,
-        "pool": runner.pool if runner else pool,
-        "labels": list(job.labels),
-        "repository": job.repository,
-        "name": job.name,
-        "url": job.url,
-        "conclusion": job.conclusion,
-        "runner_name": job.runner_name,
-        "cluster": runner.cluster if runner else None,
-        "created_at": timestamp(job.created_at),
-        "started_at": timestamp(job.started_at),
-        "completed_at": timestamp(job.completed_at),
-        "trace_id": f"{ids_of(job.id).trace:032x}",
-    }
+    return JobReport(
+        id=job.id,
+        state=job.state,
+        pool=runner.pool if runner else pool,
+        labels=list(job.labels),
+        repository=job.repository,
+        name=job.name,
+        url=job.url,
+        conclusion=job.conclusion,
+        runner_name=job.runner_name,
+        cluster=runner.cluster if runner else None,
+        created_at=timestamp(job.created_at),
+        started_at=timestamp(job.started_at),
+        completed_at=timestamp(job.completed_at),
+        trace_id=f"{ids_of(job.id).trace:032x}",
+    )
 
 
-def explanation(record: JobRecord, plan: Plan) -> Json:
+def explanation(record: JobRecord, plan: Plan) -> Explanation:
     job, snapshot = record.job, plan.snapshot
     pool = pool_of(job, snapshot)
-    clusters: list[Json] = []
+    clusters: list[CandidateCluster] = []
     if runner := record.runner:
         verdict = _ran_here(job, runner, snapshot)
     elif job.state in (JobState.IN_PROGRESS, JobState.COMPLETED):
@@ -67,8 +68,11 @@ def explanation(record: JobRecord, plan: Plan) -> Json:
         verdict = why_queued(job, pool, queue.index(job.id) if job.id in queue else None, plan)
         scores = score_clusters(plan.tracker, pool)
         clusters = [
-            {"name": cluster, "avoided_nodes": sorted(avoided_nodes(snapshot, cluster, pool))}
-            | offer_report(plan, cluster, pool, scores)
+            CandidateCluster(
+                name=cluster,
+                **dict(offer_report(plan, cluster, pool, scores)),
+                avoided_nodes=sorted(avoided_nodes(snapshot, cluster, pool)),
+            )
             for cluster in snapshot.fleet.terms[pool]
         ]
     reason, summary, fix = verdict
@@ -81,16 +85,17 @@ def explanation(record: JobRecord, plan: Plan) -> Json:
         and job.conclusion == "failure"
     ):
         fix = "Run the job again: new runners keep off that node."
-    return job_report(record, pool) | {
-        "reason": reason,
-        "summary": summary,
-        "fix": fix,
-        "result": result_of(runner, snapshot.timings) if runner and runner.conclusion else None,
-        "blocked_by_money": bool(pool and reason == Wait.NO_CLUSTER and short_of_money(plan, pool)),
-        "runner": runner and runner_report(runner),
-        "quarantine": quarantine and quarantine_report(quarantine),
-        "clusters": clusters,
-    }
+    return Explanation(
+        **dict(job_report(record, pool)),
+        reason=reason,
+        summary=summary,
+        fix=fix,
+        result=result_of(runner, snapshot.timings) if runner and runner.conclusion else None,
+        blocked_by_money=bool(pool and reason == Wait.NO_CLUSTER and short_of_money(plan, pool)),
+        runner=runner_report(runner) if runner else None,
+        quarantine=quarantine_report(quarantine) if quarantine else None,
+        clusters=clusters,
+    )
 
 
 _AWAITING_APPROVAL: _Verdict = (

@@ -1,48 +1,53 @@
-"""The maintenance timetable, as public JSON and in words."""
+"""Maintenance windows and the train in the admin API, and the warnings about them."""
 
 from collections.abc import Iterator, Sequence
 from math import inf
-from typing import Any
 
+from autoscaler.api.maintenance import (
+    NextTrain,
+    PlannedWindow,
+    Timetable,
+    TrainReport,
+    TrainStop,
+    WindowReport,
+)
 from autoscaler.maintenance.rolling import departing, next_departure
 from autoscaler.model.maintenance import Source, Step, Train, Window
 from autoscaler.scheduling import Snapshot
 from autoscaler.scheduling.maintenance import notice_needed, planned_windows
 from autoscaler.service.reports.messages import timestamp
 
-Json = dict[str, Any]
-
 _MAX_WINDOWS = 1000
 
 
-def window_report(window: Window) -> Json:
-    return {
-        "id": window.id,
-        "source": window.source,
-        "cluster": window.cluster,
-        "node": window.node,
-        "starts": timestamp(window.starts),
-        "ends": timestamp(window.ends),
-        "reason": window.reason,
-    }
+def window_report(window: Window) -> WindowReport:
+    return WindowReport(
+        id=window.id,
+        source=window.source,
+        cluster=window.cluster,
+        node=window.node,
+        starts=timestamp(window.starts),
+        ends=timestamp(window.ends),
+        reason=window.reason,
+    )
 
 
-def train_report(train: Train, now: float) -> Json:
-    return {
-        "departed_at": timestamp(train.departed_at),
-        "step": train.step,
-        "since": timestamp(train.step_since),
-        "cluster": train.cluster,
-        "ahead": list(train.ahead),
-        "visited": list(train.visited),
-        "skipped": dict(train.skipped),
-        "waiting_for": train.note,
-        "halted": train.halted,
-        "attended": now < train.lease_until,
-    }
+def train_report(train: Train, now: float) -> TrainReport:
+    return TrainReport(
+        departed_at=timestamp(train.departed_at),
+        step=train.step,
+        since=timestamp(train.step_since),
+        cluster=train.cluster,
+        ahead=list(train.ahead),
+        visited=list(train.visited),
+        skipped=dict(train.skipped),
+        waiting_for=train.note,
+        halted=train.halted,
+        attended=now < train.lease_until,
+    )
 
 
-def timetable(snapshot: Snapshot, train: Train | None, seconds: float) -> Json:
+def timetable(snapshot: Snapshot, train: Train | None, seconds: float) -> Timetable:
     now = snapshot.now
     known = (window for listed in snapshot.restrictions.windows.values() for window in listed)
     windows = [
@@ -51,22 +56,22 @@ def timetable(snapshot: Snapshot, train: Train | None, seconds: float) -> Json:
     ]
     windows = sorted(windows, key=lambda window: (window.starts, window.cluster))[:_MAX_WINDOWS]
     whole = [window for window in windows if window.node is None]
-    return {
-        "windows": [
-            window_report(window)
-            | {
-                "placement_stops": timestamp(window.starts - _notice(snapshot, window.cluster)),
-                "pauses": [] if window.node else list(_paused(window, whole, snapshot)),
-            }
+    return Timetable(
+        windows=[
+            PlannedWindow(
+                **dict(window_report(window)),
+                placement_stops=timestamp(window.starts - _notice(snapshot, window.cluster)),
+                pauses=[] if window.node else list(_paused(window, whole, snapshot)),
+            )
             for window in windows
         ],
-        "train": train and train_report(train, now),
-        "next_train": _next_train(snapshot, train),
-    }
+        train=train_report(train, now) if train else None,
+        next_train=_next_train(snapshot, train),
+    )
 
 
 def _notice(snapshot: Snapshot, cluster: str) -> float:
-    """For its slowest pool."""
+    """Return how long before a window placement stops for the cluster's slowest pool."""
     pools = snapshot.fleet.clusters[cluster].pools
     return max((notice_needed(snapshot, pool) for pool in pools), default=0)
 
@@ -84,16 +89,16 @@ def _paused(window: Window, whole: Sequence[Window], snapshot: Snapshot) -> Iter
             yield pool
 
 
-def _next_train(snapshot: Snapshot, last: Train | None) -> Json | None:
+def _next_train(snapshot: Snapshot, last: Train | None) -> NextTrain | None:
     policy = snapshot.fleet.maintenance.train
     if policy is None or (departs := next_departure(policy, last, snapshot.now)) is None:
         return None
     train, stops, at = departing(snapshot.fleet, policy, departs), [], max(departs, snapshot.now)
     for cluster in train.ahead:
         drain = _notice(snapshot, cluster)
-        stops.append({"cluster": cluster, "by": timestamp(at), "drain_seconds": round(drain)})
+        stops.append(TrainStop(cluster=cluster, by=timestamp(at), drain_seconds=round(drain)))
         at += drain + policy.hook_timeout
-    return {"departs": timestamp(departs), "stops": stops, "skipped": dict(train.skipped)}
+    return NextTrain(departs=timestamp(departs), stops=stops, skipped=dict(train.skipped))
 
 
 def maintenance_warnings(snapshot: Snapshot, train: Train | None) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Reason codes in words: what is the matter, and what would help."""
 
 from datetime import UTC, datetime
+from typing import overload
 
 from autoscaler.credits.reserve import funds
 from autoscaler.fleet.quantities import LIMITS, describe
@@ -13,6 +14,10 @@ from autoscaler.scheduling.reasons import LACK_OF_MONEY, Reason, Wait
 from autoscaler.service.reports.waits import wait_of
 
 
+@overload
+def timestamp(seconds: float) -> str: ...
+@overload
+def timestamp(seconds: None) -> None: ...
 def timestamp(seconds: float | None) -> str | None:
     if seconds is None:
         return None

@@ -4,16 +4,14 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
+from autoscaler.api.status import AccountStatus, GrantStatus, StrategyStatus
 from autoscaler.credits.balance_forecast import BalanceForecast, first_unfunded_day
 from autoscaler.model.money import SECONDS_PER_DAY
 from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.eligibility import excluded_by_operator
 from autoscaler.service.reports.messages import timestamp
 from autoscaler.state.replanning import Replanning
-
-Json = dict[str, Any]
 
 _CENT = Fraction(1, 100)
 _RESTORE_NOTICE_DAYS = 30
@@ -26,51 +24,54 @@ def money(amount: Fraction | Decimal | float) -> float:
     return round(float(amount), 6)
 
 
-def strategy_report(snapshot: Snapshot, planning: Replanning) -> Json:
+def strategy_report(snapshot: Snapshot, planning: Replanning) -> StrategyStatus:
     requested, credit_plan, note = snapshot.fleet.scheduling.strategy, snapshot.credit_plan, None
     if requested == "lowest-cash" and planning.problem:
         serving = f"the plan of {timestamp(credit_plan.made_at)}" if credit_plan else "proportional"
         note = f"credit planning fails, so {serving} is in effect: {planning.problem}"
     elif requested == "lowest-cash" and not credit_plan:
         note = "proportional is in effect until a credit plan is ready"
-    return {
-        "requested": requested,
-        "in_effect": "lowest-cash" if credit_plan else "proportional",
-        "note": note,
-        "planned_at": timestamp(credit_plan.made_at) if credit_plan else None,
-    }
+    return StrategyStatus(
+        requested=requested,
+        in_effect="lowest-cash" if credit_plan else "proportional",
+        note=note,
+        planned_at=timestamp(credit_plan.made_at) if credit_plan else None,
+    )
 
 
-def account_report(plan: Plan, name: str, balance_forecast: BalanceForecast | None) -> Json:
+def account_report(
+    plan: Plan, name: str, balance_forecast: BalanceForecast | None
+) -> AccountStatus:
     snapshot = plan.snapshot
     balance, limit = snapshot.balances[name], snapshot.balances[name].cash_limit
     shadow_price = snapshot.credit_plan.shadow_prices.get(name) if snapshot.credit_plan else None
-    return {
-        "name": name,
-        "sponsor": snapshot.fleet.accounts[name].sponsor,
-        "funded": balance.funded,
-        "balance_unknown": balance.in_doubt,
-        "charged": money(balance.charged),
-        "credit_used": money(balance.credit_used),
-        "credit_left": money(balance.credit_left),
-        "next_expiry": min((str(expires) for _, expires in balance.live_grants), default=None),
-        "cash_this_month": money(balance.cash_this_month),
-        "cash_limit_per_month": "unlimited" if limit.is_infinite() else float(limit),
-        "lifted_until": timestamp(balance.lift.until) if balance.lift else None,
-        "reserve": 0.0 if limit.is_infinite() else money(plan.tracker.budget.reserve(name).amount),
-        "shadow_price": shadow_price and round(shadow_price, 4),
-        "pace_per_day": balance_forecast and balance_forecast.pace and money(balance_forecast.pace),
-        "grants": [
-            {
-                "amount": float(ahead.grant.amount),
-                "starts": str(ahead.grant.starts),
-                "expires": str(ahead.grant.expires),
-                "left": money(ahead.left),
-                "left_at_expiry": ahead.lapses and money(ahead.lapses),
-            }
+    pace = balance_forecast.pace if balance_forecast else None
+    return AccountStatus(
+        name=name,
+        sponsor=snapshot.fleet.accounts[name].sponsor,
+        funded=balance.funded,
+        balance_unknown=balance.in_doubt,
+        charged=money(balance.charged),
+        credit_used=money(balance.credit_used),
+        credit_left=money(balance.credit_left),
+        next_expiry=min((str(expires) for _, expires in balance.live_grants), default=None),
+        cash_this_month=money(balance.cash_this_month),
+        cash_limit_per_month="unlimited" if limit.is_infinite() else float(limit),
+        lifted_until=timestamp(balance.lift.until) if balance.lift else None,
+        reserve=0.0 if limit.is_infinite() else money(plan.tracker.budget.reserve(name).amount),
+        shadow_price=shadow_price and round(shadow_price, 4),
+        pace_per_day=pace and money(pace),
+        grants=[
+            GrantStatus(
+                amount=float(ahead.grant.amount),
+                starts=str(ahead.grant.starts),
+                expires=str(ahead.grant.expires),
+                left=money(ahead.left),
+                left_at_expiry=ahead.lapses and money(ahead.lapses),
+            )
             for ahead in (balance_forecast.grants if balance_forecast else ())
         ],
-    }
+    )
 
 
 def money_warnings(

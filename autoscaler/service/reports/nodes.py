@@ -1,45 +1,93 @@
-"""Node health as the admin API's JSON, and as warnings for `status`."""
+"""Node health in the admin API, and the warnings about it."""
 
+import asyncio
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
+from autoscaler.api.nodes import Health, NodeEvidence, NodeReport, RepairReportStatus
 from autoscaler.health.quarantine import QuarantineManager
 from autoscaler.model.quarantine import Diagnosis, Quarantine
 from autoscaler.service.reports.messages import timestamp
 
-Json = dict[str, Any]
+_MAX_LISTED = 50  # of one cluster's nodes, besides those in quarantine
 
 
-def quarantine_facts(record: Quarantine) -> Json:
-    where = {"cluster": record.cluster, "node": record.node, "since": timestamp(record.since)}
-    return where | diagnosis_report(record.diagnosis)
+def quarantine_facts(record: Quarantine) -> dict[str, Any]:
+    """Return the JSON that a repair report carries."""
+    fields = {"cluster", "node", "since", "cause", "summary", "evidence"}
+    return quarantine_report(record).model_dump(include=fields)
 
 
-def quarantine_report(record: Quarantine) -> Json:
-    report = record.report
-    return quarantine_facts(record) | {
-        "state": "readmitted" if record.released_at else "quarantined",
-        "strikes": record.strikes,
-        "next_probe": timestamp(record.probe_at),
-        "last_probe": record.probe_note,
-        "report": {"id": report.id, "sent": sorted(report.sent), "problem": report.problem},
-    }
+def quarantine_report(record: Quarantine) -> NodeReport:
+    repair = record.report
+    return NodeReport(
+        cluster=record.cluster,
+        node=record.node,
+        state="readmitted" if record.released_at else "quarantined",
+        cause=record.diagnosis.cause,
+        summary=record.diagnosis.summary,
+        evidence=_evidence(record.diagnosis),
+        since=timestamp(record.since),
+        strikes=record.strikes,
+        next_probe=timestamp(record.probe_at),
+        last_probe=record.probe_note,
+        report=RepairReportStatus(id=repair.id, sent=sorted(repair.sent), problem=repair.problem),
+    )
 
 
-def diagnosis_report(diagnosis: Diagnosis) -> Json:
-    evidence = [asdict(item) | {"at": timestamp(item.at)} for item in diagnosis.evidence]
-    return {"cause": diagnosis.cause, "summary": diagnosis.summary, "evidence": evidence}
+async def notable_nodes(manager: QuarantineManager) -> list[NodeReport]:
+    """List a cluster's nodes that have evidence against them. Every other node scores 1."""
+    reports = {node: quarantine_report(record) for node, record in manager.records.items()}
+    for node, diagnosis in islice(manager.over_cap.items(), _MAX_LISTED):
+        reports[node] = _diagnosed(manager.cluster, node, "over_cap", diagnosis)
+    suspects = [node for node in manager.suspects() if node not in reports][:_MAX_LISTED]
+    notable = []
+    for node in sorted([*reports, *suspects]):
+        await asyncio.sleep(0)  # a whole fleet's assessments at once would stall the leader
+        score, suspicion = manager.score_node(node)
+        report = reports.get(node)
+        if report is None and suspicion:
+            report = _diagnosed(manager.cluster, node, "suspect", suspicion)
+        if report:
+            report.score = round(score, 2)
+            notable.append(report)
+    return notable
 
 
-def health_report(manager: QuarantineManager, now: float) -> Json:
-    return {
-        "score": round(manager.score(now), 3),
-        "nodes": manager.size,
-        "quarantined": sorted(manager.quarantined),
-        "over_cap": len(manager.over_cap),
-        "cap": manager.cap,
-    }
+def _diagnosed(cluster: str, node: str, state: str, diagnosis: Diagnosis) -> NodeReport:
+    return NodeReport(
+        cluster=cluster,
+        node=node,
+        state=state,
+        cause=diagnosis.cause,
+        summary=diagnosis.summary,
+        evidence=_evidence(diagnosis),
+    )
+
+
+def _evidence(diagnosis: Diagnosis) -> list[NodeEvidence]:
+    return [
+        NodeEvidence(
+            at=timestamp(item.at),
+            kind=item.kind,
+            what=item.what,
+            job_id=item.job_id,
+            url=item.url,
+            chance=item.chance,
+        )
+        for item in diagnosis.evidence
+    ]
+
+
+def health_report(manager: QuarantineManager, now: float) -> Health:
+    return Health(
+        score=round(manager.score(now), 3),
+        nodes=manager.size,
+        quarantined=sorted(manager.quarantined),
+        over_cap=len(manager.over_cap),
+        cap=manager.cap,
+    )
 
 
 def health_warnings(managers: Mapping[str, QuarantineManager]) -> Iterator[str]:

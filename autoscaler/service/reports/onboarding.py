@@ -1,9 +1,8 @@
-"""A cluster's admission, as public JSON and in words."""
+"""A cluster's admission in the admin API, and the warnings about it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any
 
+from autoscaler.api.onboarding import Admission, IdentityReport, Probation
 from autoscaler.model.onboarding import Stage, machine_type
 from autoscaler.onboarding.stages import newcomer, trial_so_far
 from autoscaler.scheduling import Snapshot
@@ -11,24 +10,24 @@ from autoscaler.service.controllers.onboarding import totals_of
 from autoscaler.service.reports.messages import timestamp
 
 
-def admission_report(snapshot: Snapshot, name: str) -> dict[str, Any]:
+def admission_report(snapshot: Snapshot, name: str) -> Admission:
     admission = snapshot.restrictions.admissions.get(name) or newcomer(0, donated=False)
     seen = snapshot.view(name).identity
     probation = None
     if admission.stage is Stage.PROBATION:
         trial = trial_so_far(admission, totals_of(name, snapshot.results))
-        probation = {"jobs": sum(trial.values()), "needed": snapshot.fleet.probation.jobs}
-    return {
-        "trust": snapshot.fleet.clusters[name].trust,
-        "stage": admission.stage,
-        "since": timestamp(admission.since or None),
-        "note": admission.note or None,
-        "probation": probation,
-        "unqualified_pools": unqualified_pools(snapshot, name),
-        "identity_changed": admission.impostor is not None,
-        "pinned": asdict(admission.pinned),
-        "seen": seen and asdict(seen),
-    }
+        probation = Probation(jobs=sum(trial.values()), needed=snapshot.fleet.probation.jobs)
+    return Admission(
+        trust=snapshot.fleet.clusters[name].trust,
+        stage=admission.stage,
+        since=timestamp(admission.since or None),
+        note=admission.note or None,
+        probation=probation,
+        unqualified_pools=unqualified_pools(snapshot, name),
+        identity_changed=admission.impostor is not None,
+        pinned=IdentityReport(ca=admission.pinned.ca, uid=admission.pinned.uid),
+        seen=IdentityReport(ca=seen.ca, uid=seen.uid) if seen else None,
+    )
 
 
 def unqualified_pools(snapshot: Snapshot, name: str) -> list[str]:

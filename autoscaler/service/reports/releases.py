@@ -1,8 +1,8 @@
-"""The runner's releases in `status`."""
+"""The newest release of GitHub's runner in the status report, and warnings about old images."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from autoscaler.api.status import RunnerRelease
 from autoscaler.model.money import SECONDS_PER_DAY
 from autoscaler.model.releases import ACCEPTED_DAYS, URGENT_DAYS, time_left
 from autoscaler.scheduling import Snapshot
@@ -11,14 +11,14 @@ from autoscaler.service.controllers.github.releases import ReleaseWatch
 from autoscaler.service.reports.messages import timestamp
 
 
-def release_report(watch: ReleaseWatch) -> dict[str, Any]:
+def release_report(watch: ReleaseWatch) -> RunnerRelease:
     known = watch.known
-    return {
-        "version": known and known.newest.name,
-        "published_at": known and timestamp(known.newest.published_at),
-        "checked_at": known and timestamp(known.checked_at),
-        "problem": watch.problem and str(watch.problem),
-    }
+    return RunnerRelease(
+        version=known.newest.name if known else None,
+        published_at=timestamp(known.newest.published_at) if known else None,
+        checked_at=timestamp(known.checked_at) if known else None,
+        problem=str(watch.problem) if watch.problem else None,
+    )
 
 
 def release_warnings(snapshot: Snapshot, watch: ReleaseWatch) -> Iterator[str]:

@@ -1,11 +1,29 @@
-"""The status report. Its fields are public: add to them, and never rename one."""
+"""The status report, which shows the whole fleet as of the latest scheduling pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 from autoscaler import __version__
+from autoscaler.api.cordons import CordonReport
+from autoscaler.api.runners import RunnerReport, TerminationReport
+from autoscaler.api.status import (
+    ClusterStatus,
+    DemandReport,
+    DisagreementReport,
+    FleetFileStatus,
+    GitHubStatus,
+    JobCounts,
+    NodePoolStatus,
+    Offer,
+    OfferStatus,
+    PoolStatus,
+    RunnerCounts,
+    Status,
+    UnservedLabels,
+    WaitReport,
+    WeightsReport,
+)
 from autoscaler.credits import cost_so_far
 from autoscaler.fleet import Resources
 from autoscaler.fleet.quantities import format_resources
@@ -17,14 +35,8 @@ from autoscaler.scheduling import Plan, Snapshot
 from autoscaler.scheduling.eligibility import failing_offers, obsolete_pools
 from autoscaler.scheduling.maintenance import open_window
 from autoscaler.scheduling.scoring import ClusterScores, score_clusters
-from autoscaler.service.admin.routes.rollouts import (
-    drift_warnings,
-    obsolete_warning,
-    template_report,
-)
 from autoscaler.service.config.fleet_file import FleetSource
-from autoscaler.service.controllers.github.worker import GitHubWorker
-from autoscaler.service.loop import Leader
+from autoscaler.service.controllers.github.disagreements import Disagreement
 from autoscaler.service.reports.maintenance import maintenance_warnings, window_report
 from autoscaler.service.reports.messages import (
     describe_refusal,
@@ -36,106 +48,125 @@ from autoscaler.service.reports.money import account_report, money, money_warnin
 from autoscaler.service.reports.nodes import health_report, health_warnings
 from autoscaler.service.reports.onboarding import admission_report, admission_warnings
 from autoscaler.service.reports.releases import release_report, release_warnings
+from autoscaler.service.reports.rollouts import (
+    drift_warnings,
+    obsolete_warning,
+    template_report,
+)
+from autoscaler.service.reports.sources import ReportSource
 from autoscaler.service.reports.waits import wait_of
 from autoscaler.state.results import is_over_limit
 
-Json = dict[str, Any]
-
-_LIVE = [state for state in RunnerState if state is not RunnerState.GONE]
+_LIVE_STATES = [state.value for state in RunnerState if state is not RunnerState.GONE]
+_RESULTS = [result.value for result in Result]
 
 
 def status_report(
     plan: Plan,
-    leader: Leader,
+    leader: ReportSource,
     source: FleetSource,
     unserved: list[tuple[list[str], float]],
     *,
     brief: bool = False,
-) -> Json:
+) -> Status:
     """`brief` leaves out what is slow in a large fleet: offers, pools' capacity, money warnings."""
     snapshot = plan.snapshot
     fleet = snapshot.fleet
-    runner_index = _Census(plan)
+    counts = _Counts(plan)
     pool_scores = {pool: score_clusters(plan.tracker, pool) for pool in fleet.pools if not brief}
     unserved = [(labels, at) for labels, at in unserved if not fleet.pools_serving(labels)]
     strategy, balance_forecasts = (
-        strategy_report(snapshot, leader.planning.state),
+        strategy_report(snapshot, leader.planning),
         leader.balance_forecasts(snapshot),
     )
     warnings = list(_warnings(plan, leader, source, unserved))
     if not brief:
         warnings += money_warnings(snapshot, balance_forecasts)
-    if leader.planning.state.problem and strategy["note"]:
-        warnings.append(strategy["note"])
-    return {
-        "version": __version__,
-        "at": timestamp(snapshot.now),
-        "observing": snapshot.observing,
-        "strategy": strategy,
-        "fleet": {"loaded_at": timestamp(source.loaded_at), "problem": source.problem},
-        "pools": [_pool(plan, pool, runner_index, leader, brief) for pool in fleet.pools],
-        "clusters": [
-            _cluster(plan, name, runner_index, pool_scores)
-            | {"health": health_report(leader.controllers.nodes.manager(name), snapshot.now)}
-            for name in fleet.clusters
-        ],
-        "accounts": [
+    if leader.planning.problem and strategy.note:
+        warnings.append(strategy.note)
+    return Status(
+        version=__version__,
+        at=timestamp(snapshot.now),
+        observing=snapshot.observing,
+        strategy=strategy,
+        fleet=FleetFileStatus(loaded_at=timestamp(source.loaded_at), problem=source.problem),
+        pools=[_pool(plan, pool, counts, leader, brief) for pool in fleet.pools],
+        clusters=[_cluster(plan, name, counts, pool_scores, leader) for name in fleet.clusters],
+        accounts=[
             account_report(plan, name, balance_forecasts.get(name)) for name in fleet.accounts
         ],
-        "github": [worker.report() for worker in _github(leader)],
-        "runner_release": release_report(leader.releases),
-        "unserved_labels": [{"labels": ls, "last_seen": timestamp(at)} for ls, at in unserved],
-        "warnings": warnings,
-    }
+        github=[GitHubStatus(**worker.report()) for worker in leader.github_workers],
+        runner_release=release_report(leader.releases),
+        unserved_labels=[UnservedLabels(labels=ls, last_seen=timestamp(at)) for ls, at in unserved],
+        warnings=warnings,
+    )
 
 
-def runner_report(runner: Runner) -> Json:
-    return {
-        "name": runner.name,
-        "pool": runner.pool,
-        "cluster": runner.cluster,
-        "node": runner.host,
-        "state": runner.state,
-        "job_id": runner.job_id,
-        "account": runner.account,
-        "price_per_hour": float(runner.price_per_hour),
-        "cost": money(cost_so_far(runner)),
-        "placed_at": timestamp(runner.placed_at),
-        "started_at": timestamp(runner.started_at),
-        "ended_at": timestamp(runner.ended_at),
-        "passed_over": dict(runner.passed_over),
-        "retired_because": runner.retire_reason,
-        "detail": runner.detail,
-        "mishap": None if is_over_limit(runner) else runner.infra_failure,
-        "termination": runner.termination and asdict(runner.termination),
-    }
+def runner_report(runner: Runner) -> RunnerReport:
+    return RunnerReport(
+        name=runner.name,
+        pool=runner.pool,
+        cluster=runner.cluster,
+        node=runner.host,
+        state=runner.state,
+        job_id=runner.job_id,
+        account=runner.account,
+        price_per_hour=float(runner.price_per_hour),
+        cost=money(cost_so_far(runner)),
+        placed_at=timestamp(runner.placed_at),
+        started_at=timestamp(runner.started_at),
+        ended_at=timestamp(runner.ended_at),
+        passed_over=dict(runner.passed_over),
+        retired_because=runner.retire_reason,
+        detail=runner.detail,
+        mishap=None if is_over_limit(runner) else runner.infra_failure,
+        termination=TerminationReport(**asdict(runner.termination)) if runner.termination else None,
+    )
 
 
-def cordon_report(cordon: Cordon) -> Json:
-    return asdict(cordon) | {"since": timestamp(cordon.since)}
+def cordon_report(cordon: Cordon) -> CordonReport:
+    return CordonReport(
+        cluster=cordon.cluster,
+        pool=cordon.pool,
+        drain=cordon.drain,
+        reason=cordon.reason,
+        since=timestamp(cordon.since),
+    )
 
 
-def offer_report(plan: Plan, cluster: str, pool: str, scores: ClusterScores) -> Json:
-    """Where one cluster stands for the pool's next runner."""
+def offer_report(plan: Plan, cluster: str, pool: str, scores: ClusterScores) -> Offer:
+    """Say where one cluster stands for the pool's next runner."""
     cost = (
         money(plan.tracker.budget.cash_cost(cluster, pool)) if plan.snapshot.credit_plan else None
     )
-    report = {"share": 0.0, "weights": None, "cash_cost_per_hour": cost}
     if reason := scores.passed_over.get(cluster):
         detail, fix = describe_refusal(plan, cluster, pool, reason)
-        return report | {"reason": reason, "detail": detail, "fix": fix}
-    weights = {name: round(w, 4) for name, w in asdict(scores.weights[cluster]).items()}
-    share = round(scores.shares[cluster], 4)
-    return report | {
-        "share": share,
-        "weights": weights,
-        "reason": None,
-        "detail": None,
-        "fix": None,
-    }
+        return Offer(
+            share=0.0,
+            weights=None,
+            cash_cost_per_hour=cost,
+            reason=reason,
+            detail=detail,
+            fix=fix,
+        )
+    weights = scores.weights[cluster]
+    return Offer(
+        share=round(scores.shares[cluster], 4),
+        weights=WeightsReport(
+            operator=round(weights.operator, 4),
+            credit=round(weights.credit, 4),
+            capacity=round(weights.capacity, 4),
+        ),
+        cash_cost_per_hour=cost,
+        reason=None,
+        detail=None,
+        fix=None,
+    )
 
 
-class _Census:
+class _Counts:
+    """Runners by state and jobs by result, for each cluster, each pool, and each pair of them."""
+
     def __init__(self, plan: Plan) -> None:
         self._counts: defaultdict[tuple[str | None, str | None], Counter[str]] = defaultdict(
             Counter
@@ -147,86 +178,100 @@ class _Census:
         for placement in plan.placements:
             self._add(placement.cluster, placement.pool, RunnerState.PLACED)
 
-    def count(self, cluster: str | None, pool: str | None) -> dict[str, int]:
-        return {state.value: self._counts[cluster, pool][state] for state in _LIVE}
+    def runners(self, cluster: str | None, pool: str | None) -> RunnerCounts:
+        counts = self._counts[cluster, pool]
+        return RunnerCounts(**{state: counts.get(state, 0) for state in _LIVE_STATES})
 
-    def results(self, cluster: str | None, pool: str | None) -> dict[str, int]:
-        return {result.value: self._counts[cluster, pool][result] for result in Result}
+    def results(self, cluster: str | None, pool: str | None) -> JobCounts:
+        counts = self._counts[cluster, pool]
+        return JobCounts(**{result: counts.get(result, 0) for result in _RESULTS})
 
     def _add(self, cluster: str, pool: str, what: RunnerState | Result, count: int = 1) -> None:
         for scope in ((cluster, pool), (cluster, None), (None, pool)):
             self._counts[scope][what] += count
 
 
-def _pool(plan: Plan, pool: str, runner_index: _Census, leader: Leader, brief: bool) -> Json:
+def _pool(plan: Plan, pool: str, counts: _Counts, leader: ReportSource, brief: bool) -> PoolStatus:
     snapshot, demand = plan.snapshot, plan.demands[pool]
     scale_set, wait = snapshot.scale_set(pool), wait_of(plan, pool)
-    disagreement = leader.disagreements.latest.get(pool)
-    return {
-        "name": pool,
-        "labels": list(snapshot.fleet.labels_of(pool)),
-        "github_target": snapshot.fleet.pools[pool].github_target,
-        "scale_set_id": scale_set.id,
-        "listening": scale_set.id is not None and scale_set.problem is None,
-        "capacity": None if brief else plan.tracker.advertised_capacity(pool),
-        "queued": len(demand.queued),
-        "demand": {
-            "webhooks": demand.webhooks,
-            "statistics": demand.statistics,
-            "min_idle": demand.min_idle,
-            "wanted": demand.jobs + demand.min_idle,
-        },
-        "runners": runner_index.count(None, pool),
-        "jobs_ended": runner_index.results(None, pool),
-        "waiting": wait and {"reason": wait, "detail": describe_wait(plan, pool, wait)[0]},
-        "disagreement": disagreement
-        and asdict(disagreement) | {"last_seen": timestamp(disagreement.last_seen)},
-    }
+    disagreement = leader.disagreements.get(pool)
+    return PoolStatus(
+        name=pool,
+        labels=list(snapshot.fleet.labels_of(pool)),
+        github_target=snapshot.fleet.pools[pool].github_target,
+        scale_set_id=scale_set.id,
+        listening=scale_set.id is not None and scale_set.problem is None,
+        capacity=None if brief else plan.tracker.advertised_capacity(pool),
+        queued=len(demand.queued),
+        demand=DemandReport(
+            webhooks=demand.webhooks,
+            statistics=demand.statistics,
+            min_idle=demand.min_idle,
+            wanted=demand.jobs + demand.min_idle,
+        ),
+        runners=counts.runners(None, pool),
+        jobs_ended=counts.results(None, pool),
+        waiting=WaitReport(reason=wait, detail=describe_wait(plan, pool, wait)[0])
+        if wait
+        else None,
+        disagreement=_disagreement(disagreement) if disagreement else None,
+    )
+
+
+def _disagreement(seen: Disagreement) -> DisagreementReport:
+    return DisagreementReport(
+        last_seen=timestamp(seen.last_seen), webhooks=seen.webhooks, statistics=seen.statistics
+    )
 
 
 def _cluster(
-    plan: Plan, name: str, runner_index: _Census, pool_scores: dict[str, ClusterScores]
-) -> Json:
+    plan: Plan,
+    name: str,
+    counts: _Counts,
+    pool_scores: dict[str, ClusterScores],
+    leader: ReportSource,
+) -> ClusterStatus:
     snapshot = plan.snapshot
     spec, view, used = snapshot.fleet.clusters[name], snapshot.view(name), plan.tracker.used[name]
-    return {
-        "name": name,
-        "provider": spec.provider,
-        "region": spec.region,
-        "account": spec.account,
-        "owner": spec.owner,
-        "weight": float(spec.weight),
-        "state": cluster_state(plan, name),
-        "reachable": None if snapshot.observing else view.reachable,
-        "problem": None if snapshot.observing else view.problem,
-        "cordons": [cordon_report(c) for c in snapshot.cordons if c.cluster == name],
-        "admission": admission_report(snapshot, name),
-        "maintenance": [window_report(w) for w in snapshot.restrictions.windows.get(name, ())[:10]],
-        "quotas": {namespace: format_resources(q) for namespace, q in view.quotas.items()},
-        "capacity": format_resources(spec.capacity),
-        "used": _used(used, spec.capacity, ""),
-        "node_pools": [
-            {
-                "name": n,
-                "capacity": format_resources(p.capacity),
-                "used": _used(used, p.capacity, n),
-            }
+    return ClusterStatus(
+        name=name,
+        provider=spec.provider,
+        region=spec.region,
+        account=spec.account,
+        owner=spec.owner,
+        weight=float(spec.weight),
+        state=cluster_state(plan, name),
+        reachable=None if snapshot.observing else view.reachable,
+        problem=None if snapshot.observing else view.problem,
+        cordons=[cordon_report(c) for c in snapshot.cordons if c.cluster == name],
+        admission=admission_report(snapshot, name),
+        maintenance=[window_report(w) for w in snapshot.restrictions.windows.get(name, ())[:10]],
+        quotas={namespace: format_resources(q) for namespace, q in view.quotas.items()},
+        capacity=format_resources(spec.capacity),
+        used=_used(used, spec.capacity, ""),
+        node_pools=[
+            NodePoolStatus(
+                name=n,
+                capacity=format_resources(p.capacity),
+                used=_used(used, p.capacity, n),
+            )
             for n, p in spec.node_pools.items()
         ],
-        "runners": runner_index.count(name, None),
-        "jobs_ended": runner_index.results(name, None),
-        "pools": [
-            {
-                "name": pool,
-                "runners": runner_index.count(name, pool),
-                "jobs_ended": runner_index.results(name, pool),
-                "template": template_report(snapshot.rollouts.get((name, pool))),
-            }
-            | offer_report(plan, name, pool, pool_scores[pool])
+        runners=counts.runners(name, None),
+        jobs_ended=counts.results(name, None),
+        health=health_report(leader.quarantines_of(name), snapshot.now),
+        pools=[
+            OfferStatus(
+                name=pool,
+                **vars(offer_report(plan, name, pool, pool_scores[pool])),
+                runners=counts.runners(name, pool),
+                jobs_ended=counts.results(name, pool),
+                template=template_report(snapshot.rollouts.get((name, pool))),
+            )
             for pool in spec.pools
             if pool in pool_scores
         ],
-    }
+    )
 
 
 def _used(used: Resources, capacity: Resources, node_pool: str) -> dict[str, str]:
@@ -250,7 +295,7 @@ def cluster_state(plan: Plan, name: str) -> str:
 
 
 def _warnings(
-    plan: Plan, leader: Leader, source: FleetSource, unserved: list[tuple[list[str], float]]
+    plan: Plan, leader: ReportSource, source: FleetSource, unserved: list[tuple[list[str], float]]
 ) -> Iterator[str]:
     snapshot = plan.snapshot
     if leader.problem:
@@ -267,9 +312,9 @@ def _warnings(
     yield from drift_warnings(snapshot)
     yield from release_warnings(snapshot, leader.releases)
     yield from admission_warnings(snapshot)
-    yield from health_warnings(leader.controllers.nodes.managers)
-    yield from maintenance_warnings(snapshot, leader.controllers.maintenance.train)
-    yield from (warning for worker in _github(leader) for warning in worker.warnings())
+    yield from health_warnings(leader.quarantines)
+    yield from maintenance_warnings(snapshot, leader.train)
+    yield from (warning for worker in leader.github_workers for warning in worker.warnings())
     for pool, scale_set in snapshot.scale_sets.items():
         if scale_set.problem:
             yield f"pool {pool} is not listening: {scale_set.problem}"
@@ -277,18 +322,14 @@ def _warnings(
             yield f"pool {pool}: if no other listener runs, try 'autoscaler pool recreate {pool}'"
         if missing := ", ".join(scale_set.missing_labels):
             yield f"pool {pool}: GitHub lacks the labels {missing}; 'doctor' gives the fix"
-    yield from leader.actuator.pools.warnings() if leader.actuator else ()
-    for pool, seen in leader.disagreements.latest.items():
+    yield from leader.listener_warnings
+    for pool, seen in leader.disagreements.items():
         yield (
             f"pool {pool}: at {timestamp(seen.last_seen)} webhooks showed {seen.webhooks} jobs and "
             f"GitHub's statistics {seen.statistics}; the larger count is served"
         )
     for labels, _ in unserved[:5]:
         yield f"no pool serves runs-on: [{', '.join(labels)}]"
-
-
-def _github(leader: Leader) -> Collection[GitHubWorker]:
-    return leader.actuator.github if leader.actuator else ()
 
 
 def _failing_offers(snapshot: Snapshot) -> Iterator[str]:

@@ -3,7 +3,7 @@ import asyncio
 from autoscaler.health.detector import FaultDetector
 from autoscaler.health.quarantine import QuarantineManager
 from autoscaler.model.timings import Timings
-from autoscaler.service.admin.routes.nodes import notable_nodes
+from autoscaler.service.reports.nodes import notable_nodes
 from tests.health.timeline import Timeline
 
 

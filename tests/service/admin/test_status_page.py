@@ -16,11 +16,12 @@ from autoscaler.model.cordons import Cordon
 from autoscaler.model.money import Meter, day_of
 from autoscaler.model.runners import RunnerState
 from autoscaler.scheduling import decide
-from autoscaler.service.admin.calls import Call
+from autoscaler.service.admin.context import AdminContext
+from autoscaler.service.admin.leader_access import LeaderAccess
 from autoscaler.service.admin.routes.status_page import StatusPage
 from autoscaler.service.config.fleet_file import FleetSource
 from autoscaler.service.loop import Leader
-from autoscaler.service.reports.status import status_report
+from autoscaler.service.public.webhook import Refusals
 from autoscaler.store import Store
 from autoscaler.store.connection import connect
 from tests.support.fleets import grant, make_fleet, make_job, make_runner
@@ -38,24 +39,27 @@ class Drawn:
     def __init__(self, fleet, spent=None, *, age=0, **fields):
         self.reports = 0
         self._source, self._fleet_state = FleetSource(fleet), SimpleNamespace(ledger=Ledger(spent))
-        self._plan = decide(make_snapshot(fleet, now=time.time() - age, spent=spent, **fields))
-        self._leader = leader = Leader(self._source, UNUSED_STORE, None, FAST)
+        leader = Leader(self._source, UNUSED_STORE, None, FAST)
+        leader.plan = decide(make_snapshot(fleet, now=time.time() - age, spent=spent, **fields))
         leader._fleet_state, leader.tell = self._fleet_state, self._tell
-        self._page = StatusPage(self._latest, self._status, lambda: leader)
+        access = LeaderAccess(leader)
+        store = SimpleNamespace(jobs=SimpleNamespace(unserved=self._unserved))
+        self._context = AdminContext(
+            self._source, store, Refusals(), lambda: access, lambda: access
+        )
+        self._page = StatusPage()
 
     async def html(self, **query):
-        return (await self._page.answer(Call("GET", "/", {}, query, {})))["html"]
+        return (await self._page.answer(self._context, query)).html
 
     async def words(self, **query):
         main = (await self.html(**query)).partition("<main>")[2].partition("</main>")[0]
         return " ".join(re.sub("<[^>]*>", " ", main).split())
 
-    async def _latest(self):
-        return self._plan
-
-    async def _status(self, plan, call):
+    async def _unserved(self, now):
+        """Each status report asks for these once."""
         self.reports += 1
-        return status_report(plan, self._leader, self._source, [], brief=True)
+        return []
 
     async def _tell(self, news):
         news(self._fleet_state, time.time())

@@ -34,7 +34,12 @@ async def command(h, *words, code=0):
 
 def conduct(h, hook=("true",), qualify=lambda cluster: None, now=False):
     conductor = MaintenanceRunner(AdminClient(h.service.admin.url, None), hook, qualify)
-    return asyncio.create_task(asyncio.to_thread(conductor.run, now=now))
+
+    def run():
+        train = conductor.run(now=now)
+        return train and train.to_json()
+
+    return asyncio.create_task(asyncio.to_thread(run))
 
 
 async def drive_until(h, condition, conductor="one"):

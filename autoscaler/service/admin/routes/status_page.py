@@ -3,17 +3,19 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Mapping
 
 from aiohttp import web
 
-from autoscaler.pages.status import status_page, trouble_page
+from autoscaler.api.endpoint import Refusal
+from autoscaler.pages.overview import View
+from autoscaler.pages.status import Page, status_page, trouble_page
 from autoscaler.scheduling import Plan
-from autoscaler.service.admin.calls import Answer, Call
-from autoscaler.service.loop import Leader
+from autoscaler.service.admin.calls import Answer
+from autoscaler.service.admin.context import AdminContext
+from autoscaler.service.admin.routes.status import fleet_status
 from autoscaler.service.reports.forecasts import Forecasts
-from autoscaler.service.reports.overview import View, overview
-from autoscaler.service.reports.status import Json
+from autoscaler.service.reports.overview import overview
 
 PAGE_PATH = "/"
 PAGE_SECONDS = 5
@@ -29,47 +31,43 @@ _HEADERS = {
 
 
 class StatusPage:
-    def __init__(
-        self,
-        plan: Callable[[], Awaitable[Plan]],
-        status: Callable[[Plan, Call], Awaitable[Json]],
-        leader: Callable[[], Leader],
-    ) -> None:
-        self._plan, self._status, self._leader = plan, status, leader
+    """Draws each view of the status page, and serves it again for a short while."""
+
+    def __init__(self) -> None:
         self._forecasts = Forecasts()
         self._drawing = asyncio.Lock()
-        self._drawn: dict[View, tuple[float, Json]] = {}
-        """With the time until which each is served."""
+        self._drawn: dict[View, tuple[float, Page]] = {}
+        """Each view's page, after the time until which it is served."""
 
-    async def answer(self, call: Call) -> Json:
-        view, plan = View.asked_by(call.query), await self._plan()
+    async def answer(self, context: AdminContext, query: Mapping[str, str]) -> Page:
+        view, plan = View.asked_by(query), await context.plan()
         async with self._drawing:
             now = time.monotonic()
             self._drawn = {key: kept for key, kept in self._drawn.items() if kept[0] > now}
             if view not in self._drawn:
                 began = time.process_time()
-                page = await self._draw(view, plan, call)
+                page = await self._draw(context, view, plan)
                 rest = min((time.process_time() - began) * _REST_FACTOR, _MAX_REST_SECONDS)
                 self._drawn[view] = time.monotonic() + rest, page
             return self._drawn[view][1]
 
-    async def _draw(self, view: View, plan: Plan, call: Call) -> Json:
-        leader, status = self._leader(), await self._status(plan, call)
+    async def _draw(self, context: AdminContext, view: View, plan: Plan) -> Page:
+        leader, status = context.leader(), await fleet_status(context, plan, brief=True)
         await self._forecasts.refresh(leader, plan.snapshot)
-        status["warnings"] += self._forecasts.warnings
+        status.warnings += self._forecasts.warnings
         shown, credit = await overview(plan, status, view), self._forecasts.credit
         age = time.time() - plan.snapshot.now
-        page = await asyncio.to_thread(status_page, shown, credit, age, paused=bool(leader.problem))
-        return page._asdict()
+        return await asyncio.to_thread(status_page, shown, credit, age, paused=bool(leader.problem))
 
 
 def page_response(answer: Answer) -> web.Response:
-    fields = json.loads(answer.text)
-    if answer.status != 200:
-        fields = trouble_page(fields["error"], passing=answer.status >= 500)._asdict()
-    headers = _HEADERS | {"Content-Security-Policy": fields["policy"]}
+    if answer.status == 200:
+        page = Page(**json.loads(answer.text))
+    else:
+        page = trouble_page(Refusal(**json.loads(answer.text)).error, passing=answer.status >= 500)
+    headers = _HEADERS | {"Content-Security-Policy": page.policy}
     response = web.Response(
-        text=fields["html"], status=answer.status, content_type="text/html", headers=headers
+        text=page.html, status=answer.status, content_type="text/html", headers=headers
     )
     response.enable_compression()
     return response

@@ -1,0 +1,50 @@
+"""The endpoint that lists runners."""
+
+from autoscaler.api.endpoint import Endpoint, NoFields, Number, Reply, Timestamp
+
+
+class TerminationReport(Reply):
+    """Why Kubernetes killed a runner's pod or its job's pod."""
+
+    reason: str
+    message: str
+    container: str
+    in_job_pod: bool
+
+
+class RunnerReport(Reply):
+    """One runner and its cost so far. `mishap` names an infrastructure failure that hit it."""
+
+    name: str
+    pool: str
+    cluster: str
+    node: str | None = None
+    state: str
+    job_id: int | None
+    account: str | None
+    price_per_hour: Number
+    cost: Number
+    placed_at: Timestamp
+    started_at: Timestamp | None
+    ended_at: Timestamp | None
+    passed_over: dict[str, str]
+    retired_because: str | None
+    detail: str | None
+    mishap: str | None
+    termination: TerminationReport | None = None
+
+
+class RunnerList(Reply):
+    """The runners that the scheduler knows."""
+
+    runners: list[RunnerReport]
+
+
+LIST_RUNNERS = Endpoint(
+    "GET",
+    "/api/v1/runners",
+    request=NoFields,
+    reply=RunnerList,
+    summary="List live runners, and those that ended within the last 15 minutes.",
+)
+ENDPOINTS = (LIST_RUNNERS,)

@@ -1,0 +1,33 @@
+"""The route that reports the status of the whole fleet."""
+
+import time
+from contextlib import suppress
+
+from autoscaler.api.endpoint import NoFields
+from autoscaler.api.status import GET_STATUS, Status
+from autoscaler.scheduling import Plan
+from autoscaler.service.admin.context import AdminContext
+from autoscaler.service.admin.route import Route
+from autoscaler.service.reports.status import status_report
+from autoscaler.store import StoreError
+
+
+async def get_status(context: AdminContext, request: NoFields) -> Status:
+    return await fleet_status(context, await context.plan())
+
+
+async def fleet_status(context: AdminContext, plan: Plan, *, brief: bool = False) -> Status:
+    """Make the status report, and add what only Redis and this replica know."""
+    leader, unserved = context.leader(), []
+    if not leader.problem:  # the report is needed most when Redis is down
+        with suppress(StoreError):
+            unserved = await context.store.jobs.unserved(time.time())
+    status = status_report(plan, leader, context.source, unserved, brief=brief)
+    status.warnings += filter(None, [context.webhook_refusals.warning(time.time())])
+    if context.replicas:
+        status.replicas, warnings = await context.replicas(context.asked)
+        status.warnings += warnings
+    return status
+
+
+ROUTES = (Route(GET_STATUS, get_status),)
