@@ -39,6 +39,14 @@ def test_every_reason_code_is_explained():
     assert [code for code in (*Reason, *Wait) if f"`{code}`" not in page] == []
 
 
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    pages = {str(page.relative_to(docs)) for page in docs.rglob("*.md")} - {"README.md"}
+    rows = re.findall(r"^\| \[.+?\]\((.+?)\)", (docs / "README.md").read_text(), re.MULTILINE)
+
+    assert sorted(rows) == sorted(pages), "give each page one row in docs/README.md"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     def leads_somewhere(path, anchor):
