@@ -41,29 +41,24 @@ class CapacityTracker:
         self.runners = defaultdict(int, runner_index.live)
         self.starting: defaultdict[tuple[str, str], int] = defaultdict(int)
         self._unavailable: dict[tuple[str, str], Reason | None] = {}
-        self._candidates: dict[tuple[str, str], Candidate] = {}
         self.idle_gpu_cost = IdleGpuCost(snapshot, self.budget, self.used, self.runners)
         for runner in runner_index.not_busy.values():
             self.starting[runner.cluster, runner.pool] += runner.state in ON_ITS_WAY
         self.unproven = _unproven(snapshot) if snapshot.backoffs else Counter()
 
-    def candidate(self, cluster: str, pool: str) -> Candidate:
-        if (found := self._candidates.get((cluster, pool))) is None:
-            found = self._candidates[cluster, pool] = Candidate(self.snapshot, cluster, pool)
-            found.tracker = self
-        return found
-
     def unavailable(self, cluster: str, pool: str) -> Reason | None:
         """Why the cluster can take none of the pool's runners, however much room it has."""
         if (key := (cluster, pool)) not in self._unavailable:
-            self._unavailable[key] = first_reason(eligibility.BEFORE_ROOM, self.candidate(*key))
+            self._unavailable[key] = eligibility.unavailable(self.snapshot, cluster, pool)
         return self._unavailable[key]
 
     def refusal(self, cluster: str, pool: str) -> Reason | None:
         """Why the cluster cannot take one more runner of the pool."""
-        return self.unavailable(cluster, pool) or first_reason(
-            _ROOM, self._candidates[cluster, pool]
-        )
+        if reason := self.unavailable(cluster, pool):
+            return reason
+        candidate = Candidate(self.snapshot, cluster, pool)
+        candidate.tracker = self
+        return first_reason(_ROOM, candidate)
 
     def unaffordable(self, cluster: str, pool: str) -> Reason | None:
         """Why the cluster's account might not be able to pay for one more job of the pool."""

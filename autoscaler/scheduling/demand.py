@@ -57,6 +57,8 @@ class Demand:
 
     @property
     def short_of_min_idle(self) -> int:
+        if not self.min_idle:
+            return 0
         return max(self.jobs + self.min_idle - self.active - self.short_for_jobs, 0)
 
     @property

@@ -12,7 +12,7 @@ from autoscaler.scheduling.snapshot import Snapshot
 GITHUB_RUNNERS_PER_GROUP = 10_000
 
 _CONFIGURATION = in_scope(Scope.CONFIGURATION)
-BEFORE_ROOM = in_scope(Scope.CONFIGURATION, Scope.AVAILABILITY)
+_BEFORE_ROOM = in_scope(Scope.CONFIGURATION, Scope.AVAILABILITY)
 
 
 def excluded_by_operator(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
@@ -22,7 +22,7 @@ def excluded_by_operator(snapshot: Snapshot, cluster: str, pool: str) -> Reason 
 
 def unavailable(snapshot: Snapshot, cluster: str, pool: str) -> Reason | None:
     """Why the cluster can take none of the pool's runners, however much room it has."""
-    return first_reason(BEFORE_ROOM, Candidate(snapshot, cluster, pool))
+    return first_reason(_BEFORE_ROOM, Candidate(snapshot, cluster, pool))
 
 
 def ceiling(snapshot: Snapshot, cluster: str, pool: str) -> int:

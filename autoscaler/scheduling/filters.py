@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from autoscaler.credits import Balance
 from autoscaler.fleet.quantities import how_many_fit
+from autoscaler.model.cordons import Cordon
 from autoscaler.scheduling import probation
 from autoscaler.scheduling.maintenance import closing
 from autoscaler.scheduling.reasons import Reason
@@ -35,14 +36,21 @@ class Scope(Enum):
 class Candidate:
     """One cluster, considered for one pool. Only the filters of `Scope.ROOM` have a tracker."""
 
-    __slots__ = ("balance", "cluster", "cordon", "key", "pool", "snapshot", "terms", "tracker")
+    __slots__ = ("cluster", "key", "pool", "snapshot", "terms", "tracker")
     tracker: "CapacityTracker"
 
     def __init__(self, snapshot: Snapshot, cluster: str, pool: str) -> None:
         self.snapshot, self.cluster, self.pool, self.key = snapshot, cluster, pool, (cluster, pool)
         self.terms = snapshot.fleet.terms[pool][cluster]
-        self.cordon = snapshot.cordon(cluster, pool) if snapshot.cordons else None
-        self.balance: Balance | None = snapshot.balances.get(snapshot.payer(cluster, pool) or "")
+
+    @property
+    def cordon(self) -> Cordon | None:
+        return self.snapshot.cordon(*self.key) if self.snapshot.cordons else None
+
+    @property
+    def balance(self) -> Balance | None:
+        """The balance of the account that would pay, unless the runner would be free."""
+        return self.snapshot.balances.get(self.snapshot.payer(*self.key) or "")
 
 
 class Filter(NamedTuple):
@@ -62,8 +70,14 @@ def _has_no_weight(c: Candidate) -> bool:
     return not c.snapshot.fleet.clusters[c.cluster].weight
 
 
-def _is_at_its_cash_limit(c: Candidate) -> object:
-    return c.balance and c.balance.cash_limit and not c.balance.funded
+def _is_cordoned(c: Candidate) -> Reason | None:
+    return (Reason.DRAINING if cordon.drain else Reason.CORDONED) if (cordon := c.cordon) else None
+
+
+def _has_no_money(c: Candidate) -> Reason | None:
+    if (balance := c.balance) is None or balance.funded:
+        return None
+    return Reason.CASH_LIMIT if balance.cash_limit else Reason.NO_CREDIT
 
 
 def _is_too_small(c: Candidate) -> bool:
@@ -118,20 +132,18 @@ def _has_its_probation_share(c: Candidate) -> bool:
 
 
 def _might_overdraw(c: Candidate) -> object:
-    return c.balance and c.balance.in_doubt and c.balance.cash_limit.is_finite()
+    return (balance := c.balance) and balance.in_doubt and balance.cash_limit.is_finite()
 
 
 _CONFIGURATION, _AVAILABILITY, _ROOM, _LAST_RESORT = Scope
 
 FILTERS = (
     Filter(Reason.UNQUALIFIED, _CONFIGURATION, _is_not_admitted),  # or REVOKED, IDENTITY_CHANGED
-    Filter(Reason.DRAINING, _CONFIGURATION, lambda c: c.cordon and c.cordon.drain),
-    Filter(Reason.CORDONED, _CONFIGURATION, lambda c: c.cordon),
+    Filter(Reason.CORDONED, _CONFIGURATION, _is_cordoned),  # or DRAINING
     Filter(Reason.ZERO_WEIGHT, _CONFIGURATION, _has_no_weight),
     Filter(Reason.TOO_SMALL, _CONFIGURATION, _is_too_small),
     Filter(Reason.MAINTENANCE, _AVAILABILITY, lambda c: closing(c.snapshot, *c.key)),
-    Filter(Reason.CASH_LIMIT, _AVAILABILITY, _is_at_its_cash_limit),
-    Filter(Reason.NO_CREDIT, _AVAILABILITY, lambda c: c.balance and not c.balance.funded),
+    Filter(Reason.NO_CREDIT, _AVAILABILITY, _has_no_money),  # or CASH_LIMIT
     Filter(Reason.UNREACHABLE, _AVAILABILITY, _is_unreachable),
     Filter(Reason.NO_TEMPLATE, _AVAILABILITY, _has_no_template),
     Filter(Reason.NO_GATEWAY_TOKEN, _AVAILABILITY, _has_no_gateway_token),

@@ -126,7 +126,7 @@ def _in_a_failing_cluster(runner: Runner, tracker: CapacityTracker) -> RetireRea
 
 
 def _surplus(demand: Demand, leaving: Mapping[str, RetireReason], snapshot: Snapshot) -> list[str]:
-    if not demand.surplus:
+    if not ((demand.idle or demand.on_its_way) and demand.surplus):
         return []
     count = demand.surplus - sum(r.name in leaving for r in (*demand.idle, *demand.on_its_way))
     # While any job waits, a starting runner may be its only hope, whatever the counts say.

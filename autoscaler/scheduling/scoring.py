@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 from autoscaler.scheduling.capacity import CapacityTracker
-from autoscaler.scheduling.filters import Scope, in_scope
+from autoscaler.scheduling.filters import Candidate, Scope, in_scope
 from autoscaler.scheduling.lowest_cash import cheapest
 from autoscaler.scheduling.probation import on_probation
 from autoscaler.scheduling.reasons import Reason
@@ -47,7 +47,7 @@ def score_clusters(tracker: CapacityTracker, pool: str) -> ClusterScores:
     if not (candidates := [cluster for cluster in refusals if cluster not in refused]):
         return ClusterScores({}, refused)
     for reason, _, applies in _LAST_RESORTS:
-        doubted = [c for c in candidates if applies(tracker.candidate(c, pool))]
+        doubted = [c for c in candidates if applies(Candidate(tracker.snapshot, c, pool))]
         if doubted and len(doubted) < len(candidates):
             refused |= dict.fromkeys(doubted, reason)
             candidates = [cluster for cluster in candidates if cluster not in doubted]

@@ -23,6 +23,8 @@ class Action(StrEnum):
 def actions_due(
     runners: Collection[Runner], view: ClusterView, now: float, timings: Timings
 ) -> list[tuple[Action, Runner]]:
+    if not runners:
+        return []
     # A job's pod evicts any placeholder, not only its own. Until the loser has its room back,
     # a newcomer that landed on that node may be standing in it, and must not get a runner.
     contested = {r.node for r in runners if r.unreserved_since and r.created and _wants_room(r)}
