@@ -1,4 +1,4 @@
-"""The list of commands."""
+"""The command tree of the `autoscaler` program, where each command is registered."""
 
 from typing import Annotated
 

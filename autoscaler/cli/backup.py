@@ -1,4 +1,4 @@
-"""The `backup` and `restore` commands."""
+"""`autoscaler backup` and `restore`: save Redis's data to a file, and put it back."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -42,7 +42,7 @@ def restore(
     path: File,
     data_dir: DataDir = Path(".autoscaler"),
     replace: Annotated[
-        bool, typer.Option("--replace", help="Even if Redis holds books. They are discarded.")
+        bool, typer.Option("--replace", help="Even if Redis holds a ledger, which is discarded.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:

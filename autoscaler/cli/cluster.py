@@ -1,4 +1,4 @@
-"""`autoscaler cluster`: take a cluster out of service, and put it back."""
+"""`autoscaler cluster cordon`, `drain` and `uncordon`: take a cluster out of service and back."""
 
 import time
 from typing import Annotated

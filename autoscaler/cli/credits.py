@@ -43,7 +43,7 @@ from autoscaler.errors import UserError
 if TYPE_CHECKING:
     from autoscaler.csvio.bills import Bill
 
-app = typer.Typer(help="Report on credit and cash, and correct the books.", no_args_is_help=True)
+app = typer.Typer(help="Report on credit and cash, and correct the ledger.", no_args_is_help=True)
 
 _MAX_LISTED = 5
 
@@ -235,7 +235,7 @@ def _remarks(report: Reconciliation, bill: "Bill") -> Iterator[str]:
     if not report.clusters:
         yield "The bill has no whole day, so nothing was changed."
     elif not report.changed:
-        yield "The books hold all of this already, so nothing was changed."
+        yield "The ledger holds all of this already, so nothing was changed."
     else:
         yield (f"Dry run: {totals} would be recorded." if report.dry_run else f"Recorded {totals}.")
 
@@ -282,7 +282,7 @@ def _in_words(entry: AuditEntry) -> str:
         case LossEntry() if entry.since:
             words = f"lost the charges since {_moment(entry.since)}"
         case LossEntry():
-            words = "found that earlier books were lost"
+            words = "found that the earlier ledger was lost"
         case _:  # a kind that a later release adds
             words = entry.kind
     return f"{words} ({entry.reason})" if entry.reason else words
@@ -305,7 +305,7 @@ def _grants(grants: list[GrantReport]) -> str:
 
 
 def _change(reading: BalanceEntry | BalanceChange) -> str:
-    return f"{reading.credit_left:,.2f}, where the books had {reading.before:,.2f}"
+    return f"{reading.credit_left:,.2f}, where the ledger had {reading.before:,.2f}"
 
 
 def _moment(timestamp: str) -> str:

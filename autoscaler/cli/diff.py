@@ -1,4 +1,4 @@
-"""The `diff` command."""
+"""`autoscaler diff`: explain what a change to the fleet file would do."""
 
 from dataclasses import asdict
 from pathlib import Path

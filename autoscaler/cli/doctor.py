@@ -1,4 +1,4 @@
-"""The `doctor` command."""
+"""`autoscaler doctor`: check GitHub, Redis and every cluster without changing anything."""
 
 import asyncio
 from collections import Counter

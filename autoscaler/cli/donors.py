@@ -1,4 +1,4 @@
-"""`autoscaler cluster invite` and `join`: what goes to a donor, and what comes back."""
+"""`autoscaler cluster invite` and `join`: invite a donated cluster, and take in its credential."""
 
 import asyncio
 import tempfile

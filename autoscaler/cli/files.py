@@ -1,4 +1,4 @@
-"""Commands that work on the fleet file alone."""
+"""`autoscaler init`, `validate` and `schema`, which need only the fleet file."""
 
 import json
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""What the commands that fill a folder have in common."""
+"""Writes or checks a folder of generated files, for commands that take `--out` and `--check`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""The `import` command."""
+"""`autoscaler import`: turn stock ARC's scale sets into a fleet file."""
 
 import re
 import sys

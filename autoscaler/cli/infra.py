@@ -1,4 +1,4 @@
-"""The `infra` commands."""
+"""`autoscaler infra`: plan, build and destroy clusters with OpenTofu."""
 
 import os
 import sys

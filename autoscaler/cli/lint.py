@@ -1,4 +1,4 @@
-"""The `lint` command."""
+"""`autoscaler lint`: find what ties workflows to one cloud."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -27,6 +27,8 @@ _WITHOUT_CLUSTERS = {
 
 
 class Format(StrEnum):
+    """The forms in which `lint` can print its findings."""
+
     TEXT = "text"
     JSON = "json"
     SARIF = "sarif"

@@ -1,4 +1,4 @@
-"""Drives the maintenance train, and does the work that the service must not: the hook."""
+"""The loop of `autoscaler maintenance run`, which runs the operator's hook for each cluster."""
 
 import os
 import secrets
@@ -100,7 +100,7 @@ class MaintenanceRunner:
                 self._stop(process)
 
     def _stop(self, process: "subprocess.Popen[bytes]") -> None:
-        """A shell ends at once, so the cluster stays held until all that it started has too."""
+        """Stop the hook, and hold the cluster until every process that it started has ended."""
         give_up_at = time.monotonic() + _GRACE_SECONDS
         _signal(process, signal.SIGTERM)
         while _signal(process, 0) and time.monotonic() < give_up_at:
@@ -141,7 +141,7 @@ class MaintenanceRunner:
         return bool(train and train.cluster)
 
     def _drive(self, heartbeat: Heartbeat) -> TrainReport | None:
-        """It waits for a service that is restarting, for twice as long as a lease lasts."""
+        """Send a heartbeat, and wait up to two leases for a service that is restarting."""
         give_up_at = time.monotonic() + 2 * self._latest.lease
         while True:
             try:

@@ -1,4 +1,4 @@
-"""The `monitoring` command."""
+"""`autoscaler monitoring`: write the collectors' configurations, the alerts and the dashboards."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`autoscaler cluster`: see how far a cluster is let in, accept its new identity, or cut it off."""
+"""`autoscaler cluster show`, `accept` and `revoke`, which manage how far a cluster is let in."""
 
 from typing import Annotated
 

@@ -39,7 +39,7 @@ def print_json(value: object) -> None:
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """A head that starts with '>' is over numbers."""
+    """Build a table. A heading that starts with '>' marks a right-aligned column."""
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for head in heads:
         numeric = head.startswith(">")

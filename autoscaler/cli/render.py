@@ -1,4 +1,4 @@
-"""The `render` command."""
+"""`autoscaler render`: write the Kubernetes manifests that the fleet's clusters need."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The `serve` command."""
+"""`autoscaler serve`: run the service."""
 
 import asyncio
 import logging

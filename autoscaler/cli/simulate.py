@@ -1,4 +1,4 @@
-"""`simulate`: what a fleet would have paid for a job history."""
+"""`autoscaler simulate`: show what a fleet would have paid for a job history."""
 
 from contextlib import ExitStack
 from datetime import datetime

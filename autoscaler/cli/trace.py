@@ -1,4 +1,4 @@
-"""`autoscaler trace`: a job history for `simulate`, from the service or from GitHub."""
+"""`autoscaler trace`: write a job history for `simulate`, from the service or from GitHub."""
 
 import os
 import sys

@@ -75,8 +75,8 @@ async def test_reconciling_says_what_it_did_and_what_looks_wrong(serve, tmp_path
 
 async def test_every_adjustment_is_in_the_audit_trail_in_words(serve):
     said = await run(serve, "set", "aws", "800", "--as-of", DAY, "--reason", "[bold]\x1b\udcff")
-    assert "800.00, where the books had 1,000.00" in said
-    assert "now: 790.00, where the books had 990.00" in said
+    assert "800.00, where the ledger had 1,000.00" in said
+    assert "now: 790.00, where the ledger had 990.00" in said
     assert "without limit" in await run(serve, "lift", "aws", "--for", "2h", "--reason", "outage")
     assert "hold again" in await run(serve, "lift", "aws", "--end", "--by", "grace")
     write_fleet(serve, 2000)
@@ -89,7 +89,7 @@ async def test_every_adjustment_is_in_the_audit_trail_in_words(serve):
 
     for words in (
         "opened with a grant of 1,000.00 (2020-01-01 to 2999-01-01)",
-        f"ada set the credit left on {DAY}: 800.00, where the books had 1,000.00 ([bold]\ufffd?)",
+        f"ada set the credit left on {DAY}: 800.00, where the ledger had 1,000.00 ([bold]\ufffd?)",
         "ada lifted the limits until",
         "grace ended the lift",
         "into a grant of 2,000.00",

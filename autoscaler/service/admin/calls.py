@@ -16,7 +16,7 @@ class Call:
     query: dict[str, str]
     body: dict[str, Any]
     asked: str | None = None
-    """The replica that took it, if that is another."""
+    """The standby that received the request, if one did."""
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def _response(answer: Answer) -> web.Response:
 
 
 def _password(request: web.Request) -> str:
-    """A browser can send the token this way."""
+    """Return the password of basic authentication, which is how a browser sends the token."""
     try:
         return base64.b64decode(credential(request, "basic")).decode().partition(":")[2]
     except ValueError:

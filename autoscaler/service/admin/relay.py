@@ -57,7 +57,7 @@ class Relay:
     async def _forward(
         self, call: Call, holder: Holder, deadline: float, wanted: Callable[[], bool]
     ) -> Answer | None:
-        """None if there is no answer, and asking again can do no harm."""
+        """Send a call to the leader. Return None if it is unanswered and safe to send again."""
         relay, request_id = self._store.relay, secrets.token_hex(16)
         text = json.dumps(vars(replace(call, asked=self._replica.presence.name)))
         self._sent += 1

@@ -147,7 +147,7 @@ def _unserved(job: Job, fleet: Fleet) -> _Verdict:
 
 
 def why_queued(job: Job, pool: str, place: int | None, plan: Plan) -> _Verdict:
-    """`place` is its index in the pool's queue, if it is there."""
+    """Say why a queued job waits. `place` is its index in the pool's queue, if it is there."""
     snapshot, demand = plan.snapshot, plan.demands[pool]
     ahead = place or 0
     coming = len(demand.on_its_way) + sum(p.pool == pool for p in plan.placements)

@@ -1,4 +1,4 @@
-"""In words, why a job that ran on one of our runners ended badly, and what would help."""
+"""Explains why a job that ran on one of our runners ended badly, and what would help."""
 
 from autoscaler.fleet import Fleet
 from autoscaler.model.jobs import Result

@@ -77,7 +77,7 @@ def _notice(snapshot: Snapshot, cluster: str) -> float:
 
 
 def _paused(window: Window, whole: Sequence[Window], snapshot: Snapshot) -> Iterator[str]:
-    """The pools that have no open cluster when it begins."""
+    """List the pools that have no open cluster when the window begins."""
     fleet = snapshot.fleet
     closes: dict[str, float] = {}
     for other in whole:  # in the order in which they start

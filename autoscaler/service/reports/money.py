@@ -1,4 +1,4 @@
-"""The part of the status report that is about money."""
+"""Accounts and the placement strategy in the status report, and the warnings about money."""
 
 from collections.abc import Iterator, Mapping
 from datetime import date

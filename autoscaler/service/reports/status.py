@@ -69,7 +69,7 @@ def status_report(
     *,
     brief: bool = False,
 ) -> Status:
-    """`brief` leaves out what is slow in a large fleet: offers, pools' capacity, money warnings."""
+    """Build the report. `brief` omits the slow parts: offers, capacities and money warnings."""
     snapshot = plan.snapshot
     fleet = snapshot.fleet
     counts = _Counts(plan)
