@@ -21,7 +21,7 @@ from autoscaler.service.reports.messages import (
     unregistered,
 )
 from autoscaler.service.reports.nodes import quarantine_report
-from autoscaler.service.reports.status import offer_report, runner_report
+from autoscaler.service.reports.status import offer_reports, runner_report
 from autoscaler.service.reports.waits import wait_of
 from autoscaler.state.results import result_of
 from autoscaler.store.jobs import JobRecord
@@ -66,11 +66,11 @@ def explanation(record: JobRecord, plan: Plan) -> Explanation:
     else:
         queue = [queued.id for queued in plan.demands[pool].queued]
         verdict = why_queued(job, pool, queue.index(job.id) if job.id in queue else None, plan)
-        scores = score_clusters(plan.tracker, pool)
+        offer_of = offer_reports(plan, pool, score_clusters(plan.tracker, pool))
         clusters = [
             CandidateCluster(
                 name=cluster,
-                **dict(offer_report(plan, cluster, pool, scores)),
+                **dict(offer_of(cluster)),
                 avoided_nodes=sorted(avoided_nodes(snapshot, cluster, pool)),
             )
             for cluster in snapshot.fleet.terms[pool]

@@ -29,7 +29,7 @@ from autoscaler.scheduling import Plan
 from autoscaler.scheduling.scoring import score_clusters
 from autoscaler.service.reports.explain import why_queued
 from autoscaler.service.reports.messages import describe_wait
-from autoscaler.service.reports.status import offer_report
+from autoscaler.service.reports.status import offer_reports
 from autoscaler.service.reports.waits import wait_of
 from autoscaler.service.runtime.http import RefusalError
 
@@ -109,17 +109,12 @@ def _totals(status: Status, pools: list[PoolStatus]) -> Totals:
 
 def _add_offers(card: PoolCard, plan: Plan, most: int) -> None:
     pool = card.name
-    scores, names = (
-        score_clusters(plan.tracker, pool),
-        list(plan.snapshot.fleet.terms[pool]),
-    )
+    scores, names = score_clusters(plan.tracker, pool), list(plan.snapshot.fleet.terms[pool])
     shares, wait = scores.shares, wait_of(plan, pool)
     if len(names) > _OFFERS_AT_A_GLANCE:  # a few are easier to follow if they keep their places
         names.sort(key=lambda name: -shares.get(name, 0))
-    card.offers = [
-        ClusterOffer(name=name, **dict(offer_report(plan, name, pool, scores)))
-        for name in names[:most]
-    ]
+    offer_of = offer_reports(plan, pool, scores)
+    card.offers = [ClusterOffer(name=name, **dict(offer_of(name))) for name in names[:most]]
     card.other_offers = len(names[most:])
     card.other_share = sum(shares.get(name, 0) for name in names[most:])
     card.fix = describe_wait(plan, pool, wait)[1] if wait else None

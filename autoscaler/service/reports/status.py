@@ -1,8 +1,9 @@
 """The status report, which shows the whole fleet as of the latest scheduling pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 
 from autoscaler import __version__
 from autoscaler.api.cordons import CordonReport
@@ -73,7 +74,11 @@ def status_report(
     snapshot = plan.snapshot
     fleet = snapshot.fleet
     counts = _Counts(plan)
-    pool_scores = {pool: score_clusters(plan.tracker, pool) for pool in fleet.pools if not brief}
+    offers = {
+        pool: offer_reports(plan, pool, score_clusters(plan.tracker, pool))
+        for pool in fleet.pools
+        if not brief
+    }
     unserved = [(labels, at) for labels, at in unserved if not fleet.pools_serving(labels)]
     strategy, balance_forecasts = (
         strategy_report(snapshot, leader.planning),
@@ -91,7 +96,7 @@ def status_report(
         strategy=strategy,
         fleet=FleetFileStatus(loaded_at=timestamp(source.loaded_at), problem=source.problem),
         pools=[_pool(plan, pool, counts, leader, brief) for pool in fleet.pools],
-        clusters=[_cluster(plan, name, counts, pool_scores, leader) for name in fleet.clusters],
+        clusters=[_cluster(plan, name, counts, offers, leader) for name in fleet.clusters],
         accounts=[
             account_report(plan, name, balance_forecasts.get(name)) for name in fleet.accounts
         ],
@@ -134,8 +139,14 @@ def cordon_report(cordon: Cordon) -> CordonReport:
     )
 
 
-def offer_report(plan: Plan, cluster: str, pool: str, scores: ClusterScores) -> Offer:
-    """Say where one cluster stands for the pool's next runner."""
+def offer_reports(plan: Plan, pool: str, scores: ClusterScores) -> Callable[[str], Offer]:
+    """Return a function that says where a cluster stands for the pool's next runner."""
+    return partial(_offer, plan, pool, scores, scores.shares)  # the shares are worked out once
+
+
+def _offer(
+    plan: Plan, pool: str, scores: ClusterScores, shares: dict[str, float], cluster: str
+) -> Offer:
     cost = (
         money(plan.tracker.budget.cash_cost(cluster, pool)) if plan.snapshot.credit_plan else None
     )
@@ -151,7 +162,7 @@ def offer_report(plan: Plan, cluster: str, pool: str, scores: ClusterScores) -> 
         )
     weights = scores.weights[cluster]
     return Offer(
-        share=round(scores.shares[cluster], 4),
+        share=round(shares[cluster], 4),
         weights=WeightsReport(
             operator=round(weights.operator, 4),
             credit=round(weights.credit, 4),
@@ -228,7 +239,7 @@ def _cluster(
     plan: Plan,
     name: str,
     counts: _Counts,
-    pool_scores: dict[str, ClusterScores],
+    offers: dict[str, Callable[[str], Offer]],
     leader: ReportSource,
 ) -> ClusterStatus:
     snapshot = plan.snapshot
@@ -263,13 +274,13 @@ def _cluster(
         pools=[
             OfferStatus(
                 name=pool,
-                **vars(offer_report(plan, name, pool, pool_scores[pool])),
+                **vars(offers[pool](name)),
                 runners=counts.runners(name, pool),
                 jobs_ended=counts.results(name, pool),
                 template=template_report(snapshot.rollouts.get((name, pool))),
             )
             for pool in spec.pools
-            if pool in pool_scores
+            if pool in offers
         ],
     )
 
