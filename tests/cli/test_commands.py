@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from autoscaler.cli.reports import job_id
 from autoscaler.errors import UserError
+from autoscaler.fleet.schema import DEFAULT_RUNNER_IMAGE
 from tests.support.fleets import fleet_data
 from tests.support.harness import delivery, signed
 from tests.support.processes import Serve, autoscaler
@@ -42,7 +43,8 @@ def test_init_validate_and_render(tmp_path):
     )
     assert fleet["github"]["url"] == "https://github.com/acme"
     (container,) = template["template"]["spec"]["containers"]
-    assert container["image"] == fleet["pools"]["linux.2xlarge"]["image"]
+    assert "image" not in fleet["pools"]["linux.2xlarge"]  # so it follows the runner's releases
+    assert container["image"] == DEFAULT_RUNNER_IMAGE
 
 
 def test_a_check_that_finds_something_exits_1(tmp_path):
