@@ -9,7 +9,6 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from autoscaler.credits import Balance
-from autoscaler.fleet.quantities import how_many_fit
 from autoscaler.model.cordons import Cordon
 from autoscaler.scheduling import probation
 from autoscaler.scheduling.maintenance import closing
@@ -81,7 +80,7 @@ def _has_no_money(c: Candidate) -> Reason | None:
 
 
 def _is_too_small(c: Candidate) -> bool:
-    return how_many_fit(c.terms.size, c.snapshot.fleet.ceilings[c.cluster]) == 0
+    return c.key in c.snapshot.fleet.oversized_offers
 
 
 def _is_unreachable(c: Candidate) -> bool:

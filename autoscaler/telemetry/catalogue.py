@@ -222,7 +222,7 @@ CLUSTER_INFO = _fleet(
 )
 CLUSTER_REACHABLE = _fleet(
     "autoscaler.cluster.reachable",
-    "1 while the cluster is in sight. An observer contacts none, and reports 0.",
+    "1 while the cluster's API server answers. An observer contacts none, and reports 0.",
     "cluster",
 )
 CLUSTER_STATE = _fleet(

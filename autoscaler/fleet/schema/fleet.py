@@ -9,7 +9,7 @@ from pydantic import (
 )
 
 from autoscaler.fleet.addresses import Origin
-from autoscaler.fleet.quantities import Resources
+from autoscaler.fleet.quantities import Resources, how_many_fit
 from autoscaler.fleet.schema.accounts import Account
 from autoscaler.fleet.schema.artifacts import Artifacts, Registry
 from autoscaler.fleet.schema.base import (
@@ -149,6 +149,16 @@ class Fleet(Section):
     @cached_property
     def ceilings(self) -> dict[str, Resources]:
         return {name: ceilings_of(cluster) for name, cluster in self.clusters.items()}
+
+    @cached_property
+    def oversized_offers(self) -> frozenset[tuple[str, str]]:
+        """The clusters and pools where one runner needs more than the cluster's capacity."""
+        return frozenset(
+            (cluster, pool)
+            for pool, offers in self.terms.items()
+            for cluster, terms in offers.items()
+            if how_many_fit(terms.size, self.ceilings[cluster]) == 0
+        )
 
     @cached_property
     def device_pools(self) -> dict[str, list[str]]:
