@@ -1,4 +1,4 @@
-"""Runners that were placed under a cluster's former name count under its present one."""
+"""Finds the runners that are recorded under a cluster's former name."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 

@@ -59,7 +59,7 @@ class Draft:
 
 
 def draft(scale_set: ImportedScaleSet, config_maps: list[Document], notes: Notes) -> Draft:
-    """Convert a scale set. If it cannot be imported, raise UnfitError and add no note."""
+    """Convert a scale set. If it cannot be imported, raise UnimportableError and add no note."""
     drafter = _Drafter(scale_set, config_maps)
     try:
         result = drafter.run()

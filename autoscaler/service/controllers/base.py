@@ -1,7 +1,8 @@
 """What the controllers of onboarding, nodes and maintenance have in common.
 
-Each keeps its records in a `StoredRecords`, and reconciles them before every decision. None retries
-by itself: a failed write fails the pass, and the loop reloads every controller and tries again.
+Each keeps its records in a `StoredRecords`, and reconciles them before every decision. A write that
+fails there fails the pass, and the loop calls `load` and tries again. A write that an admin route
+asked for fails only that request. The node controller also keeps what it could not yet store.
 """
 
 import asyncio
@@ -25,6 +26,7 @@ class Context:
     fleet: Fleet
     clusters: Mapping[str, ClusterView]
     state: FleetState
+    """As the last pass left it, since this pass has yet to apply its events."""
     now: float
 
 
@@ -63,16 +65,18 @@ class StoredRecords(Generic[Record]):
     ) -> Record | None:
         """Change one record, as Redis has it: the answer to an earlier write may have been lost."""
         async with self._lock:
-            if stored := await self._register.get(key):
-                self.by_key = {**self.by_key, key: stored}
+            if (stored := await self._register.get(key)) != self.by_key.get(key):
+                self._remember({key: stored})
             if (record := how(stored)) != stored:
                 await self._write({key: record})
             return record
 
     async def _write(self, changes: Mapping[str, Record | None]) -> None:
-        if not changes:
-            return
-        await self._register.write(changes)
+        if changes:
+            await self._register.write(changes)
+            self._remember(changes)
+
+    def _remember(self, changes: Mapping[str, Record | None]) -> None:
         before, merged = self.by_key, {**self.by_key, **changes}
         self.by_key = {key: record for key, record in merged.items() if record is not None}
         for key, record in changes.items():

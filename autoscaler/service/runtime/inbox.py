@@ -29,7 +29,7 @@ class Inbox:
     ) -> None:
         """Return once what the event changed is in Redis, or else raise StoreError.
 
-        `on_applying` is called just before the event is applied, with no other task in between.
+        `on_applying` is called before the event's batch is applied, with no other task in between.
         """
         if self._closed:
             raise StoreError("this replica no longer leads")
