@@ -136,6 +136,11 @@ class SimulatedCluster:
         detail = "the runner exited with 137"
         self._show(item, replace(item.observation, phase=Phase.FAILED, detail=detail))
 
+    def apply_template(self, namespace: str, pool: str) -> None:
+        """Add a pool's template, and tell the watchers as an API server would."""
+        self.templates[namespace, pool] = None
+        self._changed()
+
     def set_node(self, node: Node) -> None:
         """Adds a node, or replaces the one with that name."""
         self.nodes[node.name] = node

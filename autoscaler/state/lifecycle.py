@@ -111,6 +111,8 @@ def after_webhook(runner: Runner, job: Job, now: float) -> Runner:
     if job.state is not JobState.COMPLETED:
         return runner
     conclusion = job.conclusion or runner.conclusion
+    if runner.finished_at and job.completed_at and job.completed_at > runner.finished_at:
+        runner = replace(runner, finished_at=job.completed_at)  # its end was announced too soon
     return replace(
         _finish(runner, job.completed_at, now), conclusion=conclusion, end_confirmed=True
     )
@@ -166,7 +168,8 @@ def after_termination(
     runner: Runner, termination: Termination, now: float, timings: Timings
 ) -> Runner:
     # The runner can tell GitHub of its end before the kubelet tells why, but not long before.
-    late = now - (runner.finished_at or now) > timings.teardown and not termination.is_over_limit
+    over = runner.end_confirmed and now - (runner.finished_at or now) > timings.teardown
+    late = over and not termination.is_over_limit
     if runner.termination or runner.counted or late:
         return runner
     # ARC would give an idle one another pod, whose job would then be judged by this one's end.

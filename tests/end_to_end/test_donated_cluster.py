@@ -113,7 +113,7 @@ async def test_from_invite_through_its_first_jobs_to_revoke(
     async with serve.running():
         await operator(guide("invite"))
         install_controller(empty, "arc-systems")  # in place of its chart
-        await donor("kubectl apply", lambda script: script[script.index("kubectl apply") :])
+        await donor("kubectl apply", lambda script: re.sub(r"(?m)^helm (.*\\\n)*.*\n", "", script))
         await donor('"requests.cpu"', lambda script: script.replace('"80"', '"16"'))
         (sent / "centre.crt").write_text(empty.ca.read_text())
         await donor("openssl")

@@ -87,7 +87,7 @@ class Stage:
         self.fleets.append(rig.redirected(fleet_from(self.data), {None: self.github}, _HUB))
         for pool, offers in self.fleet.terms.items():
             for name, terms in offers.items():
-                self.clusters[self.sites[name]].templates[terms.namespace, pool] = None
+                self.clusters[self.sites[name]].apply_template(terms.namespace, pool)
 
     def _can_connect(self, runner):
         return not any(runner.name in cluster.lifetimes for cluster in self.offline)

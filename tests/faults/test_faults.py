@@ -69,7 +69,7 @@ def creates_nothing(patch):
             (action, runner) for action, runner in actions_due(*args) if action is not Action.CREATE
         ]
 
-    patch.setattr(worker, "chores", without_creating)
+    patch.setattr(worker, "actions_due", without_creating)
 
 
 def tears_down_busy_runners(patch):
@@ -80,11 +80,11 @@ def tears_down_busy_runners(patch):
             (action, runner) for action in teardown for runner in busy
         ]
 
-    patch.setattr(worker, "chores", with_teardown)
+    patch.setattr(worker, "actions_due", with_teardown)
 
 
 def sees_room_everywhere(patch):
-    patch.setattr("autoscaler.scheduling.board.Board.lacking", lambda *args: [])
+    patch.setattr("autoscaler.scheduling.capacity.CapacityTracker.lacking", lambda *args: [])
 
 
 def repeats_one_charge(patch):
@@ -104,7 +104,7 @@ def bills_nothing(patch):
 
 
 def forgets_no_runner(patch):
-    patch.setattr("autoscaler.scheduling.books.Books._remember", lambda *args: None)
+    patch.setattr("autoscaler.state.fleet_state.FleetState._review_gone_runner", lambda *args: None)
 
 
 def leaves_its_session_open(patch):

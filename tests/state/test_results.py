@@ -122,3 +122,17 @@ def test_a_donor_can_neither_take_over_anothers_runner_nor_keep_a_bill_open():
     assert fleet_state.runners["other"].cluster == "old"
     assert fleet_state.runners["own"].billed_until <= NOW + 30
     assert fleet_state.runners["own"].held_until is None
+
+
+def test_a_job_that_was_announced_early_is_billed_until_its_webhook_says_it_ended():
+    fleet = make_fleet()
+    runner = make_runner(fleet, state=RunnerState.FINISHED, finished_at=NOW)
+    state = FleetState(Stored(1, [runner]), Timings())
+    state.on_clusters({"a": ClusterView("down")}, fleet, NOW)
+
+    state.on_job(
+        make_job(1, JobState.COMPLETED, runner_name="r", completed_at=NOW + 600), NOW + 600
+    )
+    state.on_clusters(healthy_views(fleet), fleet, NOW + 3600)
+
+    assert state.runners["r"].ended_at == NOW + 630

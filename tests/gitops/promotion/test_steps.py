@@ -15,7 +15,7 @@ from autoscaler.model.clusters import Phase
 from autoscaler.sandbox import rig
 from autoscaler.service.app import Listeners
 from tests.gitops.promotion.rig import FOLLOWING, NEW, OLD, evaluate, of_kind, staged, steps
-from tests.service.admin.test_rollouts import STAGED, deliver, working
+from tests.service.admin.test_rollouts import STAGED, deliver, work_until, working
 from tests.support import helm
 from tests.support.programs import eventually
 
@@ -73,8 +73,11 @@ async def test_the_step_fails_with_the_services_reason(service):
     cluster = await working(service, OLD)
     cluster.image_fates[NEW] = Phase.OUTDATED
     await deliver(service, NEW)
-    await service.succeed(service.queue())
 
+    async def ended():
+        return (await poll(service))[0] != "Running"
+
+    await work_until(service, ended)  # GitHub's first refusal may be a mistake
     status, message = await ending(service)
 
     assert (status, message.startswith("on canary, ")) == ("Failed", True)

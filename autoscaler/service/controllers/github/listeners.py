@@ -95,11 +95,34 @@ class PoolListeners:
                     self._footprint.release(used)
 
     def on_runners(self, runners: Collection[Runner]) -> None:
+        self._recall_from(runners)
         for former in self._former.workers.values():
             its = former.used.address.target, former.used.id
             former.busy = sum(
                 r.state is RunnerState.BUSY and (r.target, r.scale_set_id) == its for r in runners
             )
+
+    def _recall_from(self, runners: Collection[Runner]) -> None:
+        """Record the former scale sets of adopted runners, which outlast a loss of Redis' data."""
+        fleet, adopted = self._fleet, [runner for runner in runners if runner.adopted]
+        if not (fleet and adopted):
+            return
+        listeners = self._worker_set.workers.items()
+        known = {(self._addresses[pool].target, it.view().id) for pool, it in listeners}
+        if any(scale_set_id is None for _, scale_set_id in known):
+            return  # that pool's scale set may be the very one
+        for released in (False, True):
+            recorded = self._footprint.all(UsedScaleSet, released=released).values()
+            known |= {(used.address.target, used.id) for used in recorded}
+        for runner in adopted:
+            owned = runner.cluster in fleet.clusters and not fleet.is_donated(runner.cluster)
+            its = runner.target, runner.scale_set_id
+            if owned and runner.target in fleet.targets and its not in known:
+                known.add(its)
+                address = ScaleSetAddress(runner.target, "unknown", str(runner.scale_set_id))
+                self._footprint.add(
+                    UsedScaleSet(self._scope(address), address, runner.pool, frozenset(), its[1])
+                )
 
     def warnings(self) -> list[str]:
         return [former.warning() for _, former in sorted(self._former.workers.items())]

@@ -201,3 +201,19 @@ async def test_a_mistyped_runner_group_costs_the_pool_nothing(harness):
 
         await h.succeed(jobs)
         assert h.world.scale_set_named("cpu") is kept
+
+
+async def test_a_runner_leads_to_its_scale_set_when_every_record_of_that_is_lost(harness, valkey):
+    async with harness(timings=PROMPT) as h:
+        (running,), old = h.queue(seconds=FOR_EVER), h.world.scale_set_named("cpu")
+        await h.runners_become(1, state="busy")
+        await h.stop()
+        valkey.client.flushall()
+        h.write_fleet(pools=EDITS["renamed"])
+        await h.start()
+
+        await h.warning("has left the fleet")
+        running.cut_short.set()
+
+        await deleted(old, h.world)
+        assert running.conclusion == "success"
