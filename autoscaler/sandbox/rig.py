@@ -1,9 +1,11 @@
 """The real service, wired to a simulated GitHub and simulated clusters."""
 
+import asyncio
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -13,7 +15,7 @@ from autoscaler.fleet.addresses import parse_scope
 from autoscaler.fleet.schema import Hub
 from autoscaler.fleet.schema.artifacts import Artifacts
 from autoscaler.fleet.schema.health import Repairs
-from autoscaler.model.clusters import ClusterAdapter
+from autoscaler.model.clusters import ClusterAdapter, ClusterAddress
 from autoscaler.model.timings import Timings
 from autoscaler.sandbox.cluster import SimulatedCluster
 from autoscaler.sandbox.github import SimulatedGitHub
@@ -75,6 +77,15 @@ async def simulated_clusters(
         yield clusters
 
 
+def _cluster_at(clusters: Mapping[str, ClusterAdapter], address: ClusterAddress) -> ClusterAdapter:
+    """A former cluster whose context is gone is unreachable, as it is with a real kubeconfig."""
+    if found := clusters.get(address.name) or clusters.get(address.context):
+        return found
+    missing = SimulatedCluster(lambda jit_config: asyncio.sleep(0))
+    missing.cut_off(f"there is no context '{address.context}'")
+    return missing
+
+
 @dataclass(frozen=True)
 class RunningService:
     """A service that runs in this process, with its addresses and a client for its admin API."""
@@ -112,7 +123,7 @@ async def running_service(
         telemetry = await stack.enter_async_context(telemetry_from_environment())
         targets = Targets(source, lambda target: githubs[target].tokens.personal, telemetry.meter)
         stack.push_async_callback(targets.close)
-        outside = ExternalClients(targets, lambda at: clusters.get(at.name) or clusters[at.context])
+        outside = ExternalClients(targets, partial(_cluster_at, clusters))
         admin = admin or Address(LOOPBACK, 0)
         listeners = Listeners(public, admin, lambda at: [githubs[at].hook.secret])
         service = Service(source, store, outside, listeners, timings, telemetry)

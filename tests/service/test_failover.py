@@ -85,6 +85,8 @@ async def test_report_11_an_obsolete_image_and_a_call_that_hangs(harness):
     }
     async with harness(clusters, pools, timings=replace(FAST, creation=1)) as h:
         h.clusters["a"].pod_fate, h.clusters["c"].hangs = Phase.OUTDATED, True
+        h.clusters["a"].images["old"] = pools["old"]["image"]
+        await eventually(lambda: h.clusters["a"].view().revisions)
         h.queue(5, "old")
 
         assert "registry.example/runner:2.1 as obsolete" in await h.warning("pool old")
