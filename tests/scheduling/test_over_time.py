@@ -1,4 +1,4 @@
-"""The scheduler and its books in virtual time."""
+"""The scheduler and its state in virtual time."""
 
 import random
 from collections import Counter

@@ -1,4 +1,4 @@
-"""How the books move a pool that names no image from one release to the next."""
+"""How the state moves a pool that names no image from one release to the next."""
 
 from dataclasses import replace
 

@@ -139,7 +139,7 @@ class Harness:
         assert {job.conclusion for job in jobs} == {"success"}
 
     async def settle(self):
-        """Until no runner is left in a cluster, at GitHub or in the books."""
+        """Until no runner is left in a cluster, at GitHub or in the state."""
 
         async def empty():
             live = [r for r in await self.runners() if r["state"] != "gone"]

@@ -55,7 +55,7 @@ def placed(plan):
 
 
 class VirtualFleet:
-    """The real books and scheduler, with a GitHub that never fails."""
+    """The real state and scheduler, with a GitHub that never fails."""
 
     def __init__(self, fleet, boot_seconds=30):
         self.fleet, self.now, self._boot_seconds = fleet, NOW, boot_seconds
