@@ -192,7 +192,7 @@ async def test_a_removed_cluster_and_pool_finish_their_jobs(harness):
 
         await h.succeed(jobs)
         await h.settle()
-        assert h.world.scale_set_named("cpu").session_id is None
+        await eventually(lambda: h.world.scale_set_named("cpu") is None)
 
 
 async def test_gateway_tokens_rotate_under_load(harness, store):
