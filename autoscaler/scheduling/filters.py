@@ -9,7 +9,6 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from autoscaler.credits import Balance
-from autoscaler.model.cordons import Cordon
 from autoscaler.scheduling import probation
 from autoscaler.scheduling.maintenance import closing
 from autoscaler.scheduling.reasons import Reason
@@ -43,10 +42,6 @@ class Candidate:
         self.terms = snapshot.fleet.terms[pool][cluster]
 
     @property
-    def cordon(self) -> Cordon | None:
-        return self.snapshot.cordon(*self.key) if self.snapshot.cordons else None
-
-    @property
     def balance(self) -> Balance | None:
         """The balance of the account that would pay, unless the runner would be free."""
         return self.snapshot.balances.get(self.snapshot.payer(*self.key) or "")
@@ -70,7 +65,9 @@ def _has_no_weight(c: Candidate) -> bool:
 
 
 def _is_cordoned(c: Candidate) -> Reason | None:
-    return (Reason.DRAINING if cordon.drain else Reason.CORDONED) if (cordon := c.cordon) else None
+    if c.snapshot.cordons and (cordon := c.snapshot.cordon(*c.key)):
+        return Reason.DRAINING if cordon.drain else Reason.CORDONED
+    return None
 
 
 def _has_no_money(c: Candidate) -> Reason | None:

@@ -93,13 +93,12 @@ class JoblessRunners:
         jobs: Iterable[tuple[str, float]],
         now: float,
     ) -> None:
-        """Forget the replacements of a wait that is over. `jobs` gives each one's pool and age."""
+        """Forget the replacements of a wait that is over. `jobs` holds pools and queue times."""
         for pool, queued_at in jobs if self.replacements else ():
             past = self.replacements.get(pool)
             if past and past.last_at < queued_at <= now - pickup_timeout(self._timings):
-                del self.replacements[
-                    pool
-                ]  # a new job gets no runner either, and must not wait long
+                # A newer job gets no runner either, and must not wait as long as a stuck one.
+                del self.replacements[pool]
         # An assignment that lapses is made again, so a moment without one ends no wait.
         self._jobs_waited_at |= dict.fromkeys(pools_with_waiting_jobs, now)
         self.replacements = {

@@ -20,15 +20,15 @@ from tests.support.fleets import make_fleet
 from tests.support.snapshots import VirtualFleet
 
 
-class WitnessedBooks(FleetState):
-    """As the leader has them. Each job gets a name and a repository of its own."""
+class RecordedFleetState(FleetState):
+    """A state with an event recorder. Each job gets a name and a repository of its own."""
 
     def __init__(self, fleet):
         timings, telemetry = Timings(remembered=60), Telemetry()
         super().__init__(Stored(), timings)
         self.fleet, self.meter = fleet, telemetry.meter
         tracer = Tracer(None, None, telemetry, timings, observing=False)
-        self.witness = EventRecorder(self, self.meter, tracer, timings)
+        self.recorder = EventRecorder(self, self.meter, tracer, timings)
 
     def on_job(self, job, now):
         job = replace(job, name=f"unique-{job.id}", repository=f"example-org/unique-{job.id}")
@@ -37,18 +37,18 @@ class WitnessedBooks(FleetState):
             job = replace(job, started_at=now)
         elif job.state is JobState.COMPLETED:
             job = replace(job, conclusion="success", completed_at=now)
-        self.witness.on_job(job)
+        self.recorder.on_job(job)
         super().on_job(job, now)
 
     def take_changes(self):
         changes = super().take_changes()
-        self.witness.on_changes(changes, self.fleet)
+        self.recorder.on_changes(changes, self.fleet)
         return changes
 
 
-def witnessed(**sections):
+def recorded_fleet(**sections):
     world = VirtualFleet(make_fleet(**sections))
-    world.fleet_state = WitnessedBooks(world.fleet)
+    world.fleet_state = RecordedFleetState(world.fleet)
     return world
 
 
@@ -71,7 +71,7 @@ def only(world, metric):
 
 
 def test_the_times_of_a_job_and_its_runner_are_each_counted_once():
-    world = witnessed()
+    world = recorded_fleet()
     world.queue("cpu", seconds=600, count=3)
     world.run(900)
 
@@ -81,7 +81,7 @@ def test_the_times_of_a_job_and_its_runner_are_each_counted_once():
 
 
 def test_a_runner_that_is_not_needed_after_all_is_counted_with_its_reason():
-    world = witnessed(pools={"cpu": {"min_idle": 2}})
+    world = recorded_fleet(pools={"cpu": {"min_idle": 2}})
     world.run(60)
     world.fleet = make_fleet()
     world.run(900)
@@ -94,7 +94,7 @@ def test_a_runner_that_is_not_needed_after_all_is_counted_with_its_reason():
 @pytest.mark.heavy
 @pytest.mark.lengthy
 def test_field_report_17_series_stay_flat_over_100_000_jobs_with_names_of_their_own():
-    world = witnessed(
+    world = recorded_fleet(
         github={"url": "https://github.com/example-org", "registrations_per_5_minutes": 10**6}
     )
 
@@ -110,5 +110,5 @@ def test_field_report_17_series_stay_flat_over_100_000_jobs_with_names_of_their_
     assert only(world, catalogue.JOB_DURATION)[0] == 100_000
     assert late == early
     assert not [series for series in late if "unique" in series]
-    assert not world.fleet_state.witness._stored
-    assert not world.fleet_state.witness._completed
+    assert not world.fleet_state.recorder._stored
+    assert not world.fleet_state.recorder._completed
